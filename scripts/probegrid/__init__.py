@@ -1,0 +1,1 @@
+"""Where a language model encodes a property, and where it uses it."""
