@@ -1,0 +1,80 @@
+"""Seeded, stratified assignment of items to train, dev and test."""
+
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from probegrid.errors import UserError
+from probegrid.stimuli.records import SPLITS
+
+DEFAULT_RATIO = {"train": 4, "dev": 1, "test": 1}
+# A label too rare for all three splits is needed most in train, and then in test.
+_BY_NEED = ("train", "test", "dev")
+
+
+def proportions(
+    size: Mapping[str, float] | None, ratio: Mapping[str, float] = DEFAULT_RATIO
+) -> dict[str, float]:
+    """Each split's share. A split that `size` does not name keeps its share of `ratio`.
+
+    >>> proportions({"train": 60, "dev": 0})
+    {'train': 0.8, 'dev': 0.0, 'test': 0.2}
+    """
+    size = size or {}
+    named = [split for split in SPLITS if size.get(split) and ratio[split]]
+    scale = sum(size[s] for s in named) / sum(ratio[s] for s in named) if named else 1
+    weights = {split: size.get(split, scale * ratio[split]) for split in SPLITS}
+    total = sum(weights.values())
+    if total <= 0:
+        raise UserError("`size` is 0 for every split. Give train and test a size above 0.")
+    return {split: weight / total for split, weight in weights.items()}
+
+
+def assign_splits(
+    groups: Sequence[str], labels: Sequence[str], size: Mapping[str, float] | None, seed: int
+) -> list[str]:
+    """A split for each item, in proportion to `size`, else 4:1:1.
+
+    Items of one group share a split. Groups are dealt out label by label, each to the split that
+    is furthest behind its share, and a label with enough groups reaches every split.
+
+    >>> splits = assign_splits("abcdef", "xxxxxx", None, seed=0)
+    >>> sorted(splits)
+    ['dev', 'test', 'train', 'train', 'train', 'train']
+    """
+    shares = proportions(size)
+    splits = [split for split in _BY_NEED if shares[split] > 0]
+    members: dict[str, list[str]] = {}
+    for group, label in zip(groups, labels, strict=True):
+        members.setdefault(group, []).append(label)
+
+    filled = dict.fromkeys(splits, 0)
+    dealt = 0
+    split_of = {}
+    for stratum in _strata(members, random.Random(seed)):
+        lacking = splits[: len(stratum)] if len(stratum) > 1 else []
+        for position, group in enumerate(stratum):
+            dealt += len(members[group])
+            choices = lacking if len(lacking) == len(stratum) - position else splits
+            split = max(choices, key=lambda s: shares[s] * dealt - filled[s])
+            split_of[group] = split
+            filled[split] += len(members[group])
+            if split in lacking:
+                lacking.remove(split)
+    return [split_of[group] for group in groups]
+
+
+def _strata(members: Mapping[str, list[str]], rng: random.Random) -> list[list[str]]:
+    """The groups by their commonest label, shuffled."""
+    by_label: dict[str, list[str]] = {}
+    for group, labels in members.items():
+        label = labels[0] if len(labels) == 1 else Counter(labels).most_common(1)[0][0]
+        by_label.setdefault(label, []).append(group)
+    # Rare labels have the least freedom, so the common ones come last and restore the shares.
+    strata = sorted(by_label.values(), key=len)
+    for stratum in strata:
+        rng.shuffle(stratum)
+        # A stratum's last groups may be forced into dev or test, which a large one would flood.
+        large = sum(len(members[group]) for group in stratum) / 6
+        stratum.sort(key=lambda group: len(members[group]) <= large)
+    return strata
