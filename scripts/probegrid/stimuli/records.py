@@ -22,6 +22,7 @@ class Twin:
     label: str
     cells: tuple[str, ...]
     annotations: Mapping[str, str] = field(default_factory=dict)
+    line: int = field(default=0, compare=False)  # In the user's file, for messages; 0 if none.
 
 
 @dataclass(frozen=True, slots=True)

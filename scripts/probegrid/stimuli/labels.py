@@ -1,0 +1,40 @@
+"""Labels and split names, as people spell them."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from probegrid.errors import UserError
+from probegrid.stimuli.text import clean
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "tr"), "train"),
+    **dict.fromkeys(("dev", "development", "validation", "valid", "val", "va"), "dev"),
+    **dict.fromkeys(("test", "testing", "te"), "test"),
+}
+
+
+def unify_labels(labels: Iterable[str]) -> dict[str, str]:
+    """Map spellings that differ only in case to one: the lower-case one, else the commonest.
+
+    >>> unify_labels(["Plural", "plural", "NOUN"])
+    {'plural': 'plural', 'NOUN': 'NOUN', 'Plural': 'plural'}
+    """
+    counts = Counter(labels)
+    ranked = sorted(counts, key=lambda label: (label != label.lower(), -counts[label], label))
+    chosen: dict[str, str] = {}
+    return {label: chosen.setdefault(clean(label).lower(), clean(label)) for label in ranked}
+
+
+def read_split(value: str, where: str) -> str:
+    """`train`, `dev` or `test`. `where` names the file and row for the message.
+
+    >>> read_split("Validation", "items.csv, row 2")
+    'dev'
+    """
+    split = _SPLITS.get(clean(value).lower())
+    if split is None:
+        raise UserError(
+            f"{where}: the split is {repr(value) if value else 'empty'}. Write train, dev or test "
+            "in every row, or remove the column to have the splits drawn by the seed."
+        )
+    return split
