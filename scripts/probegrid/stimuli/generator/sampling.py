@@ -1,0 +1,140 @@
+"""From a template to a table of pairs: seeded, balanced and free of duplicates."""
+
+import random
+from collections.abc import Iterator, Mapping
+
+from probegrid.errors import UserError
+from probegrid.stimuli.generator.drawing import draw
+from probegrid.stimuli.generator.fillers import Filler, Grammar
+from probegrid.stimuli.generator.template import Template
+from probegrid.stimuli.records import SPLITS, Pair, PairTable, Twin
+
+MAX_PAIRS = 200_000
+# After this many repeats in a row, too few new sentences are left to be worth the wait.
+_PATIENCE = 5_000
+
+# One sentence under each of the template's labels.
+Item = tuple[Twin, ...]
+
+
+def generate(
+    template: Template, size: Mapping[str, int], seed: int, split_by: str | None = None
+) -> PairTable:
+    """At least `size` pairs a split, and twice that if the template has them.
+
+    The spare ones stand in for pairs that a model's tokenizer cannot align. First rows take the
+    labels in turn, so a split stays balanced wherever it is cut.
+    """
+    wanted = {split: size[split] for split in SPLITS if size[split] > 0}
+    if sum(wanted.values()) > MAX_PAIRS:
+        raise UserError(
+            f"`size` asks the template `{template.name}` for {sum(wanted.values()):,} pairs, "
+            f"and the limit is {MAX_PAIRS:,}. Lower `size`."
+        )
+    rng = random.Random(seed)
+    items = _fill_splits(_streams(template, wanted, split_by, rng), wanted)
+    if any(len(items[split]) < count for split, count in wanted.items()):
+        found = ", ".join(f"{split} {len(items[split]):,} of {n:,}" for split, n in wanted.items())
+        raise UserError(
+            f"The template `{template.name}` yields only {sum(map(len, items.values())):,} "
+            f"pairs that differ outside {template.target} ({found}). Lower `size`, "
+            f"{'remove `split_by`, ' if split_by else ''}or add words or slots."
+        )
+    pairs: list[Pair] = []
+    labels = len(template.labels)
+    for split, count in wanted.items():
+        balanced = len(items[split]) // labels * labels
+        for index, item in enumerate(items[split][: max(balanced, count)]):
+            first = index % labels
+            second = (first + rng.randrange(1, labels)) % labels
+            pairs.append(Pair(str(len(pairs) + 1), split, item[first], item[second]))
+    return PairTable(tuple(template.grammar.fillers), tuple(pairs))
+
+
+def _fill_splits(
+    streams: Mapping[str, Iterator[Item]], wanted: Mapping[str, int]
+) -> dict[str, list[Item]]:
+    """The splits take turns, so that a template which runs out leaves each its share."""
+    turns = sorted((n / count, s) for s, count in wanted.items() for n in range(1, 2 * count + 1))
+    items: dict[str, list[Item]] = {split: [] for split in wanted}
+    for _, split in turns:
+        if item := next(streams[split], None):
+            items[split].append(item)
+    return items
+
+
+def _streams(
+    template: Template, wanted: Mapping[str, int], split_by: str | None, rng: random.Random
+) -> dict[str, Iterator[Item]]:
+    grammar = template.grammar
+    seen: set[str] = set()
+    if split_by is None:
+        draws = draw(grammar, template.target, rng)
+        return dict.fromkeys(wanted, _new_items(template, draws, seen))
+    streams = {}
+    for split, lemmas in _deal_lemmas(template, split_by, wanted, rng).items():
+        own = tuple(filler for filler in grammar.fillers[split_by] if filler[0].lemma in lemmas)
+        narrowed = Grammar({**grammar.fillers, split_by: own}, grammar.links)
+        streams[split] = _new_items(template, draw(narrowed, split_by, rng), seen)
+    return streams
+
+
+def _deal_lemmas(
+    template: Template, column: str, wanted: Mapping[str, int], rng: random.Random
+) -> dict[str, set[str]]:
+    fillers = template.grammar.fillers
+    if column not in fillers:
+        raise UserError(
+            f"`split_by: {column}` names no slot of the template `{template.name}`. "
+            f"Use one of: {', '.join(fillers)}."
+        )
+    lemmas = list(dict.fromkeys(filler[0].lemma for filler in fillers[column]))
+    if len(lemmas) < len(wanted):
+        raise UserError(
+            f"`split_by: {column}` needs a word for each of {len(wanted)} splits, but the template "
+            f"`{template.name}` has {len(lemmas)} there. Split by another slot, or add words."
+        )
+    rng.shuffle(lemmas)
+    dealt: dict[str, set[str]] = {split: set() for split in wanted}
+    for lemma in lemmas:
+        dealt[min(wanted, key=lambda split: len(dealt[split]) / wanted[split])].add(lemma)
+    return dealt
+
+
+def _new_items(
+    template: Template, draws: Iterator[dict[str, Filler] | None], seen: set[str]
+) -> Iterator[Item]:
+    """The draws whose sentences, whole or with the target masked, have not been seen."""
+    target = list(template.grammar.fillers).index(template.target)
+    misses = 0
+    for fillers in draws:
+        misses += 1
+        if misses > _PATIENCE:
+            return
+        if fillers is None or _repeats_a_word(template, fillers):
+            continue
+        item = tuple(_twin(template, fillers, label) for label in range(len(template.labels)))
+        keys = {" ".join(twin.cells) for twin in item}
+        keys |= {" ".join((*t.cells[:target], "\0", *t.cells[target + 1 :])) for t in item}
+        if len(keys) == 2 * len(item) and seen.isdisjoint(keys):
+            seen |= keys
+            misses = 0
+            yield item
+
+
+def _repeats_a_word(template: Template, fillers: Mapping[str, Filler]) -> bool:
+    lemmas = [fillers[slot][0].lemma for slot in template.distinct]
+    return len(set(lemmas)) < len(lemmas)
+
+
+def _twin(template: Template, fillers: Mapping[str, Filler], label: int) -> Twin:
+    cells = [fillers[slot][label].text for slot in template.grammar.fillers]
+    cells[0] = cells[0][0].title() + cells[0][1:]
+    annotations = {}
+    for name, references in template.annotations.items():
+        values, *others = (fillers[r.slot][label].features[r.feature] for r in references)
+        if others:
+            annotations[name] = "mismatch" if set(values).isdisjoint(others[0]) else "match"
+        else:
+            annotations[name] = "+".join(values)
+    return Twin(template.labels[label], tuple(cells), annotations)
