@@ -1,0 +1,1 @@
+"""Figures, drawn from tidy scores. Nothing here imports pyplot, torch or scikit-learn."""
