@@ -1,0 +1,50 @@
+"""The files that a corpus study reads."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from probegrid.errors import UserError
+from probegrid.stimuli.records import SPLITS, Corpus, Dropped, Sentence
+
+
+@dataclass(frozen=True)
+class Source:
+    """`corpus` is a named corpus, or empty for the user's own files.
+
+    `files` is keyed by role. A role that is a split's name gives the file's sentences that split.
+    """
+
+    corpus: str
+    files: Mapping[str, Path]
+
+    def __str__(self) -> str:
+        return self.corpus or ", ".join(str(path) for path in self.files.values())
+
+
+def gather(source: Source, read: Callable[[Path], Corpus]) -> Corpus:
+    """Every file's sentences, with the splits that the roles give and with unique ids."""
+    # The order of keys in a config must not change the sample.
+    roles = sorted(
+        source.files, key=lambda role: (SPLITS.index(role) if role in SPLITS else 3, role)
+    )
+    parts = {role: read(source.files[role]) for role in roles}
+    ids = [sentence.id for part in parts.values() for sentence in part.sentences]
+    ids_clash = len(set(ids)) < len(ids)
+
+    sentences: list[Sentence] = []
+    dropped: list[Dropped] = []
+    for role, part in parts.items():
+        prefix = f"{role}/" if ids_clash else ""
+        dropped += [replace(item, item=prefix + item.item) for item in part.dropped]
+        for sentence in part.sentences:
+            split = role if role in SPLITS else sentence.split
+            if sentence.split not in ("", split):
+                raise UserError(
+                    f"{source.files[role]} is given as the {role} file, but {sentence.id} says "
+                    f"that it is in {sentence.split}. Give a file with its own splits as `table`."
+                )
+            if prefix or split != sentence.split:
+                sentence = replace(sentence, id=prefix + sentence.id, split=split)
+            sentences.append(sentence)
+    return Corpus(tuple(sentences), tuple(dropped))
