@@ -1,0 +1,107 @@
+"""BLiMP's two-prefix paradigms (Warstadt et al. 2020) as pairs that share their target."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from probegrid.errors import UserError
+from probegrid.stimuli.grid import MAX_TABLE_BYTES
+from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.json_lines import cell_text, read_objects
+from probegrid.stimuli.pair_table import check_sentence_length
+from probegrid.stimuli.records import Dropped, Pair, PairTable, Twin
+from probegrid.stimuli.text import decode, read_bytes
+
+COLUMNS = ("_before", "CUE", "BETWEEN", "TARGET", "_after")
+
+_SENTENCES = ("sentence_good", "sentence_bad")
+_PREFIXES = ("two_prefix_prefix_good", "two_prefix_prefix_bad")
+_WORD = "two_prefix_word"
+_LABELS = ("grammatical", "ungrammatical")
+_MISMATCH = "the prefix and the target do not spell the sentence"
+
+
+def read_blimp(path: Path) -> PairTable:
+    """The grammatical sentence comes first; CUE holds the words in which the prefixes differ."""
+    records = _records(path)
+    is_mixed = len({record["UID"] for record in records.values()}) > 1
+    pairs: dict[str, Pair] = {}
+    dropped = []
+    for line, record in records.items():
+        name = record["pairID"] or str(line)
+        name = f"{record['UID']}:{name}" if is_mixed else name
+        if name in pairs:
+            raise UserError(
+                f"{path}, rows {pairs[name].first.line} and {line}: both have the pairID {name}. "
+                "Delete or renumber one."
+            )
+        rows = _cells(record)
+        if [join_cells(cells)[0] for cells in rows] != [record[key] for key in _SENTENCES]:
+            dropped.append(Dropped(name, record["sentence_good"], _MISMATCH))
+            continue
+        annotations = {"paradigm": record["UID"]} if is_mixed else {}
+        good, bad = (Twin(*twin, annotations, line) for twin in zip(_LABELS, rows, strict=True))
+        pairs[name] = Pair(name, "", good, bad)
+    if not pairs:
+        raise UserError(
+            f"{path}: holds no usable pair{f', since {_MISMATCH}' if dropped else ''}. "
+            "Give one of BLiMP's two-prefix paradigms, unchanged."
+        )
+    return _without_empty_columns(PairTable(COLUMNS, tuple(pairs.values()), tuple(dropped)))
+
+
+def _records(path: Path) -> dict[int, dict[str, str]]:
+    records = {}
+    for line, values in read_objects(decode(read_bytes(path, MAX_TABLE_BYTES), path), path):
+        where = f"{path}, row {line}"
+        keys = (*_SENTENCES, *_PREFIXES, _WORD)
+        record = {key: cell_text(values.get(key), where, key) for key in (*keys, "UID", "pairID")}
+        if all(record[key] for key in _SENTENCES) and not any(record[key] for key in _PREFIXES):
+            cause = (
+                "its sentences share their prefix and differ in the target"
+                if values.get("one_prefix_prefix")
+                else "it marks no target word that follows two different prefixes"
+            )
+            raise UserError(
+                f"{where}: the paradigm {record['UID'] or path.stem} gives no twin to take states "
+                f"from, since {cause}. Choose one whose `two_prefix_method` is true, such as "
+                "irregular_plural_subject_verb_agreement_2."
+            )
+        if missing := [key for key in keys if not record[key]]:
+            raise UserError(
+                f"{where}: `{missing[0]}` is missing or empty. Give a BLiMP file here, "
+                "and a table of your own under `table`."
+            )
+        check_sentence_length(max(len(record[key]) for key in keys), where)
+        records[line] = record
+    return records
+
+
+def _cells(record: Mapping[str, str]) -> list[tuple[str, ...]]:
+    good, bad = (record[key].split() for key in _PREFIXES)
+    start = _shared_start(good, bad)
+    end = _shared_start(good[start:][::-1], bad[start:][::-1])
+    rows: list[tuple[str, ...]] = []
+    for words, key in zip((good, bad), _SENTENCES, strict=True):
+        stop = len(words) - end
+        cells = [" ".join(part) for part in (words[:start], words[start:stop], words[stop:])]
+        cells.append(record[_WORD])
+        after = record[key][len(join_cells(cells)[0]) :]
+        rows.append((*cells, after.strip()))
+    return rows
+
+
+def _shared_start(first: list[str], second: list[str]) -> int:
+    length = min(len(first), len(second))
+    return next((index for index in range(length) if first[index] != second[index]), length)
+
+
+def _without_empty_columns(table: PairTable) -> PairTable:
+    twins = [twin for pair in table.pairs for twin in (pair.first, pair.second)]
+    used = [i for i in range(len(table.columns)) if any(twin.cells[i] for twin in twins)]
+
+    def narrow(twin: Twin) -> Twin:
+        return replace(twin, cells=tuple(twin.cells[i] for i in used))
+
+    pairs = (replace(p, first=narrow(p.first), second=narrow(p.second)) for p in table.pairs)
+    return PairTable(tuple(table.columns[i] for i in used), tuple(pairs), table.dropped)

@@ -1,0 +1,162 @@
+"""Make a table of pairs fit for a study: split it, and check it against the study's settings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from probegrid.errors import UserError
+from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.pair_answers import check_answers, place
+from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Twin
+from probegrid.stimuli.splits import assign_splits
+
+
+def settle_pairs(
+    table: PairTable,
+    *,
+    source: str,
+    target: str,
+    answers: str | Mapping[str, Sequence[str]],
+    size: Mapping[str, int] | None,
+    split_by: str | None,
+    seed: int,
+    both_directions: bool | None = None,
+) -> PairTable:
+    """The table with a split for every pair and without repeats. It is not yet cut to `size`.
+
+    By default both twins count as items when all first twins have one label.
+    """
+    _check_target(table, source, target)
+    table = _drop_repeats(table)
+    if not table.pairs:
+        raise UserError(f"{source}: holds no pair of two different sentences. Add some.")
+    check_answers(table, source, target, answers)
+    if both_directions is None:
+        both_directions = len({pair.first.label for pair in table.pairs}) == 1
+    values = _values(table, source, split_by)
+
+    if all(pair.split for pair in table.pairs):
+        _check_split_by(table.pairs, values, source)
+        fix = "Mend the `split` column, or remove it to have the splits drawn by the seed."
+    else:
+        groups = _groups(table.pairs, values)
+        labels = [_stratum(pair, both_directions) for pair in table.pairs]
+        splits = assign_splits(groups, labels, size, seed)
+        pairs = (replace(p, split=split) for p, split in zip(table.pairs, splits, strict=True))
+        table = replace(table, pairs=tuple(pairs))
+        shared = f"a sentence or a value of {split_by}" if split_by else "a sentence"
+        fix = (
+            f"Add pairs: those that share {shared} share a split, and the {len(groups)} pairs "
+            f"make {len(set(groups))} such groups."
+        )
+    _check_splits(table.pairs, both_directions, source, fix)
+    return table
+
+
+def _sentence(twin: Twin) -> str:
+    return join_cells(twin.cells)[0]
+
+
+def _stratum(pair: Pair, both_directions: bool) -> str:
+    labels = (pair.first.label, pair.second.label)
+    return "\t".join(sorted(labels)) if both_directions else pair.first.label
+
+
+def _check_target(table: PairTable, source: str, target: str) -> None:
+    if target not in table.regions:
+        raise UserError(
+            f"{source}: `target` is {target!r}, which is no region. "
+            f"Choose one of {', '.join(table.regions)}."
+        )
+    column = table.columns.index(target)
+    for pair in table.pairs:
+        for twin in (pair.first, pair.second):
+            if not twin.cells[column]:
+                raise UserError(
+                    f"{place(source, pair, twin)}: the target, {target}, is empty. "
+                    "Fill it in, or delete the pair."
+                )
+
+
+def _drop_repeats(table: PairTable) -> PairTable:
+    kept, dropped = [], list(table.dropped)
+    seen: set[tuple[object, ...]] = set()
+    split_of: dict[str, str] = {}
+    for pair in table.pairs:
+        texts = (_sentence(pair.first), _sentence(pair.second))
+        key = (pair.first.label, pair.first.cells, pair.second.label, pair.second.cells)
+        if texts[0] == texts[1]:
+            reason = "the twins are the same sentence"
+        elif key in seen:
+            reason = "repeats an earlier pair"
+        elif any(split_of.get(text, pair.split) != pair.split for text in texts):
+            reason = "shares a sentence with an earlier pair in another split"
+        else:
+            seen.add(key)
+            split_of.update(dict.fromkeys(texts, pair.split))
+            kept.append(pair)
+            continue
+        dropped.append(Dropped(pair.id, texts[0], reason))
+    return PairTable(table.columns, tuple(kept), tuple(dropped))
+
+
+def _values(table: PairTable, source: str, split_by: str | None) -> list[list[str]]:
+    """For each pair, what its twins hold in the column `split_by`. An empty cell is no value."""
+    twins = [(pair.first, pair.second) for pair in table.pairs]
+    if split_by is None:
+        return [[] for _ in twins]
+    annotations = table.pairs[0].first.annotations
+    if split_by in table.columns:
+        column = table.columns.index(split_by)
+        cells = [[twin.cells[column] for twin in pair] for pair in twins]
+    elif (name := split_by.removeprefix("#").strip()) in annotations:
+        cells = [[twin.annotations[name] for twin in pair] for pair in twins]
+    else:
+        raise UserError(
+            f"{source}: `split_by` is {split_by!r}, which is no region or annotation. "
+            f"Choose one of {', '.join([*table.regions, *annotations])}."
+        )
+    return [[cell.lower() for cell in pair if cell] for pair in cells]
+
+
+def _groups(pairs: Sequence[Pair], values: list[list[str]]) -> list[str]:
+    """Name the connected components of pairs that share a sentence or a value (union-find)."""
+    parent = list(range(len(pairs)))
+
+    def root(index: int) -> int:
+        while parent[index] != index:
+            parent[index] = parent[parent[index]]
+            index = parent[index]
+        return index
+
+    first_with: dict[tuple[str, str], int] = {}
+    for index, pair in enumerate(pairs):
+        links = [("sentence", _sentence(twin)) for twin in (pair.first, pair.second)]
+        for link in links + [("value", value) for value in values[index]]:
+            parent[root(index)] = root(first_with.setdefault(link, index))
+    return [str(root(index)) for index in range(len(pairs))]
+
+
+def _check_split_by(pairs: Sequence[Pair], values: list[list[str]], source: str) -> None:
+    split_of: dict[str, str] = {}
+    for pair, own in zip(pairs, values, strict=True):
+        for value in own:
+            if split_of.setdefault(value, pair.split) != pair.split:
+                raise UserError(
+                    f"{place(source, pair, pair.first)}: the `split` column puts {value!r} in "
+                    f"{split_of[value]} and in {pair.split}, which `split_by` forbids. "
+                    "Remove the column or the setting."
+                )
+
+
+def _check_splits(pairs: Sequence[Pair], both_directions: bool, source: str, fix: str) -> None:
+    members = {split: [pair for pair in pairs if pair.split == split] for split in SPLITS}
+    for split in ("train", "test"):
+        if not members[split]:
+            raise UserError(f"{source}: the {split} split is empty. {fix}")
+    for split, own in members.items():
+        if not both_directions and len({pair.first.label for pair in own}) == 1:
+            raise UserError(
+                f"{place(source, own[0], own[0].first)}: the {split} split has only one label, "
+                f"{own[0].first.label!r}, since only each pair's first row is an item. "
+                f"{fix} Or set `both_directions: true` to use both rows."
+            )
