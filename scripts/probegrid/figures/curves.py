@@ -50,12 +50,19 @@ class Curves:
         axes.grid(axis="y", color="#E8E8E8", linewidth=0.6)
         axes.set_axisbelow(True)
 
-    def estimate(self, name: str, rows: pd.DataFrame, look: Look) -> None:
-        """A line with its interval band. A missing cell leaves a gap."""
+    def estimates(self, rows: pd.DataFrame, by: str, looks: Mapping[str, Look]) -> None:
+        """A line and its interval band for each name in `looks`. A missing cell leaves a gap."""
+        # At a single layer the points stand side by side, or they would hide each other.
+        step = 0.5 / len(looks) if len(self.layers) == 1 else 0
+        for place, (name, look) in enumerate(looks.items()):
+            shift = step * (place - (len(looks) - 1) / 2)
+            self._estimate(name, select(rows, **{by: name}), look, shift)
+
+    def _estimate(self, name: str, rows: pd.DataFrame, look: Look, shift: float) -> None:
         if rows.empty:
             return
         value, low, high = (by_layer(rows, self.sheet, end) for end in ("value", "low", "high"))
-        colour, layers = look.colour, np.array(self.layers)
+        colour, layers = look.colour, np.array(self.layers) + shift
         self.axes.plot(
             layers, value, color=colour, marker=look.marker, linewidth=1.4, label=name, zorder=3
         )
@@ -77,9 +84,11 @@ class Curves:
         if self.sheet.untrained is not None:
             self.companion("untrained", select(self.sheet.untrained, **wanted), look)
 
-    def published(self, look: Look, **wanted: str) -> None:
+    def published(self, look: Look, metric: str, *spellings: str) -> None:
+        """The published values of the subset that goes by any of `spellings`."""
         if self.sheet.published is not None:
-            self.companion("published", select(self.sheet.published, **wanted), look)
+            rows = select(self.sheet.published, metric=metric)
+            self.companion("published", rows[rows["subset"].astype(str).isin(spellings)], look)
 
     def reference(self, kind: str, rows: pd.DataFrame, by: str, looks: Mapping[str, Look]) -> None:
         """A level to beat: one grey line if all of `looks` share it, else one in each colour."""

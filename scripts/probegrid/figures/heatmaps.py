@@ -1,6 +1,7 @@
 """The effect of an intervention in each cell: regions down, layers across."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import Affine2DBase, ScaledTranslation, blended_transform_factory
 
 from probegrid.figures.lettering import ems, house_style, wrap
 from probegrid.figures.page import LAYER_LABEL, Page, empty_figure, layer_ticks
@@ -18,9 +20,9 @@ from probegrid.figures.sheet import Sheet
 MOST_PANELS = 24
 _SIGNED = "surprisal_change"
 _QUANTITIES = {
-    "p_error": "Probability of the wrong answer",
-    "error_share": "Wrong answer's share of both",
-    _SIGNED: "Change in surprisal (bits)",
+    "p_error": "P(wrong answer)",
+    "error_share": "Error share (0 to 1)",
+    _SIGNED: "Surprisal change (bits)",
 }
 _VALUE_SIZE = 0.8
 
@@ -51,7 +53,8 @@ def _heat_maps(
 ) -> Figure:
     with house_style(sheet.style.font_size):
         if rows.empty:
-            return empty_figure(sheet, heading)
+            reasons = [f"Out of reach: {', '.join(sheet.out_of_reach)}."]
+            return empty_figure(sheet, heading, reasons if sheet.out_of_reach else [])
         shown = {*rows["region"], *sheet.out_of_reach}
         regions = [region for region in sheet.regions if region in shown]
         if absent := [region for region in sheet.regions if region not in shown]:
@@ -59,13 +62,14 @@ def _heat_maps(
         names = [_row_name(sheet, region) for region in regions]
         row_height = 0.7 + 1.25 * max(name.count("\n") + 1 for name in names)
         across = len(sheet.layers)
-        width = max(16, 2.7 * across) if len(subsets) == 1 else min(max(20, 2.4 * across), 32)
+        wanted = (3.1 if metric == _SIGNED else 2.5) * across
+        width = max(16, wanted) if len(subsets) == 1 else min(max(22, wanted), 34)
         page = Page(
             sheet,
             len(subsets),
             2 if len(subsets) == 4 else 3,
-            (width + 1, max(11, row_height * len(regions)) + 5),
-            aside=max(map(ems, names)) + (15 if subsets == ["all"] else 12),
+            (width + 1, max(12, row_height * len(regions)) + 5),
+            aside=max(map(ems, names)) + 11,
         )
         panels = page.panels()
         # Zero stays in the middle of a signed scale, even when nothing changed.
@@ -81,13 +85,12 @@ def _heat_maps(
             _hatch_unreachable(axes, page, regions)
             facts = f"{_baseline_statement(sheet, metric, subset)}, {size_label(own)}"
             titles.append(facts if subset == "all" else f"{subset}\n{facts}")
-        page.name(panels, titles)
-        thickness = 1.2 / (page.panel_width * page.columns)
-        bar = page.figure.colorbar(
-            panels[0].images[0], ax=panels[: page.columns], fraction=thickness, pad=thickness
-        )
-        bar.ax.set_box_aspect(None)
-        bar.set_label(wrap(_QUANTITIES[metric], page.panel_height - 5))
+        if subsets == ["all"]:
+            heading = f"{heading}. {titles[0]}"
+        else:
+            page.name(panels, titles)
+        bar = _colour_bar(panels[page.columns - 1], page, gap=2 if subsets == ["all"] else 1)
+        bar.set_label(_QUANTITIES[metric])
         if subsets == ["all"]:
             _mark_baseline(bar, _baseline(sheet, metric, "all"))
         figure = page.finish(heading, [], remarks)
@@ -117,19 +120,24 @@ def _baseline_statement(sheet: Sheet, metric: str, subset: str) -> str:
     return "Untouched: not scored" if baseline is None else f"Untouched: {baseline:.3f}"
 
 
+def _colour_bar(axes: Axes, page: Page, gap: float) -> Colorbar:
+    """A bar as tall as the panel and one em wide, `gap` ems to its right."""
+    edge = ScaledTranslation(1, 0, cast(Affine2DBase, axes.transAxes))
+    frame = blended_transform_factory(page.figure.dpi_scale_trans + edge, axes.transAxes)
+    place = axes.inset_axes((gap * page.em, 0, page.em, 1), transform=frame)
+    return page.figure.colorbar(axes.images[0], cax=place)
+
+
 def _mark_baseline(bar: Colorbar, baseline: float | None) -> None:
     if baseline is None:
         return
     for colour, width in (("white", 3), ("black", 1)):
         bar.ax.axhline(baseline, color=colour, linewidth=width)
-    # On the side away from the ticks, where it cannot cover one.
-    side = bar.ax.secondary_yaxis("left")
-    side.set_yticks([baseline], ["untouched"], rotation=90, va="center", size="small")
     low, high = bar.ax.get_ylim()
     place = (baseline - low) / (high - low)
-    side.get_yticklabels()[0].set_va(
-        "bottom" if place < 0.25 else "top" if place > 0.75 else "center"
-    )
+    align = "bottom" if place < 0.25 else "top" if place > 0.75 else "center"
+    # On the side away from the ticks, where it cannot cover one.
+    bar.ax.text(-0.2, baseline, "untouched", rotation=90, ha="right", va=align, size="small")
 
 
 def _label_axes(axes: Axes, page: Page, names: Sequence[str]) -> None:
@@ -146,8 +154,9 @@ def _hatch_unreachable(axes: Axes, page: Page, regions: Sequence[str]) -> None:
     across = len(page.sheet.layers)
     for row, region in enumerate(regions):
         if region in page.sheet.out_of_reach:
-            look = {"facecolor": "white", "edgecolor": "#BBBBBB", "hatch": "////", "linewidth": 0}
-            axes.add_patch(Rectangle((-0.5, row - 0.5), across, 1, **look))
+            band = Rectangle((-0.5, row - 0.5), across, 1, hatch="////", linewidth=0)
+            band.set(facecolor="white", edgecolor="#BBBBBB")
+            axes.add_patch(band)
             backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
             axes.text((across - 1) / 2, row, "out of reach", ha="center", va="center", bbox=backing)
 
@@ -155,11 +164,11 @@ def _hatch_unreachable(axes: Axes, page: Page, regions: Sequence[str]) -> None:
 def _print_values(axes: Axes, page: Page, regions: Sequence[str]) -> None:
     """Print the values if every one fits in its cell, and a dash where one is missing."""
     image = axes.images[0]
-    values = np.ma.filled(image.get_array(), np.nan)
+    values: np.ndarray = np.ma.array(image.get_array()).filled(np.nan)
     cell = axes.get_position().width * page.width / values.shape[1]
     digits = 2 if np.all(np.abs(values[np.isfinite(values)]) < 10) else 1
     texts = [[f"{value:z.{digits}f}".replace("-", "−") for value in row] for row in values]
-    fits = max(ems(text) for row in texts for text in row) * _VALUE_SIZE + 0.25 <= cell
+    fits = max(ems(text) for row in texts for text in row) * _VALUE_SIZE + 0.4 <= cell
     size = _VALUE_SIZE * page.sheet.style.font_size
     dark = image.to_rgba(values)[..., :3] @ (0.299, 0.587, 0.114) < 0.5
     for (row, column), value in np.ndenumerate(values):

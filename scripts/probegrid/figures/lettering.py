@@ -2,12 +2,11 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import matplotlib.style
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
-from matplotlib.ft2font import FT2Font
 
 # It comes with Matplotlib, so figures are the same on every machine.
 FONT = "DejaVu Sans"
@@ -38,32 +37,26 @@ def house_style(font_size: float) -> Iterator[None]:
         yield
 
 
-def _font(family: str) -> FT2Font:
-    return get_font(findfont(FontProperties(family=[family])))
-
-
-def fonts_for(text: str) -> tuple[list[str], set[str]]:
-    """Installed font families that together draw `text`, and the characters that none draws."""
-    families: list[str] = []
-    missing = {character for character in text if character.isprintable()}
-    # Last Resort claims every character, and draws a box for it.
-    installed = {font.name for font in fontManager.ttflist if "Last Resort" not in font.name}
-    for family in [FONT, *sorted(installed)]:
-        if not missing:
-            break
-        try:
-            font = _font(family)
-        except (OSError, RuntimeError):  # a damaged font, or one of bitmaps only
-            continue
-        if covered := {character for character in missing if font.get_char_index(ord(character))}:
-            families.append(family)
-            missing -= covered
-    return families or [FONT], missing
+@cache
+def family_with(character: str) -> str | None:
+    """Our font if it has the character, else the first installed one that does."""
+    regular = [
+        font
+        for font in fontManager.ttflist
+        # Last Resort claims every character, and draws a box for it.
+        if font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
+    ]
+    for font in sorted(regular, key=lambda font: (font.name != FONT, font.name)):
+        # A font may be damaged, or removed since Matplotlib listed it.
+        with suppress(OSError, RuntimeError):
+            if get_font(font.fname).get_char_index(ord(character)):
+                return font.name
+    return None
 
 
 @cache
 def _advance(character: str) -> float:
-    font = _font(FONT)
+    font = get_font(findfont(FontProperties(family=[FONT])))
     if not font.get_char_index(ord(character)):
         return 1.2
     font.set_size(100, 72)
@@ -95,6 +88,7 @@ def wrap(text: str, width: float) -> str:
             lines.append("")
         for character in word:
             if lines[-1] and ems(lines[-1] + character) > width:
-                lines.append("")
+                cut = max(map(lines[-1].rfind, "_-/=")) + 1 or len(lines[-1])
+                lines[-1:] = [lines[-1][:cut], lines[-1][cut:]]
             lines[-1] += character
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -92,12 +93,12 @@ def _region_panel(axes: Axes, page: Page, method: str, quantity: _Quantity) -> C
     sheet, metric = page.sheet, quantity.metric
     panel = Curves(axes, sheet, quantity.label, page.panel_width)
     rows, palette = cells(sheet, method=method, subset="all"), region_looks(sheet.regions)
+    panel.estimates(select(rows, metric=metric), "region", palette)
     for region, look in palette.items():
-        panel.estimate(region, select(rows, region=region, metric=metric), look)
         for other, kind in quantity.companions.items():
             panel.companion(kind, select(rows, region=region, metric=other), look)
         panel.untrained(look, method=method, region=region, subset="all", metric=metric)
-    panel.published(NEUTRAL, metric=metric, subset="all")
+    panel.published(NEUTRAL, metric, "all")
     for other, kind in quantity.references.items():
         panel.reference(kind, select(rows, metric=other), "region", palette)
     return panel
@@ -115,16 +116,18 @@ def probe_subsets(sheet: Sheet) -> Figure:
     with house_style(sheet.style.font_size):
         if rows.empty:
             return empty_figure(sheet, heading)
-        palettes: dict[str, dict[str, Look]] = {}
-        labels: dict[str, str] = {}
-        remarks = []
-        for column, own in rows.groupby(rows["subset"].map(lambda name: name.partition("=")[0])):
-            palettes[column] = looks(largest_subsets(own, MOST_LINES))
-            for subset in palettes[column]:
-                size = size_label(select(own, subset=subset))
-                labels[subset] = wrap(f"{subset.partition('=')[2] or '(empty)'} ({size})", 16)
-            if (count := own["subset"].nunique()) > MOST_LINES:
-                remarks.append(f"{column}: the {MOST_LINES} largest of {count} subsets are shown.")
+        columns = dict(list(rows.groupby(rows["subset"].map(lambda s: s.partition("=")[0]))))
+        palettes = {
+            column: looks(largest_subsets(own, MOST_LINES)) for column, own in columns.items()
+        }
+        labels = {
+            subset: _subset_label(subset, rows) for own in palettes.values() for subset in own
+        }
+        remarks = [
+            f"{column}: the {MOST_LINES} largest of {count} subsets are shown."
+            for column, own in columns.items()
+            if (count := own["subset"].nunique()) > MOST_LINES
+        ]
         titles = {column: wrap(column, 16) for column in palettes}
         keys = [[titles[column], *map(labels.get, palettes[column])] for column in palettes]
         tallest = max(sum(1.3 * str(text).count("\n") + 1.7 for text in key) for key in keys)
@@ -137,7 +140,7 @@ def probe_subsets(sheet: Sheet) -> Figure:
         page = Page(sheet, len(regions), 4, size_in_ems, aside=widest)
         grid = [(method, column, region) for method, column in groups for region in regions]
         axes = page.panels(len(groups))
-        page.name(axes, [f"{_PROBES.get(m, m)}, {region}\nby {c}" for m, c, region in grid])
+        page.name(axes, [f"{_PROBES.get(m, m)}, {region}, by {c}" for m, c, region in grid])
         panels = [
             _subset_panel(own, page, method, region, palettes[column])
             for own, (method, column, region) in zip(axes, grid, strict=True)
@@ -155,14 +158,22 @@ def probe_subsets(sheet: Sheet) -> Figure:
         return page.finish(f"{heading}; {_BANDS}", _kinds(panels), remarks)
 
 
+def _subset_label(subset: str, rows: pd.DataFrame) -> str:
+    value = subset.partition("=")[2] or "(empty)"
+    return wrap(f"{value} ({size_label(select(rows, subset=subset))})", 16)
+
+
 def _subset_panel(
     axes: Axes, page: Page, method: str, region: str, palette: dict[str, Look]
 ) -> Curves:
     panel = Curves(axes, page.sheet, _ACCURACY, page.panel_width)
     rows = cells(page.sheet, method=method, region=region)
+    panel.estimates(select(rows, metric="accuracy"), "subset", palette)
+    columns = {subset.partition("=")[0] for subset in rows["subset"] if subset != "all"}
     for subset, look in palette.items():
-        panel.estimate(subset, select(rows, subset=subset, metric="accuracy"), look)
         panel.untrained(look, method=method, region=region, subset=subset, metric="accuracy")
-        panel.published(look, subset=subset, metric="accuracy")
+        # Papers give a bare value, such as `2`, which is unambiguous beside a single column.
+        bare = [subset.partition("=")[2]] if len(columns) == 1 else []
+        panel.published(look, "accuracy", subset, *bare)
     panel.reference("majority floor", select(rows, metric="majority"), "subset", palette)
     return panel

@@ -11,7 +11,7 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from probegrid.figures.lettering import FONT, ems, fonts_for, wrap
+from probegrid.figures.lettering import FONT, ems, family_with, wrap
 from probegrid.figures.sheet import Sheet
 
 Key = Sequence[tuple[str, Artist]]
@@ -34,7 +34,8 @@ class Page:
     ) -> None:
         self.sheet = sheet
         self.em = sheet.style.em
-        self.columns = max(1, min(columns, count))
+        # As few columns as need no further row: five panels are three and two.
+        self.columns = ceil(count / ceil(count / columns))
         if sheet.style.width is None:
             self.width = max(_NARROWEST, self.columns * panel[0] + aside)
         else:
@@ -59,7 +60,7 @@ class Page:
 
     def name(self, panels: Sequence[Axes], titles: Sequence[str]) -> None:
         """Title the panels, and make the figure taller by what the titles need."""
-        room = self.panel_width - 5
+        room = max(self.panel_width - 5, 11)
         wrapped = ["\n".join(wrap(line, room) for line in title.split("\n")) for title in titles]
         for axes, title in zip(panels, wrapped, strict=True):
             axes.set_title(title)
@@ -125,9 +126,9 @@ class Page:
         lacking = False
         for text in self.figure.findobj(Text):
             if not text.get_text().isascii():
-                families, missing = fonts_for(text.get_text())
-                text.set_fontfamily(list(dict.fromkeys([FONT, *families])))
-                lacking = lacking or bool(missing)
+                found = [family_with(c) for c in text.get_text() if c.isprintable()]
+                text.set_fontfamily(list(dict.fromkeys([FONT, *filter(None, found)])))
+                lacking = lacking or None in found
         return lacking
 
 
@@ -138,9 +139,11 @@ def relabel(legend: Legend, labels: Sequence[str]) -> Legend:
     return legend
 
 
-def empty_figure(sheet: Sheet, heading: str) -> Figure:
+def empty_figure(sheet: Sheet, heading: str, remarks: Sequence[str] = ()) -> Figure:
     """A figure that says there is nothing to draw."""
-    return Page(sheet, 0, 1, (_NARROWEST, 0)).finish(heading, [], ["No scores to draw."])
+    page = Page(sheet, 1, 1, (_NARROWEST, 0))
+    page.figure.set_figheight(2 * page.em)
+    return page.finish(heading, [], ["No scores to draw.", *remarks])
 
 
 def layer_ticks(layers: Sequence[int], positions: Sequence[int], width: float) -> dict[int, str]:
