@@ -31,8 +31,7 @@ nouns:
     - kind: [person, adult, artist]
       words: [artist/artists, designer/designers, photographer/photographers, architect/architects]
     - kind: [person, adult, performer]
-      words: [singer/singers, musician/musicians, actor/actors, dancer/dancers,
-        performer/performers]
+      words: [singer/singers, musician/musicians, actor/actors, dancer/dancers]
     - kind: [person, adult, builder]
       words: [worker/workers, engineer/engineers, builder/builders, mechanic/mechanics,
         technician/technicians, contractor/contractors]
@@ -54,8 +53,10 @@ nouns:
     - kind: [animal, small]
       words: [bird/birds, rat/rats, duck/ducks, frog/frogs, chicken/chickens]
     - kind: [food, dish]
-      words: [meal/meals, cake/cakes, pie/pies, pizza/pizzas, sandwich/sandwiches, soup/soups,
-        salad/salads, dessert/desserts, cookie/cookies]
+      words: [meal/meals, pizza/pizzas, soup/soups, steak/steaks]
+    - kind: [food, snack]
+      words: [cake/cakes, pie/pies, sandwich/sandwiches, salad/salads, dessert/desserts,
+        cookie/cookies]
     - kind: [food, produce]
       words: [apple/apples, potato/potatoes, carrot/carrots, tomato/tomatoes, onion/onions,
         vegetable/vegetables, bean/beans]
@@ -65,7 +66,7 @@ nouns:
       words: [book/books, novel/novels, story/stories, poem/poems, essay/essays, article/articles]
     - kind: [text, document]
       words: [letter/letters, report/reports, document/documents, contract/contracts,
-        message/messages, form/forms]
+        message/messages]
     - kind: media
       words: [movie/movies, film/films, video/videos, documentary/documentaries]
     - kind: music
@@ -110,7 +111,7 @@ nouns:
         radio/radios]
     - kind: event
       words: [meeting/meetings, concert/concerts, party/parties, festival/festivals,
-        conference/conferences, lecture/lectures, wedding/weddings]
+        conference/conferences, lecture/lectures]
     - kind: contest
       words: [game/games, race/races, match/matches, tournament/tournaments]
     - kind: idea
@@ -133,8 +134,8 @@ verbs:
       words: [helps/help, visits/visit, calls/call, meets/meet, greets/greet, thanks/thank,
         praises/praise, criticizes/criticize, blames/blame, annoys/annoy, interrupts/interrupt,
         invites/invite, ignores/ignore, avoids/avoid, encourages/encourage, surprises/surprise,
-        impresses/impress, confuses/confuse, defends/defend, teases/tease, warns/warn,
-        insults/insult, amuses/amuse]
+        impresses/impress, confuses/confuse, defends/defend, teases/tease, insults/insult,
+        amuses/amuse]
     - subject: person
       object: person
       aspect: state
@@ -144,7 +145,7 @@ verbs:
     - subject: adult
       object: adult
       aspect: event
-      words: [hires/hire, consults/consult, advises/advise, interviews/interview, contacts/contact]
+      words: [consults/consult, advises/advise, interviews/interview, contacts/contact]
     - subject: adult
       object: child
       aspect: event
@@ -162,9 +163,13 @@ verbs:
       aspect: event
       words: [eats/eat, tastes/taste, serves/serve, orders/order, shares/share]
     - subject: adult
+      object: dish
+      aspect: event
+      words: [cooks/cook]
+    - subject: adult
       object: food
       aspect: event
-      words: [cooks/cook, prepares/prepare]
+      words: [prepares/prepare]
     - subject: person
       object: produce
       aspect: event
@@ -228,7 +233,7 @@ verbs:
     - subject: artist
       object: [building, outdoors, plant]
       aspect: event
-      words: [paints/paint, sketches/sketch, photographs/photograph]
+      words: [paints/paint, sketches/sketch]
     - subject: adult
       object: car
       aspect: event
@@ -294,7 +299,7 @@ verbs:
       aspect: event
       words: [uses/use, borrows/borrow]
     - subject: adult
-      object: [food, clothing, text]
+      object: [food, clothing]
       aspect: event
       words: [buys/buy, sells/sell]
     - subject: person
@@ -324,11 +329,15 @@ verbs:
     - subject: person
       object: problem
       aspect: event
-      words: [solves/solve]
+      words: [tackles/tackle]
     - subject: scientist
       object: [problem, wild, plant]
       aspect: event
-      words: [studies/study, examines/examine, investigates/investigate]
+      words: [studies/study, examines/examine]
+    - subject: scientist
+      object: problem
+      aspect: event
+      words: [investigates/investigate]
     - subject: person
       object: question
       aspect: event
@@ -378,8 +387,90 @@ adverbs:
   groups:
     - verb: event
       words: [often, usually, rarely, always, never, seldom, sometimes, frequently, occasionally,
-        regularly, normally, typically, routinely, constantly]
+        regularly, normally, typically, routinely, constantly, generally]
     - verb: [event, state]
-      words: [still, also, generally, apparently, probably, actually, certainly, evidently]
+      words: [still, also]
     - verb: state
-      words: [really, clearly, truly, obviously, definitely, genuinely]
+      words: [apparently, probably, actually, certainly, evidently, really, clearly, truly,
+        obviously, definitely, genuinely]
+
+# Prepositions of place, by the kinds of noun that they take.
+prepositions:
+  groups:
+    - object: [person, livestock, plant, car, venue, home, furniture, opening]
+      words: [near, beside, behind]
+    - object: [person, pet, container]
+      words: [with]
+    - object: [venue, home]
+      words: [outside]
+
+# Transitive, with a person as subject. The past tense shows neither number nor gender.
+past_verbs:
+  groups:
+    - object: person
+      words: [helped, visited, called, met, greeted, thanked, praised, criticized, invited, ignored,
+        interrupted]
+    - object: [person, animal]
+      words: [saw, noticed, followed]
+    - object: [pet, livestock]
+      words: [fed]
+    - object: text
+      words: [read, copied]
+    - object: [vehicle, device, furniture, clothing, picture]
+      words: [bought, sold]
+    - object: [container, clothing, device]
+      words: [found, lost]
+    - object: [room, car, crockery]
+      words: [cleaned]
+    - object: opening
+      words: [opened, closed]
+    - object: food
+      words: [ate, ordered]
+
+reflexive_verbs:  # Past tense, and natural with a reflexive object.
+  groups:
+    - words: [hurt, injured, cut, burned, blamed, defended, introduced, embarrassed, praised,
+        criticized, doubted, enjoyed, amused, surprised, protected, disguised, excused,
+        contradicted, corrected, admired, hated, exhausted, scratched, weighed, behaved,
+        distinguished, repeated]
+
+reflexives:
+  forms: &genders_and_numbers
+    - {gender: masculine, number: singular}
+    - {gender: masculine, number: plural}
+    - {gender: feminine, number: singular}
+    - {gender: feminine, number: plural}
+  groups:
+    - words: [himself/themselves/herself/themselves]
+
+# Gender is part of these words' meaning. Unlike `nouns`, some have an irregular plural.
+# `plural_tokens` says whether BERT and RoBERTa give the plurals as many tokens as the singulars.
+gendered_nouns:
+  forms: *genders_and_numbers
+  groups:
+    - kind: [person, adult]
+      plural_tokens: even
+      words: [man/men/woman/women, father/fathers/mother/mothers, husband/husbands/wife/wives,
+        gentleman/gentlemen/lady/ladies, monk/monks/nun/nuns]
+    - kind: [person, adult]
+      plural_tokens: longer
+      words: [king/kings/queen/queens, uncle/uncles/aunt/aunts, prince/princes/princess/princesses,
+        waiter/waiters/waitress/waitresses, dad/dads/mom/moms]
+    - kind: person
+      plural_tokens: even
+      words: [brother/brothers/sister/sisters, son/sons/daughter/daughters]
+    - kind: person
+      plural_tokens: longer
+      words: [nephew/nephews/niece/nieces, boyfriend/boyfriends/girlfriend/girlfriends,
+        grandson/grandsons/granddaughter/granddaughters]
+    - kind: [person, child]
+      plural_tokens: even
+      words: [boy/boys/girl/girls]
+    - kind: [person, child]
+      plural_tokens: longer
+      words: [schoolboy/schoolboys/schoolgirl/schoolgirls]
+
+past_endings:
+  groups:
+    - words: [yesterday., last night., last week., this morning., that day., that evening.,
+        on Monday., on Friday., on Sunday., at the party., at the meeting., again.]

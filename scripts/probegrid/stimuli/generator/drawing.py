@@ -6,13 +6,16 @@ from collections.abc import Iterator
 from probegrid.stimuli.generator.fillers import Filler, Grammar
 
 
-def draw(grammar: Grammar, start: str, rng: random.Random) -> Iterator[dict[str, Filler] | None]:
+def draw(
+    grammar: Grammar, start: str, last: str | None, rng: random.Random
+) -> Iterator[dict[str, Filler] | None]:
     """Every way to fill the slots, once each, with None for a try that met a dead end.
 
     Slots are filled outward from `start`, each uniformly among the fillers that fit so far.
-    Used-up branches are remembered, so a small grammar ends and a vast one is never listed.
+    Ways that differ only in the slot `last` count as one. Used-up branches are remembered, so a
+    small grammar ends and a vast one is never listed.
     """
-    order = _outward(grammar, start)
+    order = sorted(_outward(grammar, start), key=lambda slot: slot == last)
     fillers = [grammar.fillers[slot] for slot in order]
     # For each slot: its feature, the place of an earlier slot, and that slot's feature.
     checks = [
@@ -47,6 +50,7 @@ def draw(grammar: Grammar, start: str, rng: random.Random) -> Iterator[dict[str,
             path += (rng.choice(choices),)
         if len(path) == len(order):
             yield {slot: fillers[place][path[place]] for place, slot in enumerate(order)}
+            path = path[:-1] if last else path
         else:
             yield None
         while path:

@@ -44,10 +44,11 @@ def _read_class(node: Node) -> Iterator[Form]:
     fields = node.fields(["groups"], ["forms"])
     paradigm = _read_paradigm(fields["forms"]) if "forms" in fields else [{}]
     lemmas: set[str] = set()
-    for group in fields["groups"].items():
-        entries = group.mapping()
-        if "words" not in entries:
-            raise group.error("the key `words` is missing. Add it.")
+    groups = fields["groups"].items()
+    # Every group sets the same features, so that a misspelt one cannot pass for a new one.
+    keys = list(dict.fromkeys(["words", *groups[0].mapping()]))
+    for group in groups:
+        entries = group.fields(keys)
         words = entries.pop("words")
         shared = _read_features(entries)
         for name in shared:

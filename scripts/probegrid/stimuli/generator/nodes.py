@@ -1,5 +1,6 @@
 """YAML read as text, with each value's place kept for error messages."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,12 +34,14 @@ class Node:
             raise self.error("YAML drops a word that starts with `!`. Put it in quotation marks.")
         if not (text := clean(self.raw.value)):
             raise self.error("the value is empty. Fill it in, or quote it if it starts with `#`.")
+        if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+            raise self.error("a `\\` escape gives no printable character. Type the character.")
         return text
 
     def items(self) -> list["Node"]:
         """A list's items. One value stands for a list of one."""
         if not isinstance(self.raw, yaml.SequenceNode):
-            if self.is_text and not self.raw.style and "," in self.raw.value:
+            if isinstance(self.raw, yaml.ScalarNode) and not self.raw.style and "," in self.text():
                 raise self.error("put a list in [brackets], or one text in quotation marks.")
             return [self]
         if not self.raw.value:
@@ -80,6 +83,8 @@ def read_nodes(path: Path) -> Node:
     except yaml.YAMLError as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise UserError(f"{path} is not valid YAML: {cause} Mend that line.") from None
+    except (ValueError, OverflowError):
+        raise UserError(f"{path} has a `\\` escape that is no character. Remove it.") from None
     except RecursionError:
         raise UserError(f"{path} is nested too deeply. Check its brackets.") from None
     if raw is None:

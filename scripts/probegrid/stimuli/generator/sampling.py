@@ -68,15 +68,23 @@ def _streams(
 ) -> dict[str, Iterator[Item]]:
     grammar = template.grammar
     seen: set[str] = set()
+    last = template.target if _can_wait(template, split_by) else None
     if split_by is None:
-        draws = draw(grammar, template.target, rng)
+        start = next(slot for slot in grammar.fillers if slot != last) if last else template.target
+        draws = draw(grammar, start, last, rng)
         return dict.fromkeys(wanted, _new_items(template, draws, seen))
     streams = {}
     for split, lemmas in _deal_lemmas(template, split_by, wanted, rng).items():
         own = tuple(filler for filler in grammar.fillers[split_by] if filler[0].lemma in lemmas)
         narrowed = Grammar({**grammar.fillers, split_by: own}, grammar.links)
-        streams[split] = _new_items(template, draw(narrowed, split_by, rng), seen)
+        streams[split] = _new_items(template, draw(narrowed, split_by, last, rng), seen)
     return streams
+
+
+def _can_wait(template: Template, split_by: str | None) -> bool:
+    """Whether some target fits whatever the other slots hold. Drawn last, it wastes no draws."""
+    ends = [end.slot for link in template.grammar.links for end in (link.own, link.other)]
+    return ends.count(template.target) < 2 and template.target not in (split_by, *template.distinct)
 
 
 def _deal_lemmas(

@@ -33,11 +33,15 @@ class Link:
     other: Reference
 
 
+def check_column_name(node: Node, name: str) -> None:
+    if not name.replace("-", "_").isidentifier():
+        raise node.error("make this name of letters, digits, `_` and `-`, with no digit first.")
+
+
 def read_slots(node: Node, classes: Mapping[str, WordClass]) -> dict[str, Slot]:
-    slots = {}
+    slots: dict[str, Slot] = {}
     for name, child in node.mapping().items():
-        if not name.replace("-", "_").isidentifier():
-            raise child.error("name a slot with letters, digits, `_` and `-`, a digit not first.")
+        check_column_name(child, name)
         if name.casefold() in ("pair", "label", "split") or name == "MASK":
             raise child.error("the pairs table keeps this name for itself. Rename the slot.")
         if name.casefold() in map(str.casefold, slots):
@@ -54,11 +58,11 @@ def _read_slot(node: Node, classes: Mapping[str, WordClass]) -> Slot:
     word_class = classes[fields["from"].text()]
     forms = word_class.forms
     for feature, child in (fields["where"].mapping() if "where" in fields else {}).items():
-        child.check_known("feature", feature, {f for w in word_class.forms for f in w.features})
+        child.check_known("feature", feature, forms[0].features)
         wanted = child.texts()
         for value in wanted:
             child.check_known("value", value, feature_values(word_class.forms, feature))
-        forms = tuple(f for f in forms if any(v in wanted for v in f.features.get(feature, ())))
+        forms = tuple(f for f in forms if any(v in wanted for v in f.features[feature]))
         if not forms:
             raise child.error(f"no word of `{word_class.name}` meets all of `where`. Loosen it.")
     return Slot(node, word_class, forms)
@@ -73,20 +77,13 @@ def read_reference(node: Node, slots: Mapping[str, Slot]) -> Reference:
 
 def _reference(node: Node, slots: Mapping[str, Slot], slot: str, feature: str) -> Reference:
     node.check_known("slot", slot, slots)
-    word_class, forms = slots[slot].word_class, slots[slot].forms
-    if word_class is None:
+    if slots[slot].word_class is None:
         raise node.error(f"{slot} is fixed text and has no features. Give it `from`.")
-    node.check_known(f"feature of {slot}", feature, {f for form in forms for f in form.features})
-    for form in forms:
-        if feature not in form.features:
-            raise node.error(
-                f"`{form.lemma}` in {word_class.path} has no `{feature}`. "
-                f"Give its group one, or keep it out of {slot} with `where`."
-            )
+    node.check_known(f"feature of {slot}", feature, slots[slot].forms[0].features)
     return Reference(slot, feature)
 
 
-def read_links(slots: Mapping[str, Slot]) -> list[Link]:
+def read_links(slots: Mapping[str, Slot], classes: Mapping[str, WordClass]) -> list[Link]:
     links = []
     for name, slot in slots.items():
         fields = {} if slot.node.is_text else slot.node.mapping()
@@ -100,23 +97,24 @@ def read_links(slots: Mapping[str, Slot]) -> list[Link]:
                 if other.slot == name:
                     raise node.error("a slot cannot depend on itself. Name another slot.")
                 links.append(Link(node, own, other))
-                _check_spelling(links[-1], slots)
+                _check_spelling(links[-1], slots, classes)
     return links
 
 
-def _check_spelling(link: Link, slots: Mapping[str, Slot]) -> None:
+def _check_spelling(
+    link: Link, slots: Mapping[str, Slot], classes: Mapping[str, WordClass]
+) -> None:
     """Within one file, a value that no word has is a typo, and would hide words in silence."""
-    own, other = slots[link.own.slot], slots[link.other.slot].word_class
-    if other is None or own.word_class is None or own.word_class.path != other.path:
+    own, other = slots[link.own.slot].word_class, slots[link.other.slot].word_class
+    if own is None or other is None or own.path != other.path:
         return
-    if link.own.feature == link.other.feature:
-        return
-    known = feature_values(other.forms, link.other.feature)
-    for value in feature_values(own.forms, link.own.feature):
+    forms = (form for each in classes.values() if each.path == own.path for form in each.forms)
+    known = feature_values(forms, link.other.feature)
+    for value in feature_values(slots[link.own.slot].forms, link.own.feature):
         if value not in known:
             raise link.node.error(
-                f"`{own.word_class.name}` in {other.path} asks for `{value}`, but no word of "
-                f"`{other.name}` has that `{link.other.feature}`. Use one of: {', '.join(known)}."
+                f"`{own.name}` in {own.path} asks for `{value}`, but no word there has that "
+                f"`{link.other.feature}`. Use one of: {', '.join(known)}."
             )
 
 

@@ -1,6 +1,5 @@
 """Template files: a sentence's slots, and the feature that its twin flips."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from probegrid.stimuli.generator.nodes import Node, read_nodes
 from probegrid.stimuli.generator.slots import (
     Reference,
     Slot,
+    check_column_name,
     linked_to,
     read_links,
     read_reference,
@@ -42,8 +42,9 @@ def template_files(name: str) -> tuple[Path, ...]:
 
 def load_template(name: str) -> Template:
     _, fields = _open(name)
-    slots = read_slots(fields["slots"], read_lexicons(_lexicon_files(fields["lexicons"])))
-    links = read_links(slots)
+    classes = read_lexicons(_lexicon_files(fields["lexicons"]))
+    slots = read_slots(fields["slots"], classes)
+    links = read_links(slots, classes)
     flip = read_reference(fields["flip"], slots)
     labels = feature_values(slots[flip.slot].forms, flip.feature)
     if len(labels) < 2:
@@ -70,8 +71,15 @@ def load_template(name: str) -> Template:
         labels,
         without_dead_ends(grammar),
         distinct,
-        {key.lstrip("#"): _read_annotation(node, slots) for key, node in annotations.items()},
+        {key: _read_annotation(key, node, slots) for key, node in annotations.items()},
     )
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # A name that is too long, or a folder that may not be read.
+        return False
 
 
 def _built_in(folder: str) -> dict[str, Path]:
@@ -80,8 +88,8 @@ def _built_in(folder: str) -> dict[str, Path]:
 
 def _open(name: str) -> tuple[Path, dict[str, Node]]:
     built_in = _built_in("templates")
-    path = built_in.get(name, Path(os.path.expanduser(name)))  # noqa: PTH111 (never raises)
-    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+    path = built_in.get(name, Path(name))
+    if not _is_file(path):
         raise UserError(
             f"The template `{name}` is neither a file nor built in. Give a path from the "
             f"working directory, or one of: {', '.join(built_in)}."
@@ -94,7 +102,7 @@ def _lexicon_files(node: Node) -> list[Path]:
     built_in = _built_in("lexicons")
     paths = [built_in.get(name, node.path.parent / name) for name in node.texts()]
     for path in paths:
-        if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+        if not _is_file(path):
             raise node.error(
                 f"there is no file {path}. Give a path from the template's folder, "
                 f"or a built-in lexicon: {', '.join(built_in)}."
@@ -134,7 +142,8 @@ def _read_answers(node: Node, labels: Sequence[str]) -> str | dict[str, list[str
     return node.text()
 
 
-def _read_annotation(node: Node, slots: Mapping[str, Slot]) -> tuple[Reference, ...]:
+def _read_annotation(name: str, node: Node, slots: Mapping[str, Slot]) -> tuple[Reference, ...]:
+    check_column_name(node, name)
     references = tuple(read_reference(item, slots) for item in node.items())
     if len(references) > 2:
         raise node.error("give one feature to copy, or two to compare.")
