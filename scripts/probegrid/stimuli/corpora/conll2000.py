@@ -52,11 +52,11 @@ def _sentence(name: str, rows: list[list[str]]) -> Sentence:
     marks: list[Mark] = []
     open_type = ""
     for word, start, (_, _, tag) in zip(words, starts, rows, strict=True):
-        chunk_type = tag[2:]
+        chunk_type, end = tag[2:], start + len(word)
         # As in the task's own scorer, an I- tag with nothing to continue begins a chunk.
         if tag[0] == "I" and chunk_type.casefold() == open_type.casefold():
             start = marks.pop().start
         if chunk_type:
-            marks.append(Mark(start, start + len(word), chunk_type))
+            marks.append(Mark(start, end, chunk_type))
         open_type = chunk_type
     return Sentence(name, "", " ".join(words), tuple(marks))
