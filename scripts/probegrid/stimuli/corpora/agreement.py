@@ -1,5 +1,6 @@
 """A sentence whose verb agrees with its subject, as both of Linzen's formats give it."""
 
+import re
 from collections.abc import Mapping
 
 from probegrid.errors import UserError
@@ -10,6 +11,7 @@ SINGULAR, PLURAL = "singular", "plural"
 ATTRACTORS = "attractors"
 MOST_ATTRACTORS = 4
 TOO_MANY_ATTRACTORS = f"more than {MOST_ATTRACTORS} attractors"
+_NUMBER = re.compile(r"[0-9]{1,9}(?:\.[0-9]*)?(?:[eE]\+?[0-9]{1,2})?")
 
 
 def agreement_sentence(
@@ -27,12 +29,11 @@ def agreement_sentence(
 
 
 def read_count(value: str, column: str, where: str) -> int:
-    """A whole number, which a spreadsheet may have written with a decimal point.
+    """A whole number, which a spreadsheet may have written as 3.0 or 3E+00.
 
     >>> read_count("3.0", "verb_index", "agreement.tsv, line 2")
     3
     """
-    digits = value.removesuffix(".0")
-    if not (digits.isascii() and digits.isdigit() and len(digits) < 10):
+    if not (_NUMBER.fullmatch(value) and float(value).is_integer()):
         raise UserError(f"{where}: {column} is {value!r}. Write a whole number, 0 or more.")
-    return int(digits)
+    return int(float(value))

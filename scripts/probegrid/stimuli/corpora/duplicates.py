@@ -1,20 +1,31 @@
 """Sentences that a corpus holds more than once."""
 
+from statistics import multimode
+
 from probegrid.stimuli.records import SPLITS, Corpus, Dropped, Sentence
 
 
 def drop_repeats(corpus: Corpus) -> Corpus:
-    """Keep the first sentence of each text."""
-    first: dict[str, Sentence] = {}
-    dropped = list(corpus.dropped)
+    """Keep one copy of each text, with the labels that most copies have. A tie keeps none."""
+    copies_of: dict[str, list[Sentence]] = {}
     for sentence in corpus.sentences:
-        kept = first.setdefault(sentence.text, sentence)
-        if kept is not sentence:
-            other = "" if kept.marks == sentence.marks else ", with other labels"
-            dropped.append(
-                Dropped(sentence.id, sentence.text, f"repeats an earlier sentence{other}")
-            )
-    return Corpus(tuple(first.values()), tuple(dropped))
+        copies_of.setdefault(sentence.text, []).append(sentence)
+    sentences, dropped = [], list(corpus.dropped)
+    for copies in copies_of.values():
+        kept = copies[0] if len(copies) == 1 else _commonest(copies)
+        if kept:
+            sentences.append(kept)
+        reason = "a copy of another sentence" if kept else "its copies disagree on the label"
+        dropped += [Dropped(copy.id, copy.text, reason) for copy in copies if copy is not kept]
+    return Corpus(tuple(sentences), tuple(dropped))
+
+
+def _commonest(copies: list[Sentence]) -> Sentence | None:
+    # Copies that mark other words, such as a second verb, do not contradict the first.
+    spans = [[(mark.start, mark.end) for mark in copy.marks] for copy in copies]
+    rivals = [copy for copy, marked in zip(copies, spans, strict=True) if marked == spans[0]]
+    winners = multimode(copy.marks for copy in rivals)
+    return next(copy for copy in rivals if copy.marks == winners[0]) if len(winners) == 1 else None
 
 
 def drop_leaks(corpus: Corpus) -> Corpus:

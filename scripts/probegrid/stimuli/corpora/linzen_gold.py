@@ -38,6 +38,10 @@ def read_text_and_gold(text_path: Path, gold_path: Path) -> Corpus:
         right, wrong = fields[1].casefold(), fields[2].casefold()
         if tokens[-1].casefold() == "<eos>":
             tokens.pop()
+        if "<eos>" in tokens:
+            raise UserError(
+                f"{text_path}, line {line}: words follow <eos>. Write one sentence a line."
+            )
         if index >= len(tokens) or tokens[index].casefold() != right:
             raise UserError(
                 f"{where}: word {index} of {text_path}, line {line}, is not {fields[1]!r}. "

@@ -50,8 +50,8 @@ def read_agreement_table(path: Path, split_by: str | None) -> Corpus:
     misplaced = [item.item for item in dropped if item.reason == _MISPLACED]
     if len(misplaced) > len(items) / 100:
         raise UserError(
-            f"{path}, line {misplaced[0].rpartition(':')[2]}: {_MISPLACED}, here and in "
-            f"{len(misplaced) - 1} more rows. Count the words of orig_sentence from 1."
+            f"{path}, line {misplaced[0].rpartition(':')[2]}: {_MISPLACED} (in "
+            f"{len(misplaced)} of {len(items)} rows). Count the words of orig_sentence from 1."
         )
     return Corpus(tuple(item for item in items if isinstance(item, Sentence)), dropped)
 

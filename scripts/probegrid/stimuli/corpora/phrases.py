@@ -28,7 +28,7 @@ def build(source: Source, *, size: Size, seed: int, split_by: str | None) -> Cor
     """Spans from all the files together. Nothing is trained, so all are in the test split."""
     if split_by:
         raise UserError(f"{source}: a phrases study has no splits. Remove `split_by`.")
-    corpus = drop_repeats(unify_spellings(gather(source, read_chunks)))
+    corpus = drop_repeats(unify_spellings(gather(source, read_chunks), source))
     chunks = [(index, mark) for index, s in enumerate(corpus.sentences) for mark in s.marks]
     for index, mark in chunks:
         if mark.label.casefold() == NO_CHUNK:

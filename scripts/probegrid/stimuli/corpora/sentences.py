@@ -20,7 +20,7 @@ def build(source: Source, *, size: Size, seed: int, split_by: str | None) -> Cor
     published = bool(source.corpus)
     corpus = gather(source, lambda path: _read(path, published))
     if not published:
-        corpus = unify_spellings(corpus)
+        corpus = unify_spellings(corpus, source)
     return split_and_sample(corpus, source, size, seed, split_by)
 
 

@@ -77,7 +77,7 @@ def _check_editing(path: Path, rows: list[_Row], sentences: list[Sentence]) -> N
     fix = "Add a header row that names the columns `sentence` and `label`."
     for (line, _), sentence in zip(rows, sentences, strict=True):
         label = sentence.marks[0].label
-        if _SPREADSHEET_QUOTING.fullmatch(sentence.text) or re.fullmatch('".+"', label):
+        if _SPREADSHEET_QUOTING.fullmatch(sentence.text) or ('"' in label and len(label) > 1):
             raise UserError(
                 f"{path}, line {line}: this row is quoted as by a spreadsheet, but without a "
                 f"header quotation marks are plain text. {fix}"

@@ -1,13 +1,26 @@
 """One spelling for each label of a corpus."""
 
+import unicodedata
 from dataclasses import replace
 
+from probegrid.errors import UserError
+from probegrid.stimuli.corpora.source import Source
 from probegrid.stimuli.labels import unify_labels
 from probegrid.stimuli.records import Corpus
 
 
-def unify_spellings(corpus: Corpus) -> Corpus:
+def unify_spellings(corpus: Corpus, source: Source) -> Corpus:
+    """Labels that differ only in case become one. Other near misses are refused."""
     canonical = unify_labels(mark.label for s in corpus.sentences for mark in s.marks)
+    lookalikes: dict[str, str] = {}
+    for spelling, label in canonical.items():
+        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".,;: ") or label
+        if (other := lookalikes.setdefault(key, label)) != label:
+            where = next(s.id for s in corpus.sentences for m in s.marks if m.label == spelling)
+            raise UserError(
+                f"{source}: the label {spelling!r} of {where} is nearly {other!r}. "
+                "Spell them alike, or more differently if they are two labels."
+            )
     if all(spelling == label for spelling, label in canonical.items()):
         return corpus
     sentences = (

@@ -19,7 +19,7 @@ def build(
     corpus = gather(source, lambda path: _read(path, label))
     # In the other columns, case can tell two labels apart.
     if label.casefold() in ("upos", "deprel"):
-        corpus = unify_spellings(corpus)
+        corpus = unify_spellings(corpus, source)
     return split_and_sample(corpus, source, size, seed, split_by)
 
 
