@@ -119,7 +119,9 @@ class Attested:
         if form == word.form.lower():
             return word.form
         # Where number rarely shows, two rare forms are likelier variants: "learnt", "learned".
-        if slot[1:] in self._syncretic and self._forms[slot, number][form] < 3:
+        # A rare determiner is likely to be archaic: "solches Argument".
+        is_doubtful = slot[1:] in self._syncretic or word.upos == "DET"
+        if is_doubtful and self._forms[slot, number][form] < 3:
             return None
         if word.form.isupper() and len(word.form) > 1:
             return form.upper()

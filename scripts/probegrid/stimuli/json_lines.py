@@ -42,9 +42,11 @@ def cell_text(value: object, where: str, key: str) -> str:
         return ""
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, str) and not _NOT_TEXT.search(key + value):
-        return clean(value)
-    raise UserError(f'{where}: {key!r} is not text. Give one string, or "" for an empty cell.')
+    if not isinstance(value, str):
+        raise UserError(f'{where}: {key!r} is not text. Give one string, or "" for an empty cell.')
+    if found := _NOT_TEXT.search(key + value):
+        raise UserError(f"{where}: {key!r} holds the control character {found[0]!r}. Remove it.")
+    return clean(value)
 
 
 def _keyed_once(items: list[tuple[str, Any]]) -> dict[str, Any]:

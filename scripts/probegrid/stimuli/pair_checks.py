@@ -1,7 +1,9 @@
 """Make a table of pairs fit for a study: split it, and check it against the study's settings."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
@@ -26,6 +28,7 @@ def settle_pairs(
     By default both twins count as items when all first twins have one label.
     """
     _check_target(table, source, target)
+    _check_spelling(table.pairs, source)
     table = _drop_repeats(table)
     if not table.pairs:
         raise UserError(f"{source}: holds no pair of two different sentences. Add some.")
@@ -75,6 +78,19 @@ def _check_target(table: PairTable, source: str, target: str) -> None:
                     f"{place(source, pair, twin)}: the target, {target}, is empty. "
                     "Fill it in, or delete the pair."
                 )
+
+
+def _check_spelling(pairs: Sequence[Pair], source: str) -> None:
+    """Any number of labels is allowed, so a typo would otherwise pass for one more."""
+    twins = [(pair, twin) for pair in pairs for twin in (pair.first, pair.second)]
+    counts = Counter(twin.label for _, twin in twins)
+    common = [label for label, count in counts.items() if count >= max(5, len(twins) / 10)]
+    for pair, twin in twins:
+        if counts[twin.label] == 1 and (close := get_close_matches(twin.label, common, 1, 0.8)):
+            raise UserError(
+                f"{place(source, pair, twin)}: only this row has the label {twin.label!r}. "
+                f"If it means {close[0]!r}, write that; if not, add pairs with it or delete it."
+            )
 
 
 def _drop_repeats(table: PairTable) -> PairTable:

@@ -60,9 +60,8 @@ def obstacle(clause: Clause, attested: Attested) -> str | None:
     verb = clause.verb
     if any(relation(word) in ("conj", "cc") for word in clause.modifiers):
         return "the subject is coordinated"
-    if (verb.feats.get("Number", clause.number), verb.feats.get("Person", "3")) != (
-        clause.number,
-        "3",
+    if verb.feats.get("Number") == OTHER_NUMBER[clause.number] or (
+        verb.feats.get("Person", "3") != "3"
     ):
         return "the verb does not agree with the subject"
     if not (is_regular(clause.subject) and is_regular(verb)):

@@ -1,0 +1,115 @@
+"""Which columns of a pairs table are regions, other parts of the sentence and annotations."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from probegrid.errors import UserError
+from probegrid.stimuli.sheets import Sheet
+
+MAX_NAME = 50
+
+_KEYS = ("pair", "label", "split")
+_NOTES = ("note", "notes", "remark", "remarks", "comments")
+# In capitals these may well be regions, as in topic and COMMENT.
+_BOOKKEEPING = ("id", "item", "index", "list", "comment", "condition", "cond")
+_SENTENCE_END = re.compile(r"""[.!?…。！？]["'”’“»)\s]*$""")
+
+
+def sentence_columns(sheet: Sheet) -> tuple[str, ...]:
+    """The columns that spell the sentence, in its order."""
+    columns = tuple(name for name in sheet.columns if name not in _KEYS and name[0] != "#")
+    _check_regions(columns, sheet.path)
+    if sheet.keyed:
+        _check_key_order(sheet, columns)
+    _check_ending(sheet, columns)
+    return columns
+
+
+def annotation_columns(sheet: Sheet) -> dict[str, str]:
+    """Each annotation's column, by its name without the `#`."""
+    columns: dict[str, str] = {}
+    for column in sheet.columns:
+        if column.startswith("#"):
+            name = column[1:].strip()
+            _check_name(name, column, sheet.path)
+            if name.lower() in map(str.lower, columns):
+                raise UserError(
+                    f"{sheet.path}, header: the column {column!r} occurs twice. Rename one."
+                )
+            columns[name] = column
+    return columns
+
+
+def _is_safe_name(name: str) -> bool:
+    """Whether a name can be part of a path or a command. Many scripts write vowels as marks."""
+    return (
+        name[:1].isalnum()
+        and len(name) <= MAX_NAME
+        and len(name.encode()) <= 3 * MAX_NAME
+        and all(c.isalnum() or c in " _-" or unicodedata.category(c)[0] == "M" for c in name)
+    )
+
+
+def _check_name(name: str, column: str, path: Path) -> None:
+    if not _is_safe_name(name):
+        raise UserError(
+            f"{path}, header: {column[:80]!r} cannot name a column, since names become part of "
+            f"file names. Use up to {MAX_NAME} letters, digits, spaces, _ and -, starting with a "
+            "letter or digit."
+        )
+
+
+def _check_regions(columns: tuple[str, ...], path: Path) -> None:
+    regions = [column for column in columns if not column.startswith("_")]
+    if not regions:
+        raise UserError(
+            f"{path}, header: no column is a region. Give each part of the sentence a column, "
+            "such as SUBJ and VERB; a name with _ or # first is no region."
+        )
+    for region in regions:
+        _check_name(region, region, path)
+        if region.upper() == "MASK":
+            raise UserError(
+                f"{path}, header: {region!r} is reserved for the masked target. Rename the column."
+            )
+        if region.lower() in _NOTES or (region.lower() in _BOOKKEEPING and not region.isupper()):
+            raise UserError(
+                f"{path}, header: the column {region!r} would become part of the sentence. "
+                f"Call it #{region} to keep it out, or another name if it is a region."
+            )
+
+
+def _check_key_order(sheet: Sheet, columns: tuple[str, ...]) -> None:
+    """The order of the keys is the order of the words, and many JSON writers do not keep it."""
+    fix = 'Write "pair" first, then the other keys in the order of the sentence, in every row.'
+    keys = list(sheet.columns)
+    is_sorted = keys in (sorted(keys), sorted(keys, key=str.lower))
+    if len(columns) > 1 and (is_sorted or keys.index("pair") > keys.index(columns[0])):
+        raise UserError(
+            f"{sheet.path}, row {sheet.rows[0].line}: the keys seem to have been reordered, so "
+            f"the order of the words is unknown. {fix}"
+        )
+    for row in sheet.rows:
+        if tuple(key for key in row.cells if key in columns) != columns:
+            raise UserError(
+                f"{sheet.path}, row {row.line}: the keys are in another order than in row "
+                f"{sheet.rows[0].line}. {fix}"
+            )
+
+
+def _check_ending(sheet: Sheet, columns: tuple[str, ...]) -> None:
+    """Words that trail off after every sentence's full stop are notes, or out of order."""
+    for index in reversed(range(len(columns))):
+        if all(_SENTENCE_END.search(row.cells[columns[index]][-10:]) for row in sheet.rows):
+            later = columns[index + 1 :]
+            for row in sheet.rows:
+                rest = " ".join(row.cells[column] for column in later).strip()
+                if rest and not _SENTENCE_END.search(rest[-10:]):
+                    raise UserError(
+                        f"{sheet.path}, row {row.line}: every sentence ends in {columns[index]}, "
+                        f"but {rest[:40]!r} follows in {', '.join(later)}. Put the columns in "
+                        "the order of the sentence, and a # before the name of one that holds "
+                        "notes. If this is a second sentence, end it with a full stop."
+                    )
+            return
