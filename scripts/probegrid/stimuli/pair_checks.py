@@ -17,7 +17,7 @@ def settle_pairs(
     *,
     source: str,
     target: str,
-    answers: str | Mapping[str, Sequence[str]],
+    answers: str | Mapping[str, Sequence[str]] | None,
     size: Mapping[str, int] | None,
     split_by: str | None,
     seed: int,
@@ -32,7 +32,8 @@ def settle_pairs(
     table = _drop_repeats(table)
     if not table.pairs:
         raise UserError(f"{source}: holds no pair of two different sentences. Add some.")
-    check_answers(table, source, target, answers)
+    if answers is not None:
+        check_answers(table, source, target, answers)
     if both_directions is None:
         both_directions = len({pair.first.label for pair in table.pairs}) == 1
     values = _values(table, source, split_by)

@@ -1,0 +1,46 @@
+"""probegrid: where does a language model encode a property, and where does it use it?"""
+
+import sys
+from pathlib import Path
+
+ROOT = Path(str(workflow.current_basedir)).absolute()
+sys.path.insert(0, str(ROOT / "scripts"))
+
+from probegrid.workflow import stages
+from probegrid.workflow.pipeline import COMMAND, Pipeline
+
+pipeline = Pipeline(workflow, config, ROOT, ancient)
+
+
+wildcard_constraints:
+    study=r"[^/_][^/]*",
+    model=r"[^/]+",
+    method=r"\w+",
+    region=r"[^/]+",
+    layer=r"\d+",
+    key=r"\w+",
+
+
+rule all:
+    """Every table and figure of the config."""
+    input:
+        list(pipeline.plan.finals),
+    default_target: True
+
+
+include: "rules/stimuli.smk"
+include: "rules/models.smk"
+include: "rules/activations.smk"
+include: "rules/probes.smk"
+include: "rules/interventions.smk"
+include: "rules/tables.smk"
+include: "rules/figures.smk"
+include: "rules/targets.smk"
+
+
+onsuccess:
+    pipeline.say_where()
+
+
+onerror:
+    pipeline.say_why()

@@ -1,0 +1,9 @@
+for target_name, named_target in pipeline.targets.items():
+
+    rule:
+        name:
+            target_name
+        input:
+            named_target.files,
+
+    list(workflow.rules)[-1].docstring = named_target.help

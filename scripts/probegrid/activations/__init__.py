@@ -1,0 +1,1 @@
+"""The HDF5 caches of states, one a layer."""

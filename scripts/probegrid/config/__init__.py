@@ -1,0 +1,1 @@
+"""The config: its schema, its defaults, and the kinds and methods that it can name."""

@@ -1,0 +1,64 @@
+"""A whole config, validated and filled in."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from probegrid.config.studies import complete_study
+from probegrid.config.validation import check_name, schema, validate, with_defaults
+from probegrid.errors import UserError
+
+# Files and folders beside the studies in the results folder.
+_RESERVED = ("reference", "scores.tsv", "report.html")
+
+
+def complete_config(given: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """`models` becomes a mapping by name, and each study's `models` a list of those names."""
+    validate(given, origin)
+    config = with_defaults(given, schema())
+    _check_surroundings(config, origin)
+    models: dict[str, dict[str, Any]] = {}
+    shared = _add_models(models, given["models"], origin)
+    studies: dict[str, dict[str, Any]] = {}
+    for entry in given["studies"]:
+        where = f"{origin}, study {entry['name']}"
+        if entry["name"].casefold() in (*_RESERVED, *studies):
+            raise UserError(f"{where}: that name is taken. Choose another.")
+        study = complete_study(entry, config["seed"], where)
+        study["models"] = _add_models(models, entry.get("models", []), where) or shared
+        studies[entry["name"].casefold()] = study
+    used = {name: models[name] for study in studies.values() for name in study["models"]}
+    return config | {"models": used, "studies": list(studies.values())}
+
+
+def _add_models(models: dict[str, dict[str, Any]], entries: Sequence[Any], where: str) -> list[str]:
+    names = []
+    for entry in entries:
+        if isinstance(entry, str):
+            known = [m for m in models.values() if entry in (m["name"], m["source"])]
+            entry = known[0] if known else {"source": entry}
+        name = entry.get("name") or Path(entry["source"]).expanduser().resolve().name
+        check_name(name, f"{where}, model {entry['source']}")
+        entry = entry | {"name": name}
+        taken = [f"{m['name']}{end}" for m in models.values() for end in ("", "-untrained")]
+        clash = name.casefold() in map(str.casefold, taken) and models.get(name) != entry
+        if clash or name in names or name.endswith(".tsv") or f"{name}-untrained" in models:
+            raise UserError(
+                f"{where}: the model name {name} is taken. Remove that model, or list it as "
+                f"{{source: {entry['source']}, name: another-name}}."
+            )
+        models[name] = entry
+        names.append(name)
+    return names
+
+
+def _check_surroundings(config: Mapping[str, Any], origin: str) -> None:
+    if config["corpora"] and not Path(config["corpora"]).expanduser().is_dir():
+        raise UserError(
+            f"{origin}: `corpora` is {config['corpora']}, which is no folder. "
+            "Mend the path, or remove the key to have corpora downloaded."
+        )
+    if "colormap" in config["figures"]:
+        from probegrid.figures.sheet import Style
+
+        Style(**config["figures"])

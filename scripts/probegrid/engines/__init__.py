@@ -1,0 +1,1 @@
+"""Running a model: from tokens to states, and from patched states to predictions."""

@@ -1,0 +1,88 @@
+"""A model in the tuned engine's own terms, and its file.
+
+The tensors are named `embed.{tokens,positions,norm}`, `rotary`, `head.{dense,norm,out}` and
+`<block>.{qkv,mix,attention_norm,up,gate,down,mlp_norm}`. Linear weights are [out, in].
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Shape:
+    blocks: int
+    heads: int
+    key_heads: int
+    head_width: int
+    activation: str
+    eps: float
+    causal: bool = False
+    pre_norm: bool = False
+    rms_norm: bool = False
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    shape: Shape
+    tensors: Mapping[str, Tensor]
+
+
+def parameters_of(modules: Mapping[str, Any], prefix: str = "") -> dict[str, Tensor]:
+    """Each module's weight and bias, under our name for it. A list of linear maps is stacked."""
+    tensors = {}
+    for name, module in modules.items():
+        parts = module if isinstance(module, list) else [module]
+        for kind in ("weight", "bias"):
+            found = [getattr(part, kind, None) for part in parts]
+            values = [value.detach() for value in found if value is not None]
+            if values:
+                tensors[f"{prefix}{name}.{kind}"] = torch.cat(values) if values[1:] else values[0]
+    return tensors
+
+
+def save_blueprint(blueprint: Blueprint, path: Path) -> None:
+    """Tied weights are stored once, and in bfloat16 whatever that holds exactly."""
+    stored: dict[str, Tensor] = {}
+    first: dict[tuple[int, torch.Size], str] = {}
+    names = {}
+    for name, tensor in blueprint.tensors.items():
+        names[name] = first.setdefault((tensor.data_ptr(), tensor.shape), name)
+        if names[name] == name:
+            short = tensor.bfloat16()
+            stored[name] = (short if torch.equal(short.float(), tensor) else tensor).contiguous()
+    metadata = {"shape": json.dumps(asdict(blueprint.shape)), "names": json.dumps(names)}
+    save_file(stored, path, metadata)
+
+
+def open_blueprint(path: Path) -> Blueprint:
+    """Tensors are read when asked for, so a job loads only the blocks that it runs."""
+    with safe_open(path, "pt") as file:
+        metadata = file.metadata()
+    return Blueprint(
+        Shape(**json.loads(metadata["shape"])), _Stored(path, json.loads(metadata["names"]))
+    )
+
+
+class _Stored(Mapping[str, Tensor]):
+    def __init__(self, path: Path, names: Mapping[str, str]) -> None:
+        self._path, self._names = path, names
+
+    def __getitem__(self, name: str) -> Tensor:
+        stored = self._names[name]
+        # Each tensor has a mapping of its own, which is freed once the tensor has been packed.
+        with safe_open(self._path, "pt") as file:
+            return file.get_tensor(stored).float()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)

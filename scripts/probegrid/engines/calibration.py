@@ -1,0 +1,71 @@
+"""Choosing the fastest matrix product: measured once per machine and kept, so runs repeat."""
+
+import contextlib
+import hashlib
+import json
+import os
+import platform
+import time
+from pathlib import Path
+
+import torch
+
+from probegrid.engines.products import PRODUCTS, Linear
+
+_ROWS, _WIDTH = 1024, 768
+
+
+def fastest_product(precision: str) -> type[Linear]:
+    rates = kept_rates(precision)
+    return PRODUCTS[max(rates, key=lambda name: rates[name])]
+
+
+def kept_rates(precision: str) -> dict[str, float]:
+    """Each working product's FLOP/s, as first measured on this kind of machine."""
+    machine = hashlib.sha256(f"{processor()} {torch.__version__} {list(PRODUCTS)}".encode())
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "probegrid"
+    path = folder / f"products-{precision}-{machine.hexdigest()[:12]}.json"
+    if not path.exists():
+        rates = measure_rates(precision)
+        draft = path.with_suffix(f".{os.getpid()}")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            draft.write_text(json.dumps(rates))
+            with contextlib.suppress(FileExistsError):  # Of jobs that measure at once, one wins.
+                os.link(draft, path)
+            draft.unlink()
+        except OSError:  # A choice that cannot be kept could differ from run to run.
+            return {"portable": rates["portable"]}
+    return json.loads(path.read_text())
+
+
+def measure_rates(precision: str, rounds: int = 5) -> dict[str, float]:
+    """FLOP/s of a feed-forward layer, for each product that runs here and gets it right."""
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(_ROWS, _WIDTH, generator=generator)
+    weight = torch.randn(4 * _WIDTH, _WIDTH, generator=generator) / _WIDTH**0.5
+    expected = torch.nn.functional.gelu(x @ weight.T) @ weight + x
+    dtype = getattr(torch, precision)
+    working = {}
+    for name, product in PRODUCTS.items():
+        with contextlib.suppress(RuntimeError, AttributeError):  # Not in this build of torch.
+            up, down = product(weight, None, dtype), product(weight.T.contiguous(), None, dtype)
+            error = (down(up(x[:37], "gelu"), residual=x[:37]) - expected[:37]).abs().max()
+            if error < (1e-3 if dtype == torch.float32 else 0.3):
+                working[name] = up, down
+    rates = dict.fromkeys(working, 0.0)
+    for _ in range(rounds):
+        for name, (up, down) in working.items():
+            start = time.perf_counter()
+            down(up(x, "gelu"), residual=x)
+            seconds = time.perf_counter() - start
+            rates[name] = max(rates[name], 4 * _ROWS * weight.numel() / seconds)
+    return rates
+
+
+def processor() -> str:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return f"{line.partition(':')[2].strip()} {torch.backends.cpu.get_cpu_capability()}"
+    return platform.processor() or platform.machine()

@@ -1,0 +1,1 @@
+"""All that the tuned engine knows of architectures, one family a file."""

@@ -1,0 +1,64 @@
+"""Linear maps, each on another library's matrix product. All take and give float32 rows."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+# By transformers' name: the function, and oneDNN's name and algorithm for it.
+_TANH_GELU = (partial(F.gelu, approximate="tanh"), "gelu", "tanh")
+ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
+    "none": (lambda x: x, "none", ""),
+    "gelu": (F.gelu, "gelu", "none"),
+    "gelu_new": _TANH_GELU,
+    "gelu_pytorch_tanh": _TANH_GELU,
+    "relu": (F.relu, "relu", ""),
+    "silu": (F.silu, "swish", ""),
+}
+# The row count that weights are packed for. Packed weights serve any count.
+_TYPICAL_ROWS = 1024
+
+
+class Linear:
+    """activation(x Wᵀ + b) + residual. This one is portable, and the one with gradients."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        self.dtype = dtype
+        self.weight = self._pack(weight.to(dtype))
+        self.bias = None if bias is None else bias.to(dtype)
+
+    def __call__(
+        self, x: Tensor, activation: str = "none", residual: Tensor | None = None
+    ) -> Tensor:
+        y = self._product(x.to(self.dtype), activation).float()
+        return y if residual is None else y.add_(residual)
+
+    def _pack(self, weight: Tensor) -> Tensor:
+        return weight
+
+    def _product(self, x: Tensor, activation: str) -> Tensor:
+        return ACTIVATIONS[activation][0](F.linear(x, self.weight, self.bias))
+
+
+class OneDnnLinear(Linear):
+    """Prepacked weights, with the bias, the activation and the residual fused into the product."""
+
+    def __call__(
+        self, x: Tensor, activation: str = "none", residual: Tensor | None = None
+    ) -> Tensor:
+        if residual is not None and activation == "none" and self.dtype == torch.float32:
+            fused = torch.ops.mkldnn._linear_pointwise.binary
+            return fused(x, residual, self.weight, self.bias, "add")
+        return super().__call__(x, activation, residual)
+
+    def _pack(self, weight: Tensor) -> Tensor:
+        return torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+
+    def _product(self, x: Tensor, activation: str) -> Tensor:
+        _, name, algorithm = ACTIVATIONS[activation]
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, name, [], algorithm)
+
+
+PRODUCTS: dict[str, type[Linear]] = {"portable": Linear, "onednn": OneDnnLinear}

@@ -1,0 +1,97 @@
+"""The forward passes that score some trials' answers, and how their outputs combine.
+
+An answer of several tokens follows the chain rule, left to right. A masked model gets one mask a
+token, and the masks are filled in turn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from probegrid.tokens.answers import AnswerKey
+from probegrid.tokens.trials import Trial
+
+
+@dataclass(frozen=True)
+class Pass:
+    """It predicts the token after `filled` in an answer of `slots` tokens.
+
+    `columns` are the outputs that it is asked for: token ids, or below zero a set of tokens.
+    """
+
+    index: int  # Of the trial, among those that are scored together.
+    trial: Trial
+    slots: int
+    filled: tuple[int, ...]
+    columns: list[int] = field(default_factory=list)
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        return self.trial.own.context(self.slots, self.filled)
+
+
+class Questions:
+    """The passes of some trials, sorted by length."""
+
+    def __init__(self, trials: Sequence[Trial], key: AnswerKey, device: torch.device) -> None:
+        self._trials, self._device = len(trials), device
+        self._sets: list[Tensor] = []
+        self._chains: dict[int, list[tuple[int, ...]]] = {}
+        found: dict[tuple[int, int, tuple[int, ...]], Pass] = {}
+        factors, sides = [], []
+        for index, trial in enumerate(trials):
+            for side, choice in enumerate(key.choices[trial.item]):
+                for answer in self._answers(key, choice):
+                    slots = 1 if trial.own.mask is None else len(answer)
+                    for done, column in enumerate(answer):
+                        name = (index, slots, answer[:done])
+                        own = found.setdefault(name, Pass(index, trial, slots, answer[:done]))
+                        factors.append((name, len(own.columns), len(sides)))
+                        own.columns.append(column)
+                    sides.append(2 * index + side)
+        names = sorted(found, key=lambda name: len(found[name].ids))
+        place = {name: position for position, name in enumerate(names)}
+        self.passes = [found[name] for name in names]
+        self.width = max(len(own.columns) for own in self.passes)
+        padded = [own.columns + [0] * (self.width - len(own.columns)) for own in self.passes]
+        self._columns = self._tensor(padded)
+        self._factors = self._tensor([place[name] * self.width + at for name, at, _ in factors])
+        self._answer_of = self._tensor([answer for *_, answer in factors])
+        self._side_of = self._tensor(sides)
+
+    def read(self, logits: Tensor, passes: Tensor) -> Tensor:
+        """The log-probabilities [row, column] that each row's pass is asked for."""
+        sets = [logits[:, tokens].logsumexp(-1, keepdim=True) for tokens in reversed(self._sets)]
+        columns = self._columns[passes]
+        asked = logits.gather(1, columns.clamp(min=0))
+        if sets:
+            of_sets = torch.cat(sets, 1).gather(1, columns.clamp(max=-1) + len(sets))
+            asked = torch.where(columns < 0, of_sets, asked)
+        return asked - logits.logsumexp(-1, keepdim=True)
+
+    def combine(self, read: Tensor) -> Tensor:
+        """From [region, pass, column] to [region, trial, 2]: log P(right) and log P(wrong)."""
+        factors = read.flatten(1)[:, self._factors].double()
+        answers = factors.new_zeros(len(read), len(self._side_of))
+        answers = answers.index_add(1, self._answer_of, factors)
+        sides = factors.new_zeros(len(read), 2 * self._trials)
+        index = self._side_of.expand_as(answers)
+        top = sides.scatter_reduce(1, index, answers.detach(), "amax", include_self=False)
+        total = sides.index_add(1, self._side_of, (answers - top.gather(1, index)).exp())
+        return (total.log() + top).unflatten(1, (-1, 2))
+
+    def _answers(self, key: AnswerKey, choice: int) -> list[tuple[int, ...]]:
+        """A set's answers, with all those of one token merged into one column."""
+        if choice not in self._chains:
+            singles = [answer[0] for answer in key.sets[choice] if len(answer) == 1]
+            chains = [tuple(answer) for answer in key.sets[choice] if len(answer) > 1]
+            if len(singles) > 1:
+                self._sets.append(self._tensor(singles))
+                singles = [-len(self._sets)]
+            self._chains[choice] = [*chains, *((column,) for column in singles)]
+        return self._chains[choice]
+
+    def _tensor(self, values: Sequence[object]) -> Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self._device)

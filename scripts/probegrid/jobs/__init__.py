@@ -1,0 +1,1 @@
+"""One thin entry point per rule: read the files, call the library, write the files."""

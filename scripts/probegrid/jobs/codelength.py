@@ -1,0 +1,21 @@
+"""Measures one cell's online codelength."""
+
+import numpy as np
+
+from probegrid.jobs.cells import read_cell, write_cell
+from probegrid.jobs.job import Job, Progress
+from probegrid.probes.codelength import online_code, shuffles
+from probegrid.probes.scoring import codelength_rows
+
+
+def run(job: Job) -> None:
+    cell, count = read_cell(job), job.settings["shuffles"]
+    progress, costs = Progress(count, "shuffles"), np.zeros(len(cell.task.train))
+    for index, order in enumerate(shuffles(cell.task, cell.fewest, count)):
+        saved, draft = job.scratch / f"shuffle-{index}.npy", job.scratch / "draft.npy"
+        if not saved.exists():
+            np.save(draft, online_code(job.code(), cell.task, order))
+            draft.replace(saved)
+        costs[order] += np.load(saved) / count
+        progress.update(index + 1)
+    write_cell(job, codelength_rows(costs, cell.task, cell.fewest, cell.items))

@@ -1,0 +1,13 @@
+"""Downloads one file of a named corpus."""
+
+import os
+
+from probegrid.jobs.job import Job
+from probegrid.stimuli.corpora.catalogue import RemoteFile
+from probegrid.stimuli.corpora.download import download
+
+
+def run(job: Job) -> None:
+    download(
+        RemoteFile(**job.settings), job.output("file"), os.environ.get("PROBEGRID_CORPORA", "")
+    )

@@ -1,0 +1,22 @@
+"""Scores one intervention's cells, or the untouched model, from the items' outcomes."""
+
+from probegrid.interventions.outcomes import Outcomes
+from probegrid.interventions.scoring import baseline_scores, cell_scores
+from probegrid.jobs.job import Job
+from probegrid.scores.tidy import write_scores
+from probegrid.tokens.items import Items
+
+
+def run(job: Job) -> None:
+    items, method, seed = (
+        Items.load(job.input("items")),
+        job.settings["method"],
+        job.settings["seed"],
+    )
+    outcomes = [Outcomes.load(path) for path in job.inputs["outcomes"]]
+    if method == "none":
+        scores = baseline_scores(outcomes[0], items, seed)
+    else:
+        layers = dict(zip(job.settings["layers"], outcomes, strict=True))
+        scores = cell_scores(method, layers, items, seed)
+    write_scores(job.output("scores"), scores)

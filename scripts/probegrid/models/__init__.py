@@ -1,0 +1,1 @@
+"""Models as files: what a name stands for, its download, and loading it with transformers."""

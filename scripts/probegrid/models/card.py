@@ -1,0 +1,45 @@
+"""What identifies a model, and the shape that its `config.json` states."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Exact weights. `revision` is a hub commit or, for a folder, a hash of its files."""
+
+    source: str
+    revision: str
+    local: bool
+    causal: bool
+    trust_remote_code: bool = False
+    untrained_seed: int | None = None
+
+    def folder(self) -> Path:
+        """Where the files are. It asks no server."""
+        if self.local:
+            return Path(self.source)
+        from huggingface_hub import constants
+
+        repository = "models--" + self.source.replace("/", "--")
+        return Path(constants.HF_HUB_CACHE) / repository / "snapshots" / self.revision
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """A model of the config, under the short name that paths use."""
+
+    name: str
+    checkpoint: Checkpoint
+    blocks: int
+    width: int
+    vocabulary: int
+
+    @property
+    def block_parameters(self) -> int:
+        """Roughly, for estimates of time and memory."""
+        return 13 * self.blocks * self.width**2
+
+    @property
+    def parameters(self) -> int:
+        return self.block_parameters + 2 * self.vocabulary * self.width

@@ -1,0 +1,124 @@
+"""From a name in the config to a model card, quickly and without torch."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from probegrid.errors import UserError
+from probegrid.models.card import Checkpoint, ModelCard
+
+_WEIGHTS = (".safetensors", ".bin")
+_MODEL_FILES = (*_WEIGHTS, ".json", ".txt", ".model", ".py")
+_MASKED = ("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")
+_CAUSAL = ("ForCausalLM", "LMHeadModel")
+
+
+def resolve_model(
+    entry: Mapping[str, Any], hash_files: Callable[[Sequence[Path]], str]
+) -> ModelCard:
+    """The card of a `models` entry. The hub is asked only if no `config.json` is cached."""
+    source = entry["source"]
+    folder = Path(source).expanduser()
+    local = folder.is_dir() or source.startswith((".", "/", "~"))
+    if local:
+        source, path = str(folder), folder / "config.json"
+        revision = hash_files(_folder_files(folder, entry))
+    else:
+        path = _hub_config(source, entry.get("revision"))
+        revision = path.parent.name
+    try:
+        config = dict(json.loads(path.read_text(encoding="utf-8-sig")))
+    except (ValueError, TypeError) as error:
+        raise UserError(
+            f"{path} is not a model's config ({error}). Save the model again."
+        ) from None
+
+    remote = entry.get("trust_remote_code", False)
+    causal = _is_causal(source, config, remote)
+    return ModelCard(
+        name=entry["name"],
+        checkpoint=Checkpoint(source, revision, local, causal, remote),
+        blocks=_stated(source, config, "num_hidden_layers", "n_layers", "n_layer", "num_layers"),
+        width=_stated(source, config, "hidden_size", "dim", "n_embd", "n_embed", "d_model"),
+        vocabulary=_stated(source, config, "vocab_size"),
+    )
+
+
+def _folder_files(folder: Path, entry: Mapping[str, Any]) -> list[Path]:
+    if "revision" in entry:
+        raise UserError(f"Model {folder}: a folder has no `revision`. Remove that key.")
+    files = sorted(p for p in folder.glob("*") if p.is_file() and p.suffix in _MODEL_FILES)
+    if folder / "config.json" not in files or not any(p.suffix in _WEIGHTS for p in files):
+        raise UserError(
+            f"Model {folder}: that is no folder with a config.json and weights. Check the path, "
+            "and save the model and its tokenizer there with save_pretrained()."
+        )
+    return files
+
+
+def _hub_config(source: str, revision: str | None) -> Path:
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(source, "config.json", revision=revision)
+        if not isinstance(cached, str):
+            cached = hf_hub_download(source, "config.json", revision=revision)
+        return Path(cached)
+    except errors.RevisionNotFoundError:
+        cause = f"the hub has no revision {revision!r} of it. Name a branch, a tag or a commit."
+    except errors.GatedRepoError:
+        cause = "it is gated. Accept its terms on huggingface.co, then run `hf auth login`."
+    except Exception as error:  # The hub's client raises a dozen kinds, some from its HTTP library.
+        refused = (errors.HfHubHTTPError, errors.HFValidationError)
+        if isinstance(error, refused) or isinstance(error.__cause__, refused):
+            cause = (
+                "it is no folder, and the Hugging Face hub gave no model of that name"
+                + (f" at revision {revision!r}" if revision else "")
+                + ". Check the spelling under `models`; for a private model run `hf auth login`."
+            )
+        else:
+            cause = (
+                "it is not cached, and the Hugging Face hub cannot be reached. Connect to the "
+                "network (and unset HF_HUB_OFFLINE), or name a folder that holds the model."
+            )
+    raise UserError(f"Model {source}: {cause}")
+
+
+def _is_causal(source: str, config: Mapping[str, Any], remote: bool) -> bool:
+    def refuse(reason: str) -> UserError:
+        return UserError(f"Model {source} cannot be used: {reason}")
+
+    if config.get("is_encoder_decoder"):
+        raise refuse("it is an encoder-decoder. Choose a masked or a causal language model.")
+    if "quantization_config" in config:
+        raise refuse("its weights are quantised. Choose the checkpoint that it was made from.")
+    if config.get("auto_map") and not remote and not _built_in(config):
+        raise refuse(
+            "it brings code of its own. If you trust that code, list it as "
+            f"{{source: {source}, trust_remote_code: true}}."
+        )
+    architectures = config.get("architectures") or []
+    for architecture in architectures:
+        if architecture.endswith(_MASKED + _CAUSAL):
+            return not architecture.endswith(_MASKED)
+    raise refuse(
+        f"its config.json lists the architectures {architectures}, and none has a language-model "
+        "head. Choose a masked or causal checkpoint, one saved as …ForMaskedLM or …ForCausalLM."
+    )
+
+
+def _built_in(config: Mapping[str, Any]) -> bool:
+    from transformers import CONFIG_MAPPING
+
+    return config.get("model_type") in CONFIG_MAPPING
+
+
+def _stated(source: str, config: Mapping[str, Any], *keys: str) -> int:
+    for key in keys:
+        if isinstance(config.get(key), int):
+            return config[key]
+    raise UserError(
+        f"Model {source} cannot be used: its config.json states no `{keys[0]}`, so it is not one "
+        "stack of blocks over text. Choose a text-only masked or causal language model."
+    )

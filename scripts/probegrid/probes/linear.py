@@ -1,0 +1,22 @@
+"""The linear probe: logistic regression with an L2 penalty, on unscaled states."""
+
+import numpy as np
+
+from probegrid.probes.examples import Task
+from probegrid.probes.fitted import Probe, over_all_labels
+from probegrid.probes.logistic import solve
+
+
+def fit(task: Task, repeats: int = 1, start: Probe | None = None) -> Probe:
+    """Repeating each example `repeats` times is the same as multiplying C by that."""
+    states = task.train.states
+    seen, labels = np.unique(task.train.labels, return_inverse=True)
+    if len(seen) == 1:
+        weights, biases = np.zeros((states.shape[1], 1)), np.zeros(1)
+    else:
+        guess = None if start is None else start.weights[0][:, seen]
+        if guess is not None and len(seen) == 2:
+            guess = guess[:, 1:] - guess[:, :1]
+        weights, biases = solve(states, labels, task.options["C"] * repeats, guess)
+    weights, biases = over_all_labels(weights, biases, seen, task.labels)
+    return Probe((weights,), (biases,))

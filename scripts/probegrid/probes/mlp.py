@@ -1,0 +1,60 @@
+"""The probe with one hidden layer, trained as in SentEval (Conneau et al. 2018)."""
+
+import warnings
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+
+from probegrid.probes.examples import Examples, Task
+from probegrid.probes.fitted import Probe, over_all_labels
+
+BATCH = 64
+
+
+def fit(task: Task, repeats: int = 1, start: Probe | None = None) -> Probe:
+    """Adam, stopped early on dev, with the L2 weight that has the lowest loss on dev.
+
+    Each fit starts afresh, and early stopping takes the place of `repeats`.
+    """
+    train, dev = task.train, task.dev
+    if len(dev) == 0 or not np.isin(dev.labels, train.labels).any():
+        order = np.random.default_rng(task.seed).permutation(len(train))
+        held = max(1, len(train) // 10)
+        train, dev = train[order[held:]], train[order[:held]]
+    seen = np.unique(train.labels)
+    dev = dev[np.isin(dev.labels, seen)] if np.isin(dev.labels, seen).any() else train
+    if len(seen) == 1:
+        constant = over_all_labels(train.states[:1].T * 0, np.zeros(1), seen, task.labels)
+        return Probe(constant[:1], constant[1:])
+    trials = [_train(task, train, dev, seen, l2) for l2 in task.options["l2"]]
+    return min(trials, key=lambda trial: trial[0])[1]
+
+
+def _train(
+    task: Task, train: Examples, dev: Examples, seen: np.ndarray, l2: float
+) -> tuple[float, Probe]:
+    options, batch = task.options, min(BATCH, len(train))
+    network = MLPClassifier(
+        hidden_layer_sizes=(options["units"],),
+        activation={"sigmoid": "logistic", "relu": "relu"}[options["activation"]],
+        alpha=l2 * batch,  # scikit-learn divides its penalty by the batch size.
+        batch_size=batch,
+        # Given a number, each call would shuffle in the same way.
+        random_state=np.random.RandomState(task.seed),
+    )
+    history: list[float] = []
+    for epoch in range(options["epochs"]):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            network.partial_fit(train.states, train.labels, classes=seen)
+        for weights in network.coefs_:  # Decayed weights turn denormal, which is 100 times slower.
+            weights[np.abs(weights) < 1e-12] = 0
+        out = over_all_labels(network.coefs_[1], network.intercepts_[1], seen, task.labels)
+        hidden = network.coefs_[0].copy(), network.intercepts_[0].copy()
+        probe = Probe((hidden[0], out[0]), (hidden[1], out[1]), options["activation"])
+        history.append(float(probe.judge(dev.states, dev.labels)[1].mean()))
+        if history[-1] <= min(history):
+            best = probe
+        if epoch - np.argmin(history) >= options["patience"]:
+            break
+    return min(history), best

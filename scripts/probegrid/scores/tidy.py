@@ -1,0 +1,46 @@
+"""The tidy table of scores, as tab-separated text."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+
+class Score(NamedTuple):
+    """`low` and `high` bound the 95% interval, and `n` counts the items that it rests on."""
+
+    method: str
+    region: str
+    layer: int | None
+    subset: str
+    metric: str
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+def write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([f"{v:z.7g}" if isinstance(v, float) else v for v in row] for row in rows)
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_rows(file, columns, rows)
+
+
+def write_scores(path: Path, scores: Iterable[Score]) -> None:
+    write_table(path, Score._fields, scores)
+
+
+def read_scores(paths: Iterable[Path]) -> list[Score]:
+    scores = []
+    for path in paths:
+        with path.open(encoding="utf-8", newline="") as file:
+            rows = list(csv.reader(file, delimiter="\t"))[1:]
+        for method, region, layer, subset, metric, value, low, high, n in rows:
+            cell = (method, region, int(layer) if layer else None, subset, metric)
+            scores.append(Score(*cell, float(value), float(low), float(high), int(n)))
+    return scores

@@ -1,0 +1,93 @@
+"""Which sentences the model reads, and which of their states the cache keeps."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+# The region of the rows that hold a test sentence whole.
+WHOLE = ""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Sentence s is `ids[bounds[s]:bounds[s + 1]]`, and sentences are sorted by length.
+
+    A cache row is the mean state of the tokens `start:stop` of one sentence, mostly one token.
+    Rows are sorted by region and then by sentence, so a batch writes one run of each region.
+    """
+
+    ids: np.ndarray
+    bounds: np.ndarray
+    regions: np.ndarray
+    region: np.ndarray
+    sentence: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    item: np.ndarray
+
+    @classmethod
+    def load(cls, path: Path) -> "Layout":
+        with np.load(path) as arrays:
+            return cls(**arrays)
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez_compressed(file, **vars(self))
+
+    def runs(self) -> dict[str, slice]:
+        """Each region's rows."""
+        edges = np.searchsorted(self.region, np.arange(len(self.regions) + 1)).tolist()
+        return {str(name): slice(*edges[i : i + 2]) for i, name in enumerate(self.regions)}
+
+    def whole_sentences(self) -> dict[tuple[int, ...], int]:
+        """The first row of each sentence that is kept whole, by its token ids."""
+        run = self.runs()[WHOLE]
+        firsts = run.start + np.flatnonzero(self.start[run] == 0)
+        return {
+            tuple(self.ids[self.bounds[s] : self.bounds[s + 1]].tolist()): row
+            for row, s in zip(firsts.tolist(), self.sentence[firsts], strict=True)
+        }
+
+
+class LayoutBuilder:
+    """A sentence that is added twice is read by the model once."""
+
+    def __init__(self, regions: Sequence[str]) -> None:
+        self._regions = {name: code for code, name in enumerate([*regions, WHOLE])}
+        self._sentences: dict[bytes, int] = {}
+        self._whole: set[int] = set()
+        self._rows = array("i")
+
+    def keep(
+        self, ids: Sequence[int], region: str, spans: Sequence[tuple[int, int]], item: int
+    ) -> None:
+        if spans:
+            sentence = self._sentence(ids)
+            for start, stop in spans:
+                self._rows.extend((self._regions[region], sentence, start, stop, item))
+
+    def keep_whole(self, ids: Sequence[int], item: int) -> None:
+        if (sentence := self._sentence(ids)) not in self._whole:
+            self._whole.add(sentence)
+            self.keep(ids, WHOLE, single_tokens(range(len(ids))), item)
+
+    def finish(self) -> Layout:
+        sentences = [np.frombuffer(ids, dtype=np.intc) for ids in self._sentences]
+        lengths = np.array([len(ids) for ids in sentences])
+        order = np.argsort(lengths, kind="stable")
+        rows = np.array(self._rows).reshape(-1, 5)
+        rows[:, 1] = np.argsort(order)[rows[:, 1]]
+        rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
+        ids = np.concatenate([sentences[index] for index in order])
+        bounds = np.concatenate([[0], np.cumsum(lengths[order])])
+        return Layout(ids, bounds, np.array(list(self._regions)), *rows.T)
+
+    def _sentence(self, ids: Sequence[int]) -> int:
+        return self._sentences.setdefault(array("i", ids).tobytes(), len(self._sentences))
+
+
+def single_tokens(positions: Sequence[int]) -> list[tuple[int, int]]:
+    return [(position, position + 1) for position in positions]

@@ -1,0 +1,81 @@
+"""An item and its twin as one model reads them: what an intervention works on."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+MASK = "MASK"
+
+
+@dataclass(frozen=True)
+class Side:
+    """One twin. Its tokens are `before + target + after`, and `regions` has positions in those.
+
+    `lead` is the text before the target, and `mask` is None for a causal model.
+    """
+
+    label: int
+    text: str
+    lead: str
+    before: list[int]
+    target: list[int]
+    after: list[int]
+    regions: dict[str, list[int]]
+    mask: int | None
+
+    @property
+    def sentence(self) -> tuple[int, ...]:
+        return (*self.before, *self.target, *self.after)
+
+    @property
+    def cached(self) -> tuple[int, ...]:
+        """The tokens whose states the cache holds. They begin with `context()`."""
+        return self.sentence if self.mask is None else self.context()
+
+    def context(self, slots: int = 1, filled: Sequence[int] = ()) -> tuple[int, ...]:
+        """The input that predicts the token after `filled`, in an answer of `slots` tokens."""
+        if self.mask is None:
+            return (*self.before, *filled)
+        return (*self.before, *filled, *[self.mask] * (slots - len(filled)), *self.after)
+
+    def read(self, filled: Sequence[int] = ()) -> int:
+        """Where in the context that prediction is made."""
+        return len(self.before) + len(filled) - (self.mask is None)
+
+    def positions(self, region: str, slots: int = 1) -> list[int]:
+        """A region's tokens in the context. In a causal model, only those before the target."""
+        cut = len(self.before)
+        if region == MASK:
+            return list(range(cut, cut + slots))
+        if self.mask is None:
+            return [position for position in self.regions[region] if position < cut]
+        shift = slots - len(self.target)
+        return [p if p < cut else p + shift for p in self.regions[region]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    item: int
+    own: Side
+    twin: Side
+
+    def aligned(self, region: str, slots: int = 1) -> tuple[list[int], list[int]]:
+        """The positions to edit, and the twin's for each. Unequal twins meet at the last token."""
+        own, twin = self.own.positions(region, slots), self.twin.positions(region, slots)
+        if not own or not twin:
+            return [], []
+        return (own, twin) if len(own) == len(twin) else (own[-1:], twin[-1:])
+
+
+def save_trials(trials: dict[str, list[Trial]], path: Path) -> None:
+    plain = {split: [asdict(trial) for trial in own] for split, own in trials.items()}
+    path.write_text(json.dumps(plain), encoding="utf-8")
+
+
+def load_trials(path: Path) -> dict[str, list[Trial]]:
+    """By split: every test item in order, and a sample of the training items."""
+    return {
+        split: [Trial(t["item"], Side(**t["own"]), Side(**t["twin"])) for t in trials]
+        for split, trials in json.loads(path.read_text(encoding="utf-8")).items()
+    }

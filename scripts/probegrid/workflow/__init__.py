@@ -1,0 +1,1 @@
+"""From a config to the jobs that the Snakefile's rules run. It must import quickly."""

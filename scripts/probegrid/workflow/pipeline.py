@@ -1,0 +1,153 @@
+"""What the Snakefile and its rules see. It is handed Snakemake's objects, and imports none."""
+
+import os
+import re
+import shutil
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from probegrid.config.files import read_config
+from probegrid.config.loading import complete_config
+from probegrid.errors import UserError
+from probegrid.workflow import locks, stages
+from probegrid.workflow.plan import Planned
+from probegrid.workflow.planning import make_plan
+from probegrid.workflow.runs import caches
+from probegrid.workflow.stages import Stage
+from probegrid.workflow.targets import named_targets
+
+# Snakemake reruns a job whose command changes, so what may vary comes from the environment.
+COMMAND = (
+    '"$PROBEGRID_PYTHON" "$PROBEGRID_JOB" {params.spec:q} '
+    "--log {log:q} --inputs {input:q} --outputs {output:q}"
+)
+# Judged by their keys alone: users' files, and large files that may be deleted to free the disk.
+_BY_KEY_ALONE = (".h5", ".safetensors")
+_MOST_CAUSES = 10
+
+
+class Pipeline:
+    """A fault in the config or the data ends the process here, with one message."""
+
+    def __init__(
+        self, workflow: Any, config: Mapping[str, Any], root: Path, ancient: Callable[[str], Any]
+    ) -> None:
+        self._workflow, self._ancient, self._started = workflow, ancient, time.time()
+        try:
+            self.config = complete_config(*_given(workflow, config, root))
+            self.plan, self.results = make_plan(self.config)
+        except UserError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise SystemExit(1) from None
+        self.targets = named_targets(self.plan)
+        self.conda = str(root / "envs/probegrid.yaml")
+        methods = {str(method) for method in workflow.deployment_settings.deployment_method}
+        os.environ.update(
+            PROBEGRID_PYTHON="python" if "conda" in methods else sys.executable,
+            PROBEGRID_JOB=str(root / "scripts/run_job.py"),
+            PROBEGRID_OWNER=str(os.getpid()),
+            PROBEGRID_DEVICE=self.config["device"],
+            PROBEGRID_BATCH_SIZE=str(self.config["batch_size"] or ""),
+            PROBEGRID_CORPORA=self.config["corpora"] or "",
+        )
+        if workflow.is_main_process:
+            locks.take_over()
+
+    @property
+    def extractions(self) -> dict[int, tuple[str, list[str]]]:
+        """By depth: a pattern for the models of that depth, and their caches' paths."""
+        cards = {own.run.card.name: own.run.card for own in self.results}.values()
+        return {
+            card.blocks: (
+                "|".join(re.escape(other.name) for other in cards if other.blocks == card.blocks),
+                caches(card, model="{model}"),
+            )
+            for card in cards
+        }
+
+    def inputs(self, stage: Stage) -> Callable[[Any], list[Any]]:
+        def marked(path: str) -> Any:
+            by_time = self.plan.makes(path) and not path.endswith(_BY_KEY_ALONE)
+            return path if by_time else self._ancient(path)
+
+        return lambda wildcards: [marked(path) for path in self._job(stage, wildcards).inputs]
+
+    def spec(self, stage: Stage) -> Callable[[Any], str]:
+        return lambda wildcards: self._job(stage, wildcards).spec
+
+    def threads(self, stage: Stage) -> Callable[[Any], int]:
+        """Sweeps run side by side, which wastes less than one wide job does."""
+
+        def threads(wildcards: Any) -> int:
+            most = self._job(stage, wildcards).needs.threads
+            if self._workflow.non_local_exec or self._workflow.remote_exec:
+                return most
+            on_gpu = self.config["device"] != "cpu" and shutil.which("nvidia-smi")
+            cores = self._workflow.resource_settings.cores or 1
+            if stage in (stages.SWEEP, stages.BASELINE):
+                return max(1, cores // 2 if on_gpu else cores // 4)
+            return cores if stage is stages.EXTRACT else most
+
+        return threads
+
+    def resources(self, stage: Stage) -> dict[str, Callable[..., int]]:
+        """Memory in MB and time in minutes, both doubled on each retry."""
+
+        def memory(wildcards: Any, attempt: int) -> int:
+            return self._job(stage, wildcards).needs.memory_mb * 2 ** (attempt - 1)
+
+        def runtime(wildcards: Any, attempt: int, threads: int) -> int:
+            return self._job(stage, wildcards).needs.minutes(threads) * 2 ** (attempt - 1)
+
+        asked: dict[str, Callable[..., int]] = {"mem_mb": memory, "runtime": runtime}
+        runs_model = any(job.needs.runs_model for job in self.plan.jobs.get(stage, {}).values())
+        if runs_model and self.config["device"].startswith("cuda"):
+            asked["gpu"] = lambda wildcards: 1
+        return asked
+
+    def say_where(self) -> None:
+        folders = {Path(path).parent for path in self.plan.finals if path.endswith(".png")}
+        lines = [f"  {own.absolute()}" for own in sorted(folders) if any(own.glob("*.png"))]
+        if lines:
+            print("The figures are in:", *lines, sep="\n", file=sys.stderr)
+        for name in ("scores.tsv", "report.html"):
+            if (path := Path(stages.RESULTS, name).absolute()).exists():
+                print(f"See also {path}", file=sys.stderr)
+
+    def say_why(self) -> None:
+        """The causes again, since they may have scrolled away or been printed on another host."""
+        causes = [
+            f"{line[len('ERROR ') :]}\n  (log: {log})"
+            for log in sorted(Path(stages.RESULTS, "_logs").rglob("*.log"))
+            if log.stat().st_mtime >= self._started
+            for line in log.read_text(encoding="utf-8", errors="replace").splitlines()
+            if line.startswith("ERROR ")
+        ]
+        for cause in causes[:_MOST_CAUSES]:
+            print(f"Error in {cause}", file=sys.stderr)
+
+    def _job(self, stage: Stage, wildcards: Any) -> Planned:
+        values = tuple(wildcards[name] for name in stage.names)
+        if job := self.plan.jobs.get(stage, {}).get(values):
+            return job
+        print(
+            f"Error: the config has no {stage.name} job for {'/'.join(values)}. Add it to the "
+            "config, or choose a target from `snakemake --list-target-rules`.",
+            file=sys.stderr,
+        )
+        raise SystemExit(1)
+
+
+def _given(workflow: Any, config: Mapping[str, Any], root: Path) -> tuple[dict[str, Any], str]:
+    """The config and its name. `config.yaml` is read unless the studies are given another way."""
+    files = [Path(path) for path in workflow.overwrite_configfiles]
+    for path in files:
+        read_config(path)
+    names = ", ".join(os.path.relpath(path) for path in files) or "The config"
+    if "studies" in config:
+        return dict(config), names
+    default = next(path for path in (Path("config.yaml"), root / "config.yaml") if path.exists())
+    return read_config(default) | dict(config), names if config else str(default)

@@ -1,0 +1,145 @@
+"""A run is one study on one model. These are its jobs as far as the caches."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from probegrid.config.registry import KINDS, Kind
+from probegrid.config.validation import choose
+from probegrid.errors import UserError
+from probegrid.models.card import ModelCard
+from probegrid.tokens.trials import MASK
+from probegrid.workflow import needs, stages
+from probegrid.workflow.plan import Plan, Planned
+from probegrid.workflow.sources import Stimuli
+
+TOKENS_PER_WORD = 1.5
+
+
+@dataclass(frozen=True)
+class Run:
+    """`regions` and `layers` are the selected ones; `reachable` can be intervened on."""
+
+    config: Mapping[str, Any]
+    study: Mapping[str, Any]
+    card: ModelCard
+    stimuli: Stimuli
+    regions: list[str]
+    reachable: list[str]
+    layers: list[int]
+    fetched: Planned
+    engine: Planned
+    tokens: Planned
+    extraction: Planned
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.study["name"], self.card.name
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.study["kind"]]
+
+    @property
+    def interventions(self) -> list[str]:
+        """A model with random weights is a baseline for probes only."""
+        trained = self.card.checkpoint.untrained_seed is None
+        return self.study["interventions"] if trained else []
+
+    def cache(self, layer: int) -> tuple[dict[str, Any], dict[str, str]]:
+        """The settings and inputs of a job that reads this layer."""
+        settings = {"layer": layer, "cache_key": self.extraction.key}
+        return settings, {"cache": self.extraction.outputs["caches"][layer]}
+
+
+def plan_run(
+    plan: Plan,
+    config: Mapping[str, Any],
+    study: Mapping[str, Any],
+    card: ModelCard,
+    stimuli: Stimuli,
+) -> Run:
+    kind, survey, names = KINDS[study["kind"]], stimuli.survey, (study["name"], card.name)
+    regions, reachable = _regions(study, card, survey.regions)
+    if study["pooling"] == "first" and card.checkpoint.causal:
+        raise UserError(
+            f"Study {names[0]}: in {card.name}, a causal model, the first token sees nothing of "
+            "the sentence. Set `pooling` to last or mean, or remove it."
+        )
+    model = {"checkpoint": asdict(card.checkpoint)}
+    fetched = plan.add(stages.FETCH_MODEL, [card.name], model, needs=needs.Needs(1, 2000, 1e14))
+    tokenizer = {"tokenizer": fetched["tokenizer"]}
+    choice = model | {"engine": config["engine"]}
+    engine = plan.add(stages.CHECK_ENGINE, [card.name], choice, tokenizer, needs.loading(card))
+    tokens = plan.add(
+        stages.TOKENISE,
+        names,
+        {
+            "code": kind.tokens,
+            "supervised": kind.supervised,
+            "study": {key: study[key] for key in kind.tokenising},
+        },
+        {"stimuli": stimuli.job["stimuli"], **tokenizer},
+        needs.reading(survey.sentences + sum(survey.items.values())),
+    )
+    origin = {"model": card.checkpoint.source, "revision": card.checkpoint.revision}
+    extraction = plan.add(
+        stages.EXTRACT,
+        names,
+        {
+            "width": card.width,
+            "dtype": config["cache_dtype"],
+            "precision": config["precision"],
+            "origin": origin | {"precision": config["precision"]},
+        },
+        {
+            "stimuli": stimuli.job["stimuli"],
+            **{role: tokens[role] for role in ("items", "layout")},
+            **engine.outputs,
+        },
+        needs.running(card, survey.sentences * survey.words * TOKENS_PER_WORD),
+        {"caches": caches(card, study["name"])},
+    )
+    layers = _layers(study, card)
+    jobs = fetched, engine, tokens, extraction
+    return Run(config, study, card, stimuli, regions, reachable, layers, *jobs)
+
+
+def caches(card: ModelCard, study: str = "{study}", model: str = "") -> list[str]:
+    return [
+        stages.CACHE.format(study=study, model=model or card.name, layer=layer)
+        for layer in range(card.blocks + 1)
+    ]
+
+
+def _regions(
+    study: Mapping[str, Any], card: ModelCard, columns: list[str]
+) -> tuple[list[str], list[str]]:
+    known, regions, reachable = columns, columns, []
+    if "target" in study:
+        cut = columns.index(study["target"])
+        regions = known = [*columns[:cut], MASK, *columns[cut:]]
+        reachable = [region for region in regions if region != study["target"]]
+        if card.checkpoint.causal:
+            regions, reachable = columns, columns[:cut]
+    for region in (wanted := study.get("regions", known)):
+        if region not in known:
+            raise UserError(
+                f"Study {study['name']}, `regions`: it has no {region!r}. {choose(region, known)}"
+            )
+    if not set(wanted) & set(regions):
+        raise UserError(
+            f"Study {study['name']}: {card.name} is a causal model, which has no {MASK}. "
+            "Add another region to `regions`."
+        )
+    return [r for r in regions if r in wanted], [r for r in reachable if r in wanted]
+
+
+def _layers(study: Mapping[str, Any], card: ModelCard) -> list[int]:
+    layers = sorted(map(int, study.get("layers", range(card.blocks + 1))))
+    if layers[-1] > card.blocks:
+        raise UserError(
+            f"Study {study['name']}, `layers`: {card.name} has layers 0 to {card.blocks}, not "
+            f"{layers[-1]}. Remove it, or give that model a study of its own."
+        )
+    return layers
