@@ -35,6 +35,7 @@ include: "rules/probes.smk"
 include: "rules/interventions.smk"
 include: "rules/tables.smk"
 include: "rules/figures.smk"
+include: "rules/report.smk"
 include: "rules/targets.smk"
 
 

@@ -1,5 +1,3 @@
-
-
 def solve(states, labels, c, guess=None):
     from sklearn.linear_model import LogisticRegression
 

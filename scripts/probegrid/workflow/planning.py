@@ -1,26 +1,19 @@
 """From a complete config to its plan."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from probegrid.models.resolving import resolve_model
 from probegrid.workflow import stages
 from probegrid.workflow.drawing import plan_figures
 from probegrid.workflow.memo import files_hash
-from probegrid.workflow.plan import Plan, Planned
-from probegrid.workflow.runs import Run, plan_run
+from probegrid.workflow.plan import Plan
+from probegrid.workflow.reporting import plan_report
+from probegrid.workflow.results import Results
+from probegrid.workflow.runs import plan_run
 from probegrid.workflow.sources import plan_stimuli
 from probegrid.workflow.tabling import plan_tables
-
-
-@dataclass(frozen=True)
-class Results:
-    """A run, with the jobs of its tables and figures by name."""
-
-    run: Run
-    tables: dict[str, Planned]
-    figures: dict[str, Planned]
 
 
 def make_plan(config: Mapping[str, Any]) -> tuple[Plan, list[Results]]:
@@ -39,6 +32,7 @@ def make_plan(config: Mapping[str, Any]) -> tuple[Plan, list[Results]]:
             if untrained:
                 results.append(Results(untrained, plan_tables(plan, untrained), {}))
     _plan_scores(plan, results)
+    plan_report(plan, results)
     return plan, results
 
 

@@ -1,0 +1,8 @@
+"""The jobs that draw conclusions from the tables: verdicts, comparisons and the report."""
+
+from probegrid.workflow.plan import Plan
+from probegrid.workflow.results import Results
+
+
+def plan_report(plan: Plan, results: list[Results]) -> None:
+    pass
