@@ -1,4 +1,4 @@
-"""probegrid: where does a language model encode a property, and where does it use it?"""
+# probegrid: where does a language model encode a property, and where does it use it?
 
 import sys
 from pathlib import Path
@@ -25,7 +25,6 @@ rule all:
     """Every table and figure of the config."""
     input:
         list(pipeline.plan.finals),
-    default_target: True
 
 
 include: "rules/stimuli.smk"
