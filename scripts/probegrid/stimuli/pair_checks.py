@@ -27,7 +27,7 @@ def settle_pairs(
 
     By default both twins count as items when all first twins have one label.
     """
-    _check_target(table, source, target)
+    check_target(table, source, target)
     _check_spelling(table.pairs, source)
     table = _drop_repeats(table)
     if not table.pairs:
@@ -65,7 +65,7 @@ def _stratum(pair: Pair, both_directions: bool) -> str:
     return "\t".join(sorted(labels)) if both_directions else pair.first.label
 
 
-def _check_target(table: PairTable, source: str, target: str) -> None:
+def check_target(table: PairTable, source: str, target: str) -> None:
     if target not in table.regions:
         raise UserError(
             f"{source}: `target` is {target!r}, which is no region. "
