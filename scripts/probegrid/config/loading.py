@@ -10,6 +10,7 @@ from probegrid.errors import UserError
 
 # Files and folders beside the studies in the results folder.
 _RESERVED = ("reference", "scores.tsv", "report.html")
+_TRAINED = {"untrained": False}
 
 
 def complete_config(given: Mapping[str, Any], origin: str) -> dict[str, Any]:
@@ -25,14 +26,18 @@ def complete_config(given: Mapping[str, Any], origin: str) -> dict[str, Any]:
         if entry["name"].casefold() in (*_RESERVED, *studies):
             raise UserError(f"{where}: that name is taken. Choose another.")
         study = complete_study(entry, config["seed"], where)
-        study["models"] = _add_models(models, entry.get("models", []), where) or shared
+        own = _add_models(models, entry.get("models", []), where) or shared
+        study["models"], study["untrained"] = list(own), [name for name in own if own[name]]
         studies[entry["name"].casefold()] = study
     used = {name: models[name] for study in studies.values() for name in study["models"]}
     return config | {"models": used, "studies": list(studies.values())}
 
 
-def _add_models(models: dict[str, dict[str, Any]], entries: Sequence[Any], where: str) -> list[str]:
-    names = []
+def _add_models(
+    models: dict[str, dict[str, Any]], entries: Sequence[Any], where: str
+) -> dict[str, bool]:
+    """The entries' names, each with whether it has an untrained baseline."""
+    names: dict[str, bool] = {}
     for entry in entries:
         if isinstance(entry, str):
             known = [m for m in models.values() if entry in (m["name"], m["source"])]
@@ -41,14 +46,15 @@ def _add_models(models: dict[str, dict[str, Any]], entries: Sequence[Any], where
         check_name(name, f"{where}, model {entry['source']}")
         entry = entry | {"name": name}
         taken = [f"{m['name']}{end}" for m in models.values() for end in ("", "-untrained")]
-        clash = name.casefold() in map(str.casefold, taken) and models.get(name) != entry
+        same = name in models and {**models[name], **_TRAINED} == {**entry, **_TRAINED}
+        clash = name.casefold() in map(str.casefold, taken) and not same
         if clash or name in names or name.endswith(".tsv") or f"{name}-untrained" in models:
             raise UserError(
                 f"{where}: the model name {name} is taken. Remove that model, or list it as "
                 f"{{source: {entry['source']}, name: another-name}}."
             )
-        models[name] = entry
-        names.append(name)
+        models.setdefault(name, entry)
+        names[name] = entry.get("untrained", False)
     return names
 
 

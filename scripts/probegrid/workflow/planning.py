@@ -24,7 +24,7 @@ def make_plan(config: Mapping[str, Any]) -> tuple[Plan, list[Results]]:
         for name in study["models"]:
             card, untrained = cards[name], None
             run = plan_run(plan, config, study, card, stimuli)
-            if config["models"][name].get("untrained") and study["probes"] and study["metrics"]:
+            if name in study["untrained"] and study["probes"] and study["metrics"]:
                 checkpoint = replace(card.checkpoint, untrained_seed=config["seed"])
                 card = replace(card, name=f"{name}-untrained", checkpoint=checkpoint)
                 untrained = plan_run(plan, config, study, card, stimuli)

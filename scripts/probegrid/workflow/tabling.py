@@ -51,7 +51,9 @@ def _items(plan: Plan, run: Run, methods: list[str]) -> Planned:
 
 def _provenance(plan: Plan, run: Run, tables: dict[str, Planned]) -> Planned:
     settings = {
-        "study": {key: value for key, value in run.study.items() if key != "models"},
+        "study": {
+            key: value for key, value in run.study.items() if key not in ("models", "untrained")
+        },
         "model": {"name": run.card.name, **asdict(run.card.checkpoint)},
         "settings": {key: run.config[key] for key in ("precision", "tolerance", "cache_dtype")},
         "inputs": run.stimuli.hashes,
