@@ -1,0 +1,72 @@
+"""A results folder's tables, caches and probes. `model` is the short name that its paths use."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from probegrid.activations.cache import open_cache
+from probegrid.errors import UserError
+from probegrid.probes.fitted import Probe
+from probegrid.tokens.items import Items
+from probegrid.workflow import stages
+
+_NUMBERS = {
+    **dict.fromkeys(("item", "layer", "n"), "Int64"),
+    **dict.fromkeys(("value", "low", "high", "accuracy", "v_information", "p_error"), "float64"),
+    **dict.fromkeys(("p_correct", "error_share", "log_odds", "surprisal"), "float64"),
+    "surprisal_change": "float64",
+}
+
+
+def load_scores(results: str | Path = "results") -> pd.DataFrame:
+    """Every score of every study and model, one a row."""
+    return _table(_find(results, stages.GATHER.outputs["table"]))
+
+
+def load_items(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
+    """Each test item's outcome in each cell."""
+    return _table(_find(results, stages.ITEMS.outputs["table"], study=study, model=model))
+
+
+def load_cache(
+    study: str, model: str, region: str, layer: int, results: str | Path = "results"
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """A cell's rows, with their stimulus, token, label and split, and their states [row, width]."""
+    path = _find(results, stages.CACHE, study=study, model=model, layer=layer)
+    with open_cache(path, layer) as cache:
+        if region not in cache.regions:
+            raise UserError(f"{path} has no region {region!r}. Choose from {cache.regions}.")
+        run = cache.run(region)
+        rows = {name: cache.file[name][run] for name in ("item", "token")}
+        rows |= {name: cache.file[name].asstr()[run] for name in ("stimulus", "label", "split")}
+        return pd.DataFrame(rows), cache.states(run)
+
+
+def load_probe(
+    study: str,
+    model: str,
+    region: str,
+    layer: int,
+    method: str = "linear",
+    results: str | Path = "results",
+) -> tuple[Probe, list[str]]:
+    """A cell's fitted probe, and the label of each column of its `log_probabilities(states)`."""
+    cell = {"study": study, "model": model, "method": method, "region": region, "layer": layer}
+    probe = Probe.load(_find(results, stages.FIT_PROBE.outputs["probe"], **cell))
+    return probe, Items.load(_find(results, stages.TOKENISE.outputs["items"], **cell)).labels
+
+
+def _find(results: str | Path, pattern: str, **wildcards: object) -> Path:
+    path = Path(results) / Path(pattern.format(**wildcards)).relative_to(stages.RESULTS)
+    if not path.is_file():
+        raise UserError(f"{path} does not exist. Check the names, or run the study first.")
+    return path
+
+
+def _table(path: Path) -> pd.DataFrame:
+    """Words such as `NA` and `007` stay words."""
+    table = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
+    for column in table.columns.intersection(list(_NUMBERS)):
+        table[column] = table[column].replace("", None).astype("float64").astype(_NUMBERS[column])
+    return table

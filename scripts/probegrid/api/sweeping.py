@@ -1,0 +1,102 @@
+"""One interchange sweep over a few pairs, in this process and with no cache."""
+
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from probegrid.errors import UserError
+from probegrid.models.resolving import resolve_model
+from probegrid.stimuli.pair_answers import check_answers
+from probegrid.stimuli.pair_checks import check_target
+from probegrid.stimuli.pair_table import read_pairs
+from probegrid.stimuli.records import PairTable
+from probegrid.tokens.answers import answer_key
+from probegrid.tokens.pairs import tokenise
+from probegrid.tokens.trials import MASK
+
+
+def sweep(
+    model: str,
+    pairs: str | Path | pd.DataFrame,
+    target: str,
+    answers: str | Mapping[str, Sequence[str]] = "pair",
+    layers: Sequence[int] | None = None,
+    unequal: str = "drop",
+    device: str = "auto",
+) -> pd.DataFrame:
+    """Each pair's first row under interchange in every reachable region, and untouched.
+
+    `model` is a hub name or a folder, and `pairs` a pairs table: a file or a data frame. The
+    result has a row for each pair and cell, with the method `none` for the untouched model.
+    """
+    # Loading stored results should not have to wait for torch.
+    import torch
+
+    from probegrid.api.starting import start_engine
+    from probegrid.engines.batching import Batcher
+    from probegrid.interventions import sweep as sweeping
+    from probegrid.interventions.interchange import take_twin
+    from probegrid.interventions.patching import Patcher
+    from probegrid.interventions.states import LayerStates
+    from probegrid.models.fetching import download, read_tokenizer
+
+    table = _read(pairs, target, answers)
+    card = resolve_model({"name": model, "source": model}, lambda files: "")
+    layers = range(card.blocks + 1) if layers is None else layers
+    if not all(0 <= layer <= card.blocks for layer in layers):
+        raise UserError(f"`layers`: {model} has layers 0 to {card.blocks}. Choose from those.")
+    if unequal not in ("drop", "last_token"):
+        raise UserError(f"`unequal` is {unequal!r}. Use 'drop' or 'last_token'.")
+    download(card.checkpoint)
+    tokenizer = read_tokenizer(card.checkpoint)
+    study = {"target": target, "unequal": unequal, "both_directions": False, "size": {}, "seed": 0}
+    tokenised = tokenise(table, tokenizer, study)
+    for dropped in tokenised.dropped:
+        logging.warning("pair %s is dropped: %s.", dropped.item, dropped.reason)
+    items, trials = tokenised.items, tokenised.trials["test"]
+    if not trials:
+        raise UserError(f"Every pair is dropped; the first because {tokenised.dropped[0].reason}.")
+    cut = table.regions.index(target)
+    regions = [*table.regions[:cut]]
+    regions += [] if card.checkpoint.causal else [MASK, *table.regions[cut + 1 :]]
+
+    engine = start_engine(card.checkpoint, tokenizer, device)
+    key = answer_key(answers, trials, items.labels, tokenizer)
+    patcher = Patcher(LayerStates(engine, engine.blocks), key, Batcher(engine.device))
+    with torch.inference_mode():
+        before = patcher.untouched(trials).cpu().numpy()
+    outcomes = sweeping.unscored(trials, regions, before)
+
+    def rows(method: str, region: str, layer: int | None, logs: np.ndarray) -> pd.DataFrame:
+        cell = {"method": method, "region": region, "layer": layer}
+        frame = pd.DataFrame({"pair": items.stimulus, **cell, **outcomes.metrics(logs)})
+        return frame[~np.isnan(logs[:, 0])].astype({"layer": "Int64"})
+
+    frames = [rows("none", "", None, before)]
+    for layer in layers:
+        outcomes.after[:] = np.nan
+        at_layer = replace(patcher, states=LayerStates(engine, layer))
+        for _ in sweeping.sweep(at_layer, trials, dict.fromkeys(regions, take_twin), outcomes):
+            pass
+        cells = zip(regions, outcomes.after, strict=True)
+        frames += [rows("interchange", region, layer, logs) for region, logs in cells]
+    return pd.concat(frames, ignore_index=True)
+
+
+def _read(
+    pairs: str | Path | pd.DataFrame, target: str, answers: str | Mapping[str, Sequence[str]]
+) -> PairTable:
+    if isinstance(pairs, pd.DataFrame):
+        with tempfile.TemporaryDirectory() as folder:
+            pairs.to_csv(path := Path(folder, "pairs.csv"), index=False)
+            table, source = read_pairs(path), "The pairs"
+    else:
+        table, source = read_pairs(Path(pairs)), str(pairs)
+    check_target(table, source, target)
+    check_answers(table, source, target, answers)
+    return replace(table, pairs=tuple(replace(pair, split="test") for pair in table.pairs))
