@@ -1,0 +1,62 @@
+"""Confidence bounds on the mean of bounded values, by betting (Waudby-Smith and Ramdas 2024).
+
+They hold at any sample size and for any distribution. A bootstrap would call four equal values
+certain, and would never allow for a large effect that is too rare to be in the sample.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# The share of its wealth that each bettor stakes on every value. Staking all is best where the
+# values hardly vary, as in a cell with no effect, so that bettor starts with the most.
+_STAKES = 0.65 ** np.arange(12)
+_LOG_START = np.log([0.45, *[0.05] * 11])
+_HALVINGS = 24
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+def bounded_mean(values: np.ndarray, least: float, most: float, risk: float) -> Estimate:
+    """For independent values in [least, most]. Each bound is wrong with probability ≤ `risk`.
+
+    >>> round(bounded_mean(np.zeros(1000), -1, 1, 0.025).high, 3)
+    0.004
+    >>> round(bounded_mean(np.zeros(4), -1, 1, 0.025).high, 1)
+    0.7
+    """
+    low = least + _lower_bound(values - least, risk)
+    high = most - _lower_bound(most - values, risk)
+    return Estimate(float(values.mean()), low, high, len(values))
+
+
+def _lower_bound(values: np.ndarray, risk: float) -> float:
+    """The largest mean of non-negative values against which the bettors win 1 / `risk`.
+
+    If the mean is m or less, their expected wealth is at most 1: Markov's inequality does the rest.
+    """
+    distinct, counts = np.unique(np.maximum(values, 0), return_counts=True)
+    refuted, possible = 0.0, float(values.mean())
+    for _ in range(_HALVINGS if possible > 0 else 0):
+        mean = (refuted + possible) / 2
+        with np.errstate(divide="ignore"):
+            wealth = np.log1p(np.outer(_STAKES, distinct / mean - 1)) @ counts
+        if np.logaddexp.reduce(_LOG_START + wealth) >= -np.log(risk):
+            refuted = mean
+        else:
+            possible = mean
+    return refuted
+
+
+def fewest_values(margin: float, risk: float) -> int:
+    """How many zeros show that a mean of values in [-1, 1] is within `margin` of zero, at most.
+
+    >>> fewest_values(0.05, 0.025)
+    88
+    """
+    return int(np.ceil((np.log(risk) + _LOG_START[0]) / np.log1p(-min(margin, 0.99))))

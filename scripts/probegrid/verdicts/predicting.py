@@ -1,0 +1,107 @@
+"""Do probe metrics predict use? Rank statistics over the cells that interchange reaches."""
+
+import csv
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from probegrid.scores.bootstrap import RESAMPLES, open_certainty
+from probegrid.scores.tidy import Score
+from probegrid.verdicts.table import NOT_TESTED, YES, Verdict
+
+# The sign that makes a larger value mean "easier to decode".
+METRICS = {"accuracy": 1, "v_information": 1, "codelength": -1}
+_FEWEST_CELLS, _FEWEST_TO_RESAMPLE = 3, 8
+
+# From a metric [cell], its target [cell] and the cells' weights [sample, cell], to [sample].
+_Statistic = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
+
+class Association(NamedTuple):
+    """`cells` is `all` or `encoded`, `statistic` is `spearman` or `auc`, and n counts cells."""
+
+    method: str
+    metric: str
+    cells: str
+    statistic: str
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+def read_associations(path: Path) -> list[Association]:
+    kinds = Association.__annotations__
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.DictReader(file, delimiter="\t")
+        return [Association(**{k: kinds[k](text) for k, text in row.items()}) for row in rows]
+
+
+def associations(
+    scores: Sequence[Score], verdicts: Sequence[Verdict], seed: int
+) -> Iterator[Association]:
+    """A statistic that is undefined, as when no cell is used, gets no row."""
+    tables: dict[tuple[str, str], dict[tuple[str, int | None], float]] = {}
+    for s in scores:
+        if s.subset == "all" and s.metric in METRICS and np.isfinite(s.value):
+            tables.setdefault((s.method, s.metric), {})[s.region, s.layer] = s.value
+    for (method, metric), table in tables.items():
+        tested = [v for v in verdicts if v.used != NOT_TESTED and (v.region, v.layer) in table]
+        for name, own in (("all", tested), ("encoded", [v for v in tested if v.encoded == YES])):
+            if len(own) >= _FEWEST_CELLS:
+                values = METRICS[metric] * np.array([table[v.region, v.layer] for v in own])
+                for statistic, found in _statistics(values, own, seed):
+                    yield Association(method, metric, name, statistic, *found, len(own))
+
+
+def _statistics(
+    values: np.ndarray, cells: Sequence[Verdict], seed: int
+) -> Iterator[tuple[str, tuple[float, float, float]]]:
+    regions, used = np.array([v.region for v in cells]), np.array([v.used == YES for v in cells])
+    # The sign of a change in surprisal follows the order of the labels, and says nothing.
+    effect = np.array(
+        [v.effect if v.effect_metric == "error_share" else abs(v.effect) for v in cells]
+    )
+    few = len(cells) < _FEWEST_TO_RESAMPLE
+    if found := _interval(_spearman, values, effect, regions, seed):
+        yield "spearman", (found[0], -1.0, 1.0) if few or np.isclose(*found[1:]) else found
+    if found := _interval(_auc, values, used, regions, seed):
+        rarer = int(min(used.sum(), (~used).sum()))
+        yield "auc", (found[0], 0.0, 1.0) if few else open_certainty(*found, rarer)
+
+
+def _interval(
+    statistic: _Statistic, values: np.ndarray, target: np.ndarray, regions: np.ndarray, seed: int
+) -> tuple[float, float, float] | None:
+    """A region's layers are alike, so it spans the resamples of cells and those of regions."""
+    rng = np.random.default_rng(seed)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        value = round(float(statistic(values, target, np.ones((1, len(values))))[0]), 12)
+        if np.isnan(value):
+            return None
+        ends = [value]
+        for unit in (np.arange(len(values)), np.unique(regions, return_inverse=True)[1]):
+            count = int(unit.max()) + 1
+            weights = rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)[:, unit]
+            ends += np.nanquantile(
+                statistic(values, target, 1.0 * weights), [0.025, 0.975]
+            ).tolist()
+    return value, min(ends), max(ends)
+
+
+def _above(values: np.ndarray) -> np.ndarray:
+    """[i, j]: 1 where cell j has the larger value, and a half in a tie."""
+    return (1 + np.sign(values[None] - values[:, None])) / 2
+
+
+def _spearman(values: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    middle = weights.sum(1, keepdims=True) / 2
+    x, y = (weights @ _above(own) - middle for own in (values, target))
+    return (weights * x * y).sum(1) / np.sqrt((weights * x**2).sum(1) * (weights * y**2).sum(1))
+
+
+def _auc(values: np.ndarray, used: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    yes, no = weights * used, weights * ~used
+    return (no @ _above(values) * yes).sum(1) / (yes.sum(1) * no.sum(1))
