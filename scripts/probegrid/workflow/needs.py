@@ -7,7 +7,8 @@ from probegrid.models.card import ModelCard
 
 # A slow core's rate, so that estimates of time err on the long side.
 FLOPS_PER_THREAD = 3e10
-_TORCH_MB, _NUMPY_MB = 1200, 500
+# On a cluster these also hold the two Snakemake processes that start a job.
+_TORCH_MB, _NUMPY_MB = 1600, 800
 _START_MINUTES = 5
 
 
@@ -19,6 +20,10 @@ class Needs:
     memory_mb: int = 1000
     flops: float = 0
     runs_model: bool = False
+
+    def threads_of(self, cores: int) -> int:
+        """A model takes every core, so a submission runs one at a time and needs one GPU."""
+        return cores if self.runs_model else min(self.threads, cores)
 
     def minutes(self, threads: int) -> int:
         return _START_MINUTES + ceil(self.flops / (FLOPS_PER_THREAD * threads) / 60)
@@ -40,7 +45,8 @@ def reading(rows: int, bytes_each: int = 2000) -> Needs:
 def running(card: ModelCard, tokens: float, share: float = 1) -> Needs:
     """For `tokens` through a `share` of the blocks. The general engine loads them all."""
     flops = 2 * tokens * (share * card.block_parameters + card.width * card.vocabulary / 10)
-    return Needs(8, _TORCH_MB + 2 * 4 * card.parameters // 2**20, flops, runs_model=True)
+    memory = _TORCH_MB + 2 * 4 * card.parameters // 2**20
+    return Needs(memory_mb=memory, flops=flops, runs_model=True)
 
 
 def probing(examples: int, width: int, outputs: int, passes: int) -> Needs:
