@@ -38,14 +38,17 @@ def check_engines(
     length = min(map(len, sentences))
     ids = torch.tensor([sentence[:length] for sentence in sentences])
     general = _working_general(model, checkpoint, ids)
-    blueprint = blueprint_of(model) if tuned else None
-    if blueprint is None:
-        return Checked(general.shortcuts)
-    if _agree(_behaviour(TunedEngine(blueprint), ids), _behaviour(general, ids)):
-        return Checked(general.shortcuts, blueprint)
+    fault = "differs from the model's own code"
+    try:
+        blueprint = blueprint_of(model) if tuned else None
+        if blueprint is None:
+            return Checked(general.shortcuts)
+        if _agree(_behaviour(TunedEngine(blueprint), ids), _behaviour(general, ids)):
+            return Checked(general.shortcuts, blueprint)
+    except Exception as error:  # Remote code can give a known class name to any architecture.
+        fault = f"fails ({error})"
     warning = (
-        f"the tuned engine differs from the model's own code on {checkpoint.source}, "
-        "so the slower general engine runs it."
+        f"the tuned engine {fault} on {checkpoint.source}, so the slower general engine runs it."
     )
     return Checked(general.shortcuts, None, warning)
 
@@ -61,7 +64,7 @@ def _working_general(model: Any, checkpoint: Checkpoint, ids: Tensor) -> General
                 reason = "its attention is not masked or causal as its architecture's name says"
         except NoBlocksError:
             reason = "it is not one stack of blocks with one state a token"
-        except (RuntimeError, TypeError, ValueError, IndexError, KeyError) as error:
+        except Exception as error:  # Each architecture fails in its own way.
             reason = f"running it on plain text failed ({error})"
     raise UserError(f"Model {checkpoint.source} cannot be used: {reason}. Choose another model.")
 

@@ -1,7 +1,7 @@
 """The general engine: any Hugging Face language model, through its own modules."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from typing import Any
 
@@ -21,8 +21,8 @@ class NoBlocksError(Exception):
 class GeneralEngine:
     """Runs the model's own `forward`, and steps in around each block.
 
-    With `shortcuts`, blocks below a patch are skipped and the head sees one position. That is
-    wrong for the few models whose blocks share more than the states.
+    With `shortcuts`, blocks below a patch are skipped and the output layer sees one position.
+    That is wrong for the few models whose blocks share more than the states.
     """
 
     def __init__(
@@ -40,38 +40,31 @@ class GeneralEngine:
         def record(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
             layers.append(states.to(torch.float32, copy=True))
             states = block(states)
-            if index + 1 < self.blocks:
-                return states
-            layers.append(states.to(torch.float32, copy=True))
-            return states[:, :1] if self.shortcuts else states
+            if index + 1 == self.blocks:
+                layers.append(states.to(torch.float32, copy=True))
+            return states
 
-        self._run(ids, record)
+        self._run(ids, record, torch.zeros_like(ids[:, 0]))
         return iter(layers)
 
     def resume(self, patches: Patches) -> Tensor:
-        each = torch.arange(len(patches.source), device=self.device)
-        read = patches.read[patches.source]
-
         def patch(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
             if index == patches.layer:
                 states = patches.patched.clone()
             if index >= patches.layer or not self.shortcuts:
                 states = block(states)
-            if index + 1 < self.blocks:
-                return states
-            if patches.layer == self.blocks:
-                states = patches.patched
-            return states[each, read, None] if self.shortcuts else states
+            return patches.patched if index + 1 == patches.layer == self.blocks else states
 
-        logits = self._run(patches.ids[patches.source], patch)
-        return (logits[:, 0] if self.shortcuts else logits[each, read]).float()
+        return self._run(patches.ids[patches.source], patch, patches.read[patches.source]).float()
 
     def logits(self, ids: Tensor) -> Tensor:
         """The untouched model's logits [sentence, token, vocabulary]."""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
             return self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
 
-    def _run(self, ids: Tensor, around: Around) -> Tensor:
+    def _run(self, ids: Tensor, around: Around, read: Tensor) -> Tensor:
+        """The logits [sentence, vocabulary] at the positions `read`."""
+        each = torch.arange(len(ids), device=self.device)
         calls = count()  # ALBERT calls one module at every depth.
 
         def wrap(forward: Callable[..., Any]) -> Callable[..., Any]:
@@ -89,8 +82,15 @@ class GeneralEngine:
 
             return wrapped
 
-        with _wrapping(self._stack, wrap):
-            return self.logits(ids)
+        def narrow(_: nn.Module, args: tuple[Tensor, ...]) -> Tensor:
+            return args[0][each, read, None]
+
+        # No earlier: after its last block, GPT-2 reshapes the states to the sentence's length.
+        output = self.model.get_output_embeddings() if self.shortcuts else None
+        hook = nullcontext() if output is None else output.register_forward_pre_hook(narrow)
+        with hook, _wrapping(self._stack, wrap):
+            logits = self.logits(ids)
+        return logits[:, 0] if logits.shape[1] == 1 else logits[each, read]
 
     def _find_blocks(self) -> tuple[nn.ModuleList, tuple[Any, ...] | None]:
         """The outermost list whose modules run once a layer, and blanks for their other outputs."""
