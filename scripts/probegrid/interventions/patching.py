@@ -43,7 +43,7 @@ class Patcher:
 
         def work(batch: slice) -> Tensor:
             passes = questions.passes[batch]
-            clean = torch.stack(self.states.of(passes)[0])
+            clean = torch.stack(self.states.own(passes))
             source = self._tensor(range(len(passes)))
             return questions.read(self._logits(passes, clean, source, clean), source + batch.start)
 
@@ -63,8 +63,8 @@ class Patcher:
 
         def work(batch: slice) -> tuple[Tensor, ...]:
             passes = questions.passes[batch]
-            own, twins = self.states.of(passes)
-            clean = torch.stack(own)
+            own = self.states.own(passes)
+            clean, twins = torch.stack(own), self.states.twins(passes, own)
             patched = torch.stack([self._edit(passes, clean, twins, *e) for e in edits.items()])
             changed = (patched != clean).any(-1)
             if self.states.layer == self.states.engine.blocks:

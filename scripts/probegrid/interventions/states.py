@@ -23,23 +23,27 @@ class LayerStates:
     rows: Mapping[tuple[int, ...], int] = field(default_factory=dict)
     cached: Callable[[slice], np.ndarray] | None = None
 
-    def of(self, passes: Sequence[Pass]) -> tuple[list[Tensor], list[Tensor]]:
-        """The states [token, width] of each pass, and of the same pass over the twin."""
-        own = self._states([(p.trial.own, p) for p in passes])
-        twins = self._states([(p.trial.twin, p) for p in passes])
-        if self.engine.causal:
-            # Up to their first difference the twins are one sentence, whatever rounding says.
-            for index, p in enumerate(passes):
-                tokens = zip(p.trial.own.before, p.trial.twin.before, strict=False)
-                same = len(list(takewhile(lambda both: both[0] == both[1], tokens)))
-                twins[index] = torch.cat([own[index][:same], twins[index][same:]])
-        return own, twins
+    def own(self, passes: Sequence[Pass]) -> list[Tensor]:
+        """The states [token, width] of each pass."""
+        return self._states([p.trial.own for p in passes], [p.ids for p in passes])
 
-    def _states(self, requests: Sequence[tuple[Side, Pass]]) -> list[Tensor]:
-        contexts = [side.context(own.slots, own.filled) for side, own in requests]
+    def twins(self, passes: Sequence[Pass], own: Sequence[Tensor]) -> list[Tensor]:
+        """Those of the same passes over the twins. In a causal model, only up to the target."""
+        sides = [p.trial.twin for p in passes]
+        if not self.engine.causal:
+            return self._states(sides, [p.trial.twin.context(p.slots, p.filled) for p in passes])
+        twins = self._states(sides, [side.context() for side in sides])
+        # Up to their first difference the twins are one sentence, whatever rounding says.
+        for index, p in enumerate(passes):
+            tokens = zip(p.trial.own.before, p.trial.twin.before, strict=False)
+            same = len(list(takewhile(lambda both: both[0] == both[1], tokens)))
+            twins[index] = torch.cat([own[index][:same], twins[index][same:]])
+        return twins
+
+    def _states(self, sides: Sequence[Side], contexts: Sequence[tuple[int, ...]]) -> list[Tensor]:
         found: dict[tuple[int, ...], Tensor] = {}
         lacking: dict[int, dict[tuple[int, ...], None]] = {}
-        for (side, _), ids in zip(requests, contexts, strict=True):
+        for side, ids in zip(sides, contexts, strict=True):
             row = self.rows.get(side.cached)
             if self.cached and row is not None and side.cached[: len(ids)] == ids:
                 states = self.cached(slice(row, row + len(ids)))
