@@ -10,8 +10,12 @@ class UnalignedError(Exception):
 def encode_whole(tokenizer: Tokenizer, text: str) -> Encoded:
     encoded = tokenizer.encode(text)
     if len(encoded.ids) > tokenizer.longest:
-        raise UnalignedError(f"longer than the limit of {tokenizer.longest} tokens")
+        raise too_long(tokenizer)
     return encoded
+
+
+def too_long(tokenizer: Tokenizer) -> UnalignedError:
+    return UnalignedError(f"longer than the limit of {tokenizer.longest} tokens")
 
 
 def tokens_of(encoded: Encoded, start: int, end: int, name: str) -> list[int]:

@@ -1,12 +1,15 @@
 """The right and the wrong answers of each trial, in one model's tokens."""
 
 import json
+import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
 from pathlib import Path
 
 from probegrid.errors import UserError
+from probegrid.stimuli.joining import join_cells
 from probegrid.tokens.alignment import UnalignedError, tokens_of
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import Trial
@@ -39,6 +42,46 @@ def answer_key(
     seed: int = 0,
 ) -> AnswerKey:
     """`answers` is as in the config, or `arbitrary`: one random word a label, for controls."""
+    key = _key(answers, trials, labels, tokenizer, seed)
+    longest = [max(map(len, own)) for own in key.sets]
+    for trial in trials:
+        slots = max(longest[choice] for choice in key.choices[trial.item])
+        if max(trial.own.needs(slots), trial.twin.needs(slots)) > tokenizer.longest:
+            raise UserError(
+                f"`answers`: with an answer of {slots} tokens, {trial.own.text[:60]!r}… is longer "
+                f"than this model's limit of {tokenizer.longest} tokens. Shorten the sentence."
+            )
+    if tokenizer.mask is None:
+        _warn_of_prefixes(key, trials)
+    return key
+
+
+def _warn_of_prefixes(key: AnswerKey, trials: Sequence[Trial]) -> None:
+    """Nothing tells a causal model that the word has ended, so P(feed) includes P(feed + s)."""
+    whole = [set(map(tuple, own)) for own in key.sets]
+    starts = [{answer[:cut] for answer in own for cut in range(1, len(answer))} for own in whole]
+    nested = [
+        trial
+        for trial in trials
+        if any(whole[a] & starts[b] for a, b in permutations(key.choices[trial.item], 2))
+    ]
+    if nested:
+        logging.warning(
+            "in %d of %d items, such as %r, one answer's tokens begin the other's, so a causal "
+            "model never prefers the longer. Read `log_odds` there, or choose other words.",
+            len(nested),
+            len(trials),
+            nested[0].own.text[:80],
+        )
+
+
+def _key(
+    answers: str | Mapping[str, Sequence[str]],
+    trials: Sequence[Trial],
+    labels: Sequence[str],
+    tokenizer: Tokenizer,
+    seed: int,
+) -> AnswerKey:
     if answers in ("pair", "surprisal"):
         key = AnswerKey()
         for trial in trials:
@@ -53,7 +96,7 @@ def answer_key(
     if answers == "english_verb_number":
         return _from_words(present_tense_verbs(known), trials, labels, tokenizer, whole_words=True)
     random.Random(seed).shuffle(known)
-    whole = (word for word in known if len(_spell(word, "a ", tokenizer)) == 1)
+    whole = (word for word in known if len(_spell(word, "a", tokenizer)) == 1)
     words = {label: [word] for label, word in zip(labels, whole, strict=False)}
     return _from_words(words, trials, labels, tokenizer, whole_words=False)
 
@@ -69,8 +112,8 @@ def _from_words(
     key = AnswerKey()
     places: dict[tuple[int, str], int] = {}
     for trial in trials:
-        # A word's tokens depend on whether it opens the sentence, follows a space, or neither.
-        lead = "a " if trial.own.lead.endswith(" ") else trial.own.lead.rpartition(" ")[2]
+        # A word's tokens depend on whether it opens the sentence.
+        lead = "a" if trial.own.lead else ""
         for label in (trial.own.label, trial.twin.label):
             if (label, lead) not in places:
                 places[label, lead] = len(key.sets)
@@ -105,10 +148,11 @@ def _answers(
 
 
 def _spell(word: str, lead: str, tokenizer: Tokenizer) -> Answer:
-    """The word's tokens after `lead`; none if it has none of its own, or an unknown one."""
-    encoded = tokenizer.encode(lead + word)
+    """The word's tokens as the cell after `lead`; none if it has none of its own, or unknowns."""
+    text, (_, span) = join_cells([lead, word])
+    encoded = tokenizer.encode(text)
     try:
-        positions = tokens_of(encoded, len(lead), len(lead + word), word)
+        positions = tokens_of(encoded, *span, word)
     except UnalignedError:
         return []
     tokens = [encoded.ids[position] for position in positions]

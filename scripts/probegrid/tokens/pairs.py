@@ -2,13 +2,13 @@
 
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from probegrid.stimuli.corpora.sampling import sample
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Twin
-from probegrid.tokens.alignment import UnalignedError, encode_whole, tokens_of
+from probegrid.tokens.alignment import UnalignedError, encode_whole, tokens_of, too_long
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder, single_tokens
 from probegrid.tokens.tokenised import Tokenised
@@ -36,6 +36,15 @@ class Aligner:
             differ = region != self.target and len(own) != len(second.regions[region])
             if differ and self.unequal == "drop":
                 raise UnalignedError(f"the twins' {region} differs in token count")
+        if bool(first.lead) != bool(second.lead):
+            # Each sentence is asked for its twin's target, which may lack or bring a space.
+            cells = list(pair.first.cells)
+            cells[column] = pair.second.cells[column]
+            if self._side(replace(pair.first, cells=tuple(cells))).target != second.target:
+                raise UnalignedError("the target opens only one twin, which changes its tokens")
+        slots = max(len(first.target), len(second.target))
+        if max(first.needs(slots), second.needs(slots)) > self.tokenizer.longest:
+            raise too_long(self.tokenizer)
         return first, second
 
     def _side(self, twin: Twin) -> Side:

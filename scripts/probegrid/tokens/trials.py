@@ -39,6 +39,10 @@ class Side:
             return (*self.before, *filled)
         return (*self.before, *filled, *[self.mask] * (slots - len(filled)), *self.after)
 
+    def needs(self, slots: int) -> int:
+        """The length of the longest context for an answer of `slots` tokens."""
+        return len(self.before) + slots + (-1 if self.mask is None else len(self.after))
+
     def read(self, filled: Sequence[int] = ()) -> int:
         """Where in the context that prediction is made."""
         return len(self.before) + len(filled) - (self.mask is None)
