@@ -31,7 +31,7 @@ def download(checkpoint: Checkpoint) -> None:
                 ignore_patterns=["*/*"],
             )
         except Exception as error:  # What is cached may be enough, whatever the network did.
-            failure = f"the download failed ({str(error).splitlines()[0]})"
+            failure = f"the download failed ({(str(error) or repr(error)).splitlines()[0]})"
         if any(checkpoint.folder().glob(weights)):
             return
     raise UserError(
@@ -44,7 +44,7 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     try:
         config = AutoConfig.from_pretrained(checkpoint.folder(), **options)
         loaded = AutoTokenizer.from_pretrained(checkpoint.folder(), **options)
-    except (OSError, ValueError, ImportError) as error:
+    except Exception as error:  # Each file format fails in its own way.
         raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
 
     def refuse(reason: str) -> UserError:
@@ -56,6 +56,11 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
         raise refuse("is missing. Save it beside the weights with save_pretrained()")
     if not checkpoint.causal and loaded.mask_token_id is None:
         raise refuse("has no mask token. Choose another model")
+    if _highest_token(loaded, checkpoint.causal) >= config.vocab_size:
+        raise refuse(
+            f"has more tokens than the model's {config.vocab_size:,}. Save the tokenizer that the "
+            "model was trained with beside it"
+        )
     tokenizer = Tokenizer(
         definition=loaded.backend_tokenizer.to_str(),
         mask=None if checkpoint.causal else loaded.mask_token_id,
@@ -68,8 +73,15 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     return tokenizer
 
 
+def _highest_token(loaded: Any, causal: bool) -> int:
+    """Special tokens that no text yields may lie beyond the model's vocabulary, and often do."""
+    special = {index for index, token in loaded.added_tokens_decoder.items() if token.special}
+    added = loaded(_SAMPLE)["input_ids"] + ([] if causal else [loaded.mask_token_id])
+    return max(*added, *set(loaded.get_vocab().values()) - special)
+
+
 def _token_limit(config: Any, stated: int) -> int:
-    positions = getattr(config, "max_position_embeddings", None) or stated
+    positions = max(getattr(config, "max_position_embeddings", None) or 0, 0) or stated
     if config.model_type in _POSITIONS_AFTER_PAD:
         positions -= config.pad_token_id + 1
     return int(min(positions, stated, 2**31))

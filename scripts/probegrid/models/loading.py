@@ -40,7 +40,7 @@ def load_model(checkpoint: Checkpoint) -> Any:
         raise UserError(
             f"Model {checkpoint.source} cannot be used: the checkpoint lacks {len(missing)} of its "
             f"weights, such as {missing[0]}, which would be random. Choose a checkpoint with its "
-            "language-model head (of ELECTRA, the generator)."
+            "language-model head."
         )
     model.config.use_cache = False
     return model.eval().requires_grad_(False)

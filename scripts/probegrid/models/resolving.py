@@ -99,6 +99,10 @@ def _is_causal(source: str, config: Mapping[str, Any], remote: bool) -> bool:
             f"{{source: {source}, trust_remote_code: true}}."
         )
     architectures = config.get("architectures") or []
+    if "ElectraForPreTraining" in architectures:
+        raise refuse(
+            "it is ELECTRA's discriminator, which predicts no words. Choose the generator."
+        )
     for architecture in architectures:
         if architecture.endswith(_MASKED + _CAUSAL):
             return not architecture.endswith(_MASKED)
