@@ -1,6 +1,7 @@
 """Tiny random models of many families, with tokenizers of their real types, built offline."""
 
 import string
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -22,7 +23,7 @@ def _wordpiece(words):
     return backend, special
 
 
-def _byte_level(words):
+def _byte_level(words, merged=False):
     special = {"bos": "<s>", "pad": "<pad>", "eos": "</s>", "mask": "<mask>"}
     splitter = pre_tokenizers.ByteLevel(add_prefix_space=False)
     whole = [
@@ -31,9 +32,11 @@ def _byte_level(words):
         for text in (word, " " + word)
         for piece, _ in splitter.pre_tokenize_str(text)
     ]
-    pieces = [*special.values(), *sorted(splitter.alphabet()), *whole]
+    spaced_first = sorted(whole, key=lambda piece: piece[0] != "Ġ") if merged else []
+    merges = list(_numbered((p[:cut], p[cut]) for p in spaced_first for cut in range(1, len(p))))
+    pieces = [*special.values(), *sorted(splitter.alphabet()), *whole, *map("".join, merges)]
     # With no merges, a word is one token if the vocabulary has it, and else one token a byte.
-    backend = Tokenizer(models.BPE(_numbered(pieces), [], ignore_merges=True))
+    backend = Tokenizer(models.BPE(_numbered(pieces), merges, ignore_merges=True))
     backend.pre_tokenizer, backend.decoder = splitter, decoders.ByteLevel()
     return backend, special
 
@@ -73,7 +76,8 @@ CAUSAL = {
     "gpt2": (_byte_level, "$A", {"n_embd": WIDTH, "n_head": 4}),
     "llama": (_unigram, "<s> $A", _GROUPED),
     "mistral": (_unigram, "<s> $A", _GROUPED),
-    "qwen2": (_byte_level, "$A", _GROUPED),
+    # transformers rebuilds this tokenizer from its merges, so a word's beginnings are tokens too.
+    "qwen2": (partial(_byte_level, merged=True), "$A", _GROUPED),
     "qwen3": (_byte_level, "$A", _GROUPED),
     "gpt_neox": (_byte_level, "$A", _USUAL),
     "gemma": (_unigram, "<s> $A", _GROUPED),

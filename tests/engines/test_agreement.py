@@ -1,0 +1,134 @@
+"""Each engine against the hook loop, in log-probability, on every item and in every cell."""
+
+import numpy as np
+import pytest
+import torch
+
+from in_process import CPU, Study, table_of
+from probegrid.engines.batching import Batcher
+from probegrid.engines.general import GeneralEngine
+from probegrid.engines.interface import Patches
+from probegrid.errors import UserError
+from tiny_models import FAMILIES
+
+COLUMNS = "ART ADJ SUBJ VERB OBJ _end"
+# The tiny tokenizers spell out "ox", "ran", "go" and the like.
+PAIRS = table_of(
+    COLUMNS,
+    ("one: This|tall|boy|feeds|the cats|.", "many: These|tall|boys|feed|the cats|."),
+    ("many: The||men|go|the dog|.", "one: The||man|ran|the dog|."),
+    ("one: The|tall|ox|is||.", "many: The||oxen|go|cats|."),
+    ("me: ||I|am|tall|.", "many: The||dogs|are|tall|."),
+)
+SHARED = table_of(
+    COLUMNS,
+    ("good: This|tall|boy|sleeps||.", "bad: These|tall|boys|sleeps||."),
+    ("bad: The||men|ran|often|.", "good: The||man|ran|often|."),
+)
+LISTS = {"one": ["is", "feeds", "'s"], "many": ["are", "go", "feed"], "me": ["am"]}
+DESIGNS = {
+    "pair": (PAIRS, "pair", True),
+    "surprisal": (SHARED, "surprisal", True),
+    "lists": (PAIRS, LISTS, False),
+}
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_engine_agrees_with_the_hook_loop(tiny, tmp_path, family, design):
+    table, answers, both = DESIGNS[design]
+    study = Study(tiny(family), table, answers, unequal="last_token", both_directions=both)
+    assert len(study.trials) == len(table.pairs) * (1 + both)
+    expected = study.by_hook_loop()
+    assert np.abs(expected[1:, :, 0] - expected[0, :, 0]).max() > 0.02
+    for name, engine in study.model.engines(tmp_path).items():
+        found = study.by_engine(engine, tmp_path)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_the_general_engine_agrees_without_its_shortcuts(tiny, tmp_path, family):
+    study = Study(tiny(family), PAIRS, unequal="last_token")
+    engine = GeneralEngine(study.model.loaded, study.model.checkpoint.causal, shortcuts=False)
+    found = study.by_engine(engine, tmp_path)
+    np.testing.assert_allclose(found, study.by_hook_loop(), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@torch.inference_mode()
+def test_patching_a_sentence_with_itself_changes_nothing(tiny, tmp_path, family):
+    # An answer of several tokens is run even so, and one of one token is skipped.
+    table = table_of(
+        "SUBJ VERB OBJ",
+        ("a: The ox|go|often", "b: The ox|is|often"),
+        ("a: The ox|are|often", "b: The ox|is|often"),
+    )
+    study = Study(tiny(family), table)
+    for engine in study.model.engines().values():
+        for patcher in study.patchers(engine, tmp_path):
+            after, moved = patcher.edited(study.trials, {"SUBJ": lambda tokens: tokens.states})
+            assert not moved.any()
+            before = patcher.untouched(study.trials)
+            torch.testing.assert_close(after[0, 0], before[0], rtol=0, atol=1e-5)
+        found = study.by_engine(engine, tmp_path)
+        interchanged = found[1:].reshape(-1, 2, len(study.regions), 2, 2)[:, 0]
+        assert np.abs(interchanged - found[0]).max() < 1e-5
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@torch.inference_mode()
+def test_patching_every_token_gives_the_twins_output(tiny, family):
+    model = tiny(family)
+    ids = torch.tensor([model.tokenizer.encode(text).ids for text in ("The man is", "The men are")])
+    source, read = torch.arange(2), torch.full((2,), ids.shape[1] - 2)
+    twins = model.loop.model(ids.flip(0)).logits[source, read].log_softmax(-1)
+    assert (twins[0] - twins[1]).abs().max() > 0.01
+    for engine in model.engines().values():
+        for layer, states in enumerate(engine.states(ids)):
+            found = engine.resume(Patches(layer, ids, states, read, source, states.flip(0)))
+            torch.testing.assert_close(found.log_softmax(-1), twins, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_batch_size_changes_nothing(tiny, tmp_path, family):
+    table = table_of(
+        "SUBJ VERB OBJ",
+        ("one: This boy|is|tall", "many: These boys|are|tall"),
+        ("many: The cats|go|often", "one: The cat|sleeps|often"),
+    )
+    study = Study(tiny(family), table, layers=[1], both_directions=True)
+    for engine in study.model.engines().values():
+        one, all_ = (study.by_engine(engine, tmp_path, Batcher(CPU, size)) for size in (1, 64))
+        np.testing.assert_allclose(one, all_, rtol=0, atol=2e-5)
+
+
+class Cramped:
+    """An engine with memory for so many sentences."""
+
+    def __init__(self, engine, room):
+        self.engine, self.room = engine, room
+        self.blocks, self.causal, self.device = engine.blocks, engine.causal, engine.device
+
+    def states(self, ids, wanted=None):
+        for layer, states in enumerate(self.engine.states(ids, wanted)):
+            if layer == 2:  # By now some layers have been written.
+                self._hold(len(ids))
+            yield states
+
+    def resume(self, patches):
+        self._hold(len(patches.ids))
+        return self.engine.resume(patches)
+
+    def _hold(self, sentences):
+        if sentences > self.room:
+            raise torch.OutOfMemoryError
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved(tiny, tmp_path, caplog):
+    study = Study(tiny("bert"), PAIRS, unequal="last_token", both_directions=True)
+    engine = study.model.engines()["tuned"]
+    found = study.by_engine(Cramped(engine, 1), tmp_path)
+    assert "ran out of memory; halving" in caplog.text
+    np.testing.assert_allclose(found, study.by_engine(engine, tmp_path), rtol=0, atol=2e-5)
+    with pytest.raises(UserError, match="does not fit in memory"):
+        study.by_engine(Cramped(engine, 0), tmp_path)

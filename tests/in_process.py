@@ -1,0 +1,156 @@
+"""The model side of the pipeline, wired as its jobs wire it but in one process."""
+
+from contextlib import ExitStack
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+
+import hook_loop
+from probegrid.activations.cache import open_cache
+from probegrid.activations.extraction import extract
+from probegrid.activations.writing import writing_caches
+from probegrid.engines.batching import Batcher
+from probegrid.engines.blueprint import open_blueprint, save_blueprint
+from probegrid.engines.checking import SENTENCES, check_engines
+from probegrid.engines.general import GeneralEngine
+from probegrid.engines.tuned import TunedEngine
+from probegrid.interventions.interchange import take_twin
+from probegrid.interventions.patching import Patcher
+from probegrid.interventions.probed import reflect
+from probegrid.interventions.states import LayerStates
+from probegrid.interventions.sweep import sweep, unscored
+from probegrid.models.fetching import read_tokenizer
+from probegrid.models.loading import load_model
+from probegrid.models.resolving import resolve_model
+from probegrid.stimuli.records import Pair, PairTable, Twin
+from probegrid.tokens.answers import answer_key
+from probegrid.tokens.pairs import tokenise
+
+CPU = torch.device("cpu")
+ORIGIN = {"model": "tiny", "revision": "abc", "stimuli_sha256": "5" * 64, "key": "k"}
+
+
+def card_of(source, **entry):
+    return resolve_model({"source": str(source), "name": "m", **entry}, lambda files: "hash")
+
+
+class Model:
+    def __init__(self, source, **entry):
+        self.card = card_of(source, **entry)
+        self.checkpoint = self.card.checkpoint
+
+    @cached_property
+    def tokenizer(self):
+        return read_tokenizer(self.checkpoint)
+
+    @cached_property
+    def loaded(self):
+        return load_model(self.checkpoint)
+
+    @cached_property
+    def checked(self):
+        sentences = [self.tokenizer.encode(text).ids for text in SENTENCES]
+        return check_engines(self.loaded, self.checkpoint, sentences, tuned=True)
+
+    @cached_property
+    def loop(self):
+        return hook_loop.HookLoop(self.checkpoint.folder(), self.checkpoint.causal)
+
+    def engines(self, folder=None):
+        """Each engine that applies. With a folder, the tuned one's weights pass through a file."""
+        general = GeneralEngine(self.loaded, self.checkpoint.causal, self.checked.shortcuts)
+        if (blueprint := self.checked.blueprint) is None:
+            return {"general": general}
+        if folder:
+            save_blueprint(blueprint, folder / "weights")
+            blueprint = open_blueprint(folder / "weights")
+        return {"general": general, "tuned": TunedEngine(blueprint)}
+
+
+def table_of(columns, *pairs):
+    """A test split. Each twin is written `label: cell|cell|…`."""
+
+    def twin(text):
+        label, _, cells = text.partition(": ")
+        return Twin(label, tuple(cells.split("|")))
+
+    rows = (Pair(str(index), "test", *map(twin, pair)) for index, pair in enumerate(pairs))
+    return PairTable(tuple(columns.split()), tuple(rows))
+
+
+def align(table, tokenizer, **study):
+    usual = {"target": "VERB", "unequal": "drop", "both_directions": False, "size": {}, "seed": 0}
+    return tokenise(table, tokenizer, usual | study)
+
+
+def write_caches(folder, engine, tokenised, width, batcher=None, dtype="float32"):
+    layout = tokenised.rows.finish()
+    paths = [folder / f"layer_{layer}.h5" for layer in range(engine.blocks + 1)]
+    with writing_caches(paths, layout, tokenised.items, width, dtype, ORIGIN) as layers:
+        list(extract(engine, layout, layers, batcher or Batcher(CPU)))
+    return paths
+
+
+class Study:
+    """Interchange and reflection in every region. Outcomes are [cell, item, 2], untouched first."""
+
+    def __init__(self, model, table, answers="pair", layers=None, **study):
+        self.model, self.table, self.answers = model, table, answers
+        self.tokenised = align(table, model.tokenizer, **study)
+        self.trials, self.labels = self.tokenised.trials["test"], self.tokenised.items.labels
+        self.key = answer_key(answers, self.trials, self.labels, model.tokenizer)
+        self.layers = layers or range(model.card.blocks + 1)
+        self.regions = [region for region in (*table.regions, "MASK") if region != "VERB"]
+        if model.checkpoint.causal:
+            self.regions = self.regions[: table.regions.index("VERB")]
+        generator = torch.Generator().manual_seed(0)
+        self.weights = torch.randn(len(self.labels), model.card.width, generator=generator)
+        self.biases = torch.randn(len(self.labels), generator=generator)
+
+    def patchers(self, engine, folder, batcher=None):
+        batcher = batcher or Batcher(CPU)
+        paths = write_caches(folder, engine, self.tokenised, self.model.card.width, batcher)
+        rows = self.tokenised.rows.finish().whole_sentences()
+        with ExitStack() as stack:
+            for layer in self.layers:
+                cache = stack.enter_context(open_cache(paths[layer], layer, "k"))
+                yield Patcher(LayerStates(engine, layer, rows, cache.states), self.key, batcher)
+
+    def by_engine(self, engine, folder, batcher=None):
+        cells = []
+        for patcher in self.patchers(engine, folder, batcher):
+            if not cells:
+                with torch.inference_mode():
+                    cells.append(patcher.untouched(self.trials).numpy())
+            for edit in (take_twin, partial(reflect, self.weights, self.biases)):
+                outcomes = unscored(self.trials, self.regions, cells[0])
+                list(sweep(patcher, self.trials, dict.fromkeys(self.regions, edit), outcomes))
+                cells.extend(np.where(outcomes.eligible[..., None], outcomes.after, cells[0]))
+        return np.stack(cells)
+
+    def by_hook_loop(self):
+        items = []
+        for trial in self.trials:
+            pair = self.table.pairs[int(self.tokenised.items.stimulus[trial.item])]
+            twins = [pair.first, pair.second]
+            if pair.first.label != self.labels[trial.own.label]:
+                twins.reverse()
+            own, twin = (dict(zip(self.table.columns, t.cells, strict=True)) for t in twins)
+            a, b = (self.labels.index(t.label) for t in twins)
+            boundary = self.weights[a] - self.weights[b], self.biases[a] - self.biases[b]
+            edits = [
+                (layer, region, edit)
+                for layer in self.layers
+                for edit in (hook_loop.interchange, hook_loop.reflection(*boundary))
+                for region in self.regions
+            ]
+            if isinstance(self.answers, dict):
+                sets = [self.answers[t.label] for t in twins]
+            else:
+                sets = [[own["VERB"]], [twin["VERB"]]][: 1 + (self.answers == "pair")]
+            logs = np.full((1 + len(edits), 2), -np.inf)
+            for side, words in enumerate(sets):
+                logs[:, side] = self.model.loop.log_probabilities(own, twin, "VERB", words, edits)
+            items.append(logs)
+        return np.stack(items, axis=1)
