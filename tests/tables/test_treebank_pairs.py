@@ -23,7 +23,7 @@ WORDS = {
 }
 BACKGROUND = [
     *["these:2:det dogs:3:nsubj bark:0:root", "this:2:det dog:3:nsubj barks:0:root"] * 3,
-    "the:2:det dogs:3:nsubj bark:0:root",
+    *["the:2:det dogs:3:nsubj bark:0:root", "the:2:det dog:3:nsubj barks:0:root"] * 3,
     *["dogz:0:root"] * 9,
 ]
 
