@@ -72,6 +72,17 @@ def test_quotation_marks_typed_into_a_tsv_stay(tmp_path, cells):
     assert read(write(tmp_path, "\n".join(map("\t".join, [HEADER, *rows])))) == rows
 
 
+@pytest.mark.parametrize("cells", [['"Hello"', "she"], ['"Hello', 'there"']])
+def test_a_stray_tab_does_not_turn_typed_quotation_marks_into_quoting(tmp_path, cells):
+    rows = [["1", "x", *cells], ["1", "y", *cells]]
+    assert read(write(tmp_path, "\n".join(map("\t".join, [HEADER, *rows])) + "\t")) == rows
+
+
+def test_a_wrapped_comma_in_every_row_does_not_fill_an_empty_last_column(tmp_path):
+    text = 'pair,label,A,B\n1,x,"Well, he",\n1,y,"Well, they",\n'
+    assert read(write(tmp_path, text)) == [["1", "x", "Well, he", ""], ["1", "y", "Well, they", ""]]
+
+
 def test_a_wrapped_comma_is_excels_in_txt_and_doubtful_in_tsv(tmp_path):
     text = 'pair\tlabel\tA\tB\n1\tx\t"Well,"\tyes\n'
     assert read(write(tmp_path, text, "t.txt")) == [["1", "x", "Well,", "yes"]]

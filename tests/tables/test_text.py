@@ -25,6 +25,7 @@ def test_every_way_of_saving_gives_the_text(tmp_path, pack, encoding, ending):
         (b"\x89PNG\r\n\x1a\n\x00\x01", "not plain text"),
         ("a\nмальчик".encode("cp1251"), "line 2: the encoding"),
         ("a café".encode("mac-roman"), "Save the file as UTF-8"),
+        ("a café here".encode("cp850"), "Save the file as UTF-8"),
         ("były".encode("cp1250"), "Save the file as UTF-8"),
         ("café\n".encode() + "café".encode("cp1252"), "Save the file as UTF-8"),
         (TEXT.encode("utf-16")[:-1], "starts as UTF-16"),

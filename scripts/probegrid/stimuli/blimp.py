@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.grid import MAX_TABLE_BYTES
+from probegrid.stimuli.grid import MAX_TABLE_BYTES, check_sentence_length
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.json_lines import cell_text, read_objects
-from probegrid.stimuli.pair_table import check_sentence_length
+from probegrid.stimuli.labels import unify_labels
 from probegrid.stimuli.records import Dropped, Pair, PairTable, Twin
 from probegrid.stimuli.text import decode, read_bytes
 
@@ -24,12 +24,13 @@ _MISMATCH = "the prefix and the target do not spell the sentence"
 def read_blimp(path: Path) -> PairTable:
     """The grammatical sentence comes first; CUE holds the words in which the prefixes differ."""
     records = _records(path)
-    is_mixed = len({record["UID"] for record in records.values()}) > 1
+    paradigms = unify_labels(record["UID"] for record in records.values())
+    is_mixed = len(set(paradigms.values())) > 1
     pairs: dict[str, Pair] = {}
     dropped = []
     for line, record in records.items():
-        name = record["pairID"] or str(line)
-        name = f"{record['UID']}:{name}" if is_mixed else name
+        paradigm, name = paradigms[record["UID"]], record["pairID"] or str(line)
+        name = f"{paradigm}:{name}" if is_mixed else name
         if name in pairs:
             raise UserError(
                 f"{path}, rows {pairs[name].first.line} and {line}: both have the pairID {name}. "
@@ -39,7 +40,7 @@ def read_blimp(path: Path) -> PairTable:
         if [join_cells(cells)[0] for cells in rows] != [record[key] for key in _SENTENCES]:
             dropped.append(Dropped(name, record["sentence_good"], _MISMATCH))
             continue
-        annotations = {"paradigm": record["UID"]} if is_mixed else {}
+        annotations = {"paradigm": paradigm} if is_mixed else {}
         good, bad = (Twin(*twin, annotations, line) for twin in zip(_LABELS, rows, strict=True))
         pairs[name] = Pair(name, "", good, bad)
     if not pairs:

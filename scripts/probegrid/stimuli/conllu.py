@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from probegrid.errors import UserError
+from probegrid.stimuli.delimited import check_unquoted
 from probegrid.stimuli.text import clean, read_text
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -98,6 +99,8 @@ def _blocks(path: Path) -> Iterator[tuple[int, dict[str, str], list[_Row]]]:
         if "" in fields:
             column = COLUMNS[fields.index("")].upper()
             raise _fault(path, number, f"{column} is empty. Write _ for a missing value.")
+        if "text" not in comments:  # Else that line vouches for the word.
+            check_unquoted(fields[1], path, number)
         rows.append((number, fields))
 
 

@@ -28,6 +28,15 @@ def read_delimited(text: str, path: Path, required: Sequence[str]) -> list[GridR
     return titles + body
 
 
+def check_unquoted(word: str, path: Path, line: int) -> None:
+    """For formats of one word a line, which have no quoting: refuse what a spreadsheet adds."""
+    if word[0] == '"' and _QUOTED.fullmatch(word) and {*word[1:-1]} & {*'",;'}:
+        raise UserError(
+            f"{path}, line {line}: {word} is quoted as by a spreadsheet, but this format has no "
+            "quoting. Remove the added quotation marks, or save the file from a text editor."
+        )
+
+
 def _find_header(lines: list[str], separators: str, required: Sequence[str]) -> tuple[int, str]:
     def rank(candidate: tuple[int, str]) -> tuple[int, int, int]:
         index, separator = candidate
@@ -45,9 +54,8 @@ def _marks_are_syntax(rows: list[GridRow], separator: str, path: Path) -> bool:
     """
     if not rows or any(cell.strip().startswith('"') for cell in rows[0].cells):
         return True
-    widths = {len(row.cells) for row in rows[1:]}
-    if len(widths) > 1 or any(any(row.cells[len(rows[0].cells) :]) for row in rows):
-        return True  # Only separators or line breaks inside wrapped cells can explain this.
+    if any(_cuts_wrapped_cell(row.cells, len(rows[0].cells), separator) for row in rows):
+        return True
     marked = [(row.line, cell.strip()) for row in rows for cell in row.cells if '"' in cell]
     wrapped = [(line, cell) for line, cell in marked if _QUOTED.fullmatch(cell)]
     if separator != "\t" or not wrapped:
@@ -72,6 +80,13 @@ def _marks_are_syntax(rows: list[GridRow], separator: str, path: Path) -> bool:
         "spreadsheet may have added them for the comma. Remove them if they are not part of it; "
         f'if they are, write ""{cell}"". XLSX and CSV files leave no such doubt.'
     )
+
+
+def _cuts_wrapped_cell(cells: list[str], width: int, separator: str) -> bool:
+    """Whether a separator or a line break between quotation marks explains a row's odd width."""
+    # Spare tabs are padding, but a spare comma may be an empty last cell that was pushed along.
+    is_padded = separator == "\t" and len(cells) > width and not "".join(cells[width:]).strip()
+    return len(cells) != width and not is_padded and any(cell.count('"') % 2 for cell in cells)
 
 
 def _parse_quoted(lines: list[str], start: int, separator: str, path: Path) -> list[GridRow]:

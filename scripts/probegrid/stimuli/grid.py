@@ -10,6 +10,7 @@ from probegrid.stimuli.text import clean
 MAX_TABLE_BYTES = 200_000_000
 MAX_ROWS = 500_000
 MAX_COLUMNS = 200
+MAX_SENTENCE = 10_000
 HEADER_WITHIN = 100
 
 
@@ -21,6 +22,14 @@ class GridRow(NamedTuple):
 def check_length(path: Path, rows: int) -> None:
     if rows > MAX_ROWS:
         raise UserError(f"{path}: over the limit of {MAX_ROWS:,} rows. Use a sample of them.")
+
+
+def check_sentence_length(length: int, where: str) -> None:
+    if length > MAX_SENTENCE:
+        raise UserError(
+            f"{where}: the sentence has {length:,} characters, over the limit of "
+            f"{MAX_SENTENCE:,}. Shorten it."
+        )
 
 
 def header_score(cells: Sequence[str], required: Sequence[str]) -> int:

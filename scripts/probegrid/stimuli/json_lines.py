@@ -18,7 +18,7 @@ def read_objects(text: str, path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     check_length(path, text.count("\n"))
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=_keyed_once)
     for line, content in enumerate(text.split("\n"), 1):
-        if not (content := content.strip().lstrip("\ufeff")):
+        if not (content := content.strip()):
             continue
         try:
             value = decoder.decode(content)

@@ -1,5 +1,6 @@
 """Labels and split names, as people spell them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -23,6 +24,15 @@ def unify_labels(labels: Iterable[str]) -> dict[str, str]:
     ranked = sorted(counts, key=lambda label: (label != label.lower(), -counts[label], label))
     chosen: dict[str, str] = {}
     return {label: chosen.setdefault(clean(label).lower(), clean(label)) for label in ranked}
+
+
+def bare_label(label: str) -> str:
+    """What labels that are too alike to be meant as two have in common.
+
+    >>> bare_label("Plural.")
+    'plural'
+    """
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".,;: ") or label
 
 
 def read_split(value: str, where: str) -> str:

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.labels import bare_label
 from probegrid.stimuli.pair_answers import check_answers, place
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Twin
 from probegrid.stimuli.splits import assign_splits
@@ -91,6 +92,14 @@ def _check_spelling(pairs: Sequence[Pair], source: str) -> None:
             raise UserError(
                 f"{place(source, pair, twin)}: only this row has the label {twin.label!r}. "
                 f"If it means {close[0]!r}, write that; if not, add pairs with it or delete it."
+            )
+    lookalikes: dict[str, str] = {}
+    for label, _ in counts.most_common():
+        if (other := lookalikes.setdefault(bare_label(label), label)) != label:
+            pair, twin = next(both for both in twins if both[1].label == label)
+            raise UserError(
+                f"{place(source, pair, twin)}: the label {label!r} is nearly {other!r}. "
+                "Spell them alike, or more differently if they are two labels."
             )
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from probegrid.errors import UserError
+from probegrid.stimuli.labels import unify_labels
 from probegrid.stimuli.sheets import Sheet
 
 MAX_NAME = 50
@@ -26,7 +27,14 @@ def sentence_columns(sheet: Sheet) -> tuple[str, ...]:
     return columns
 
 
-def annotation_columns(sheet: Sheet) -> dict[str, str]:
+def read_annotations(sheet: Sheet) -> list[dict[str, str]]:
+    """Each row's annotations. Values that differ only in case are one, and so one subset."""
+    columns = _annotation_columns(sheet)
+    spellings = {c: unify_labels(row.cells[c] for row in sheet.rows) for c in columns.values()}
+    return [{name: spellings[c][row.cells[c]] for name, c in columns.items()} for row in sheet.rows]
+
+
+def _annotation_columns(sheet: Sheet) -> dict[str, str]:
     """Each annotation's column, by its name without the `#`."""
     columns: dict[str, str] = {}
     for column in sheet.columns:

@@ -3,42 +3,33 @@
 from pathlib import Path
 
 from probegrid.errors import UserError
+from probegrid.stimuli.grid import check_sentence_length
 from probegrid.stimuli.labels import read_split, unify_labels
-from probegrid.stimuli.pair_columns import annotation_columns, sentence_columns
+from probegrid.stimuli.pair_columns import read_annotations, sentence_columns
 from probegrid.stimuli.records import Pair, PairTable, Twin
 from probegrid.stimuli.sheets import Row, read_sheet
-
-MAX_SENTENCE = 10_000
 
 
 def read_pairs(path: Path) -> PairTable:
     """Read a pairs table. Pairs come in the order of their first rows; splits may be empty."""
     sheet = read_sheet(path, ("pair", "label"))
-    columns, annotations = sentence_columns(sheet), annotation_columns(sheet)
+    columns = sentence_columns(sheet)
     labels = unify_labels(row.cells["label"] for row in sheet.rows)
     has_splits = any(row.cells.get("split") for row in sheet.rows)
 
     twins: dict[str, list[tuple[str, Twin]]] = {}
-    for row in sheet.rows:
+    for row, annotations in zip(sheet.rows, read_annotations(sheet), strict=True):
         where = f"{path}, row {row.line}"
         _check_row(row, columns, where)
         twin = Twin(
             labels[row.cells["label"]],
             tuple(row.cells[column] for column in columns),
-            {name: row.cells[column] for name, column in annotations.items()},
+            annotations,
             row.line,
         )
         split = read_split(row.cells["split"], where) if has_splits else ""
         twins.setdefault(row.cells["pair"], []).append((split, twin))
     return PairTable(columns, tuple(_pair(name, rows, path) for name, rows in twins.items()))
-
-
-def check_sentence_length(length: int, where: str) -> None:
-    if length > MAX_SENTENCE:
-        raise UserError(
-            f"{where}: the sentence has {length:,} characters, over the limit of "
-            f"{MAX_SENTENCE:,}. Shorten it."
-        )
 
 
 def _check_row(row: Row, columns: tuple[str, ...], where: str) -> None:

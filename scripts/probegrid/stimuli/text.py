@@ -25,6 +25,7 @@ _INVISIBLE = " \ufeff\u200b\u200e\u200f\u2060"
 _NOT_WESTERN = re.compile(
     r"[À-ÿ]{4}|[\x80-\uffff]{6}"  # Cyrillic, Greek and East Asian scripts
     r"|[a-z][À-ÖØ-ÞŠŽŸ]|[A-Za-z][ˆ˜ƒ†‡‰„‚³¹¿£¤¥§¨¬¯±¶¸¼½¾][a-z]"  # Mac, DOS, Central European
+    r"|[A-Za-z][‚„ƒˆ‰]"  # DOS again: signs that never end a word
     r"|[ÂÃ][\xa1-\xbf]|Ã[ŸŠŽ„–œ‰€]|â€"  # UTF-8, in a file that is not UTF-8 throughout
     r"|\ufffd"
 )
@@ -81,6 +82,7 @@ def decode(data: bytes, path: Path) -> str:
     # DOS programs end a file with Ctrl-Z, and a CRLF written in text mode becomes CRCRLF.
     text = text.lstrip("\ufeff").removesuffix("\x1a")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\n\ufeff", "\n")  # Files that were joined end to end keep their marks.
     if found := _CONTROL.search(text):
         raise UserError(
             f"{path}, line {_line_of(found)}: this is not plain text (it holds the control "

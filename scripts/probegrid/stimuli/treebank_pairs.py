@@ -8,8 +8,8 @@ from pathlib import Path
 from probegrid.errors import UserError
 from probegrid.stimuli.attested import OTHER_NUMBER, Attested, determiner_of, is_regular
 from probegrid.stimuli.conllu import read_conllu
+from probegrid.stimuli.grid import check_sentence_length
 from probegrid.stimuli.joining import join_cells
-from probegrid.stimuli.pair_table import check_sentence_length
 from probegrid.stimuli.records import Dropped, Pair, PairTable, Twin
 from probegrid.stimuli.treebank_clauses import Clause, find_clauses, obstacle, relation
 

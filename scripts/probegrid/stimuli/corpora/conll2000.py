@@ -7,6 +7,7 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora.penn import unescape
+from probegrid.stimuli.delimited import check_unquoted
 from probegrid.stimuli.records import Corpus, Mark, Sentence
 from probegrid.stimuli.text import read_text
 
@@ -25,6 +26,7 @@ def read_chunks(path: Path) -> Corpus:
                 sentences.append(_sentence(f"{path.name}:{number - len(rows)}", rows))
             rows = []
         elif len(fields) == 3 and _TAG.fullmatch(fields[2]):
+            check_unquoted(fields[0], path, number)
             rows.append(fields)
         elif rows or not _is_comment(fields):
             cause = (

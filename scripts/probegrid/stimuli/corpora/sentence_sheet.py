@@ -4,9 +4,9 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.labels import read_split
+from probegrid.stimuli.pair_columns import read_annotations
 from probegrid.stimuli.records import Corpus, Mark, Sentence
 from probegrid.stimuli.sheets import read_sheet
-from probegrid.stimuli.text import clean
 
 REQUIRED = ("sentence", "label")
 
@@ -16,15 +16,13 @@ def read_sentence_sheet(path: Path) -> Corpus:
     sheet = read_sheet(path, REQUIRED)
     has_splits = any(row.cells.get("split") for row in sheet.rows)
     sentences = []
-    for row in sheet.rows:
-        where = f"{path}, line {row.line}"
-        cells = {column: clean(cell) for column, cell in row.cells.items()}
+    for row, notes in zip(sheet.rows, read_annotations(sheet), strict=True):
+        where, cells = f"{path}, line {row.line}", row.cells
         for column in (*REQUIRED, "split") if has_splits else REQUIRED:
             if not cells[column]:
                 raise UserError(f"{where}: the {column} is empty. Fill it in, or remove the row.")
         split = read_split(cells["split"], where) if has_splits else ""
         text = cells["sentence"]
         mark = Mark(0, len(text), cells["label"])
-        notes = {name[1:].strip(): cell for name, cell in cells.items() if name.startswith("#")}
         sentences.append(Sentence(f"{path.name}:{row.line}", split, text, (mark,), notes))
     return Corpus(tuple(sentences))

@@ -14,6 +14,7 @@ from probegrid.stimuli.text import clean
 
 # A line's number and its fields.
 _Row = tuple[int, list[str]]
+_SENTEVAL_ROW = "A SentEval row is tr, va or te, the label and the sentence, separated by tabs."
 _SPREADSHEET_QUOTING = re.compile(r'"[^"]*(?:""[^"]*)+"')
 
 
@@ -29,8 +30,7 @@ def parse_senteval(text: str, path: Path, published: bool) -> Corpus:
         # A stray tab would otherwise cut off the start of the sentence.
         if len(fields) < 3 or (len(fields) != usual and not published):
             raise UserError(
-                f"{path}, line {line}: found {len(fields)} fields, not {usual}. A SentEval row is "
-                "tr, va or te, the label and the sentence, separated by tabs."
+                f"{path}, line {line}: found {len(fields)} fields, not {usual}. {_SENTEVAL_ROW}"
             )
         if not fields[0]:
             raise UserError(f"{path}, line {line}: the split is empty. Write tr, va or te.")
@@ -38,6 +38,7 @@ def parse_senteval(text: str, path: Path, published: bool) -> Corpus:
         sentences.append(_sentence(path, line, split, fields[-1], fields[1]))
     if not published:
         _check_editing(path, rows, sentences)
+        _check_sentence_is_last(path, rows)
     return Corpus(tuple(sentences))
 
 
@@ -55,6 +56,8 @@ def parse_xprobe(text: str, path: Path, published: bool) -> Corpus:
     if not published:
         _check_editing(path, rows, sentences)
         _check_no_header(path, rows[0][0], sentences)
+        if all(sentence.text.lower() in ("tr", "va", "te") for sentence in sentences):
+            raise UserError(f"{path}, line {rows[0][0]}: found 2 fields, not 3. {_SENTEVAL_ROW}")
     return Corpus(tuple(sentences))
 
 
@@ -86,6 +89,18 @@ def _check_editing(path: Path, rows: list[_Row], sentences: list[Sentence]) -> N
         raise UserError(
             f"{path}, line {rows[0][0]}: there are more labels than sentences, so "
             f"{sentences[0].text!r} seems to be no sentence. {fix}"
+        )
+
+
+def _check_sentence_is_last(path: Path, rows: list[_Row]) -> None:
+    """A column of notes after the sentences would be read in their place."""
+    wordy = [(line, field) for line, fields in rows for field in fields[2:-1] if " " in field]
+    if 2 * len(wordy) >= len(rows):
+        line, field = wordy[0]
+        raise UserError(
+            f"{path}, line {line}: {field[:40]!r} looks like the sentence, but is not the last "
+            "field. Delete the other fields, or add a header row that names the columns `split`, "
+            "`label` and `sentence`."
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from probegrid.errors import UserError
+from probegrid.stimuli.grid import check_sentence_length
 from probegrid.stimuli.records import SPLITS, Corpus, Dropped, Sentence
 
 
@@ -38,6 +39,8 @@ def gather(source: Source, read: Callable[[Path], Corpus]) -> Corpus:
         prefix = f"{role}/" if ids_clash else ""
         dropped += [replace(item, item=prefix + item.item) for item in part.dropped]
         for sentence in part.sentences:
+            if not source.corpus:  # A user cannot mend a named corpus.
+                check_sentence_length(len(sentence.text), f"{source.files[role]}, {sentence.id}")
             split = role if role in SPLITS else sentence.split
             if sentence.split not in ("", split):
                 raise UserError(

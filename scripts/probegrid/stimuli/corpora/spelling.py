@@ -1,11 +1,10 @@
 """One spelling for each label of a corpus."""
 
-import unicodedata
 from dataclasses import replace
 
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora.source import Source
-from probegrid.stimuli.labels import unify_labels
+from probegrid.stimuli.labels import bare_label, unify_labels
 from probegrid.stimuli.records import Corpus
 
 
@@ -14,8 +13,7 @@ def unify_spellings(corpus: Corpus, source: Source) -> Corpus:
     canonical = unify_labels(mark.label for s in corpus.sentences for mark in s.marks)
     lookalikes: dict[str, str] = {}
     for spelling, label in canonical.items():
-        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".,;: ") or label
-        if (other := lookalikes.setdefault(key, label)) != label:
+        if (other := lookalikes.setdefault(bare_label(label), label)) != label:
             where = next(s.id for s in corpus.sentences for m in s.marks if m.label == spelling)
             raise UserError(
                 f"{source}: the label {spelling!r} of {where} is nearly {other!r}. "
