@@ -16,7 +16,11 @@ _PAIR, _SENTENCE = (
 def write_stimuli(stimuli: PairTable | Corpus, path: Path) -> None:
     rows = _pair_rows(stimuli) if isinstance(stimuli, PairTable) else _corpus_rows(stimuli)
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
+        plain = csv.writer(file, delimiter="\t", lineterminator="\n")
+        quoted = csv.writer(file, plain.dialect, quoting=csv.QUOTE_ALL)
+        for row in rows:
+            # Before Python 3.13, csv leaves a carriage return bare and then reads it as a line end.
+            (quoted if "\r" in "".join(map(str, row)) else plain).writerow(row)
 
 
 def read_stimuli(path: Path) -> PairTable | Corpus:
