@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -26,7 +27,11 @@ def kept_rates(precision: str) -> dict[str, float]:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "probegrid"
     path = folder / f"products-{precision}-{machine.hexdigest()[:12]}.json"
     if not path.exists():
-        rates = measure_rates(precision)
+        # One thread's own time is not upset by the other jobs on the machine.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        rates = measure_rates(precision, 3, time.thread_time)
+        torch.set_num_threads(threads)
         draft = path.with_suffix(f".{os.getpid()}")
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -39,7 +44,9 @@ def kept_rates(precision: str) -> dict[str, float]:
     return json.loads(path.read_text())
 
 
-def measure_rates(precision: str, rounds: int = 5) -> dict[str, float]:
+def measure_rates(
+    precision: str, rounds: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> dict[str, float]:
     """FLOP/s of a feed-forward layer, for each product that runs here and gets it right."""
     generator = torch.Generator().manual_seed(0)
     x = torch.randn(_ROWS, _WIDTH, generator=generator)
@@ -54,12 +61,14 @@ def measure_rates(precision: str, rounds: int = 5) -> dict[str, float]:
             if error < (1e-3 if dtype == torch.float32 else 0.3):
                 working[name] = up, down
     rates = dict.fromkeys(working, 0.0)
-    for _ in range(rounds):
+    for _ in range(1 + rounds):
         for name, (up, down) in working.items():
-            start = time.perf_counter()
-            down(up(x, "gelu"), residual=x)
-            seconds = time.perf_counter() - start
-            rates[name] = max(rates[name], 4 * _ROWS * weight.numel() / seconds)
+            # Emulated bfloat16 can be a hundred times slower, which a few rows show well enough.
+            rows = x if rates[name] > 2e10 else x[:32]
+            start = clock()
+            down(up(rows, "gelu"), residual=rows)
+            seconds = clock() - start
+            rates[name] = max(rates[name], 4 * len(rows) * weight.numel() / seconds)
     return rates
 
 

@@ -1,19 +1,18 @@
 """Starting the engine that the check chose, on this machine's device and matrix product."""
 
-import ctypes
 import json
-import sys
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
 
 from probegrid.engines.blueprint import open_blueprint
-from probegrid.engines.calibration import fastest_product
+from probegrid.engines.calibration import fastest_product, kept_rates
 from probegrid.engines.interface import Engine
 from probegrid.engines.products import Linear
 from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
+from probegrid.memory import keep_freed_memory
 from probegrid.models.card import Checkpoint
 
 
@@ -51,9 +50,17 @@ def pick_device(device: str) -> str:
     return device
 
 
-def keep_freed_memory() -> None:
-    """glibc returns each large tensor's pages at once, and every batch would fault them in anew."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        trim_threshold, mmap_threshold = -1, -3
-        libc.mallopt(trim_threshold, 2**28)
-        libc.mallopt(mmap_threshold, 2**25)
+def precision_warning(precision: str, device: str) -> str:
+    """Empty, unless this machine gains nothing from the lower precision."""
+    if precision == "float32":
+        return ""
+    if pick_device(device) == "cpu":
+        gain = max(kept_rates(precision).values()) / max(kept_rates("float32").values())
+        if gain < 1.1:
+            return (
+                f"matrix products in {precision} run at {gain:.2f} times float32's rate on this "
+                "processor, so it gains nothing. Set `precision: float32`."
+            )
+    elif not torch.cuda.is_bf16_supported(including_emulation=False):
+        return "this GPU has no bfloat16, so it gains nothing. Set `precision: float32`."
+    return ""

@@ -8,6 +8,7 @@ import numpy as np
 from probegrid.activations.cache import open_cache
 from probegrid.errors import UserError
 from probegrid.jobs.job import Job
+from probegrid.memory import keep_freed_memory
 from probegrid.probes.control import shuffled_labels
 from probegrid.probes.examples import Examples, Task, read_examples
 from probegrid.probes.scoring import Row
@@ -27,6 +28,7 @@ class Cell:
 
 
 def read_cell(job: Job) -> Cell:
+    keep_freed_memory()
     settings, items = job.settings, Items.load(job.input("items"))
     region, seed = settings["region"], settings["seed"]
     labels = shuffled_labels(items, seed) if settings["shuffle_labels"] else np.array(items.label)
