@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from probegrid.clock import CLOCK
 from probegrid.engines.batching import Batcher
 from probegrid.engines.interface import Engine
 from probegrid.errors import UserError
@@ -38,7 +39,9 @@ def extract(
         passes = engine.states(_on(engine, ids), wanted.view(ids.shape))
         for states, layer in zip(passes, layers, strict=True):
             kept = torch.nn.functional.embedding_bag(tokens, states.flatten(0, 1), bags)
-            _write(layer, edges, kept.cpu().numpy())
+            on_host = kept.cpu().numpy()
+            with CLOCK.aside():
+                _write(layer, edges, on_host)
 
     for batch, _ in batcher.run(np.diff(layout.bounds).tolist(), work, start=start):
         yield batch.stop

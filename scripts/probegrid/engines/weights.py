@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from probegrid.clock import CLOCK
 from probegrid.engines.blueprint import Blueprint
 from probegrid.engines.products import Linear
 
@@ -23,13 +24,15 @@ class Weights:
 
     def tensor(self, name: str) -> Tensor:
         if name not in self._tensors:
-            self._tensors[name] = self._stored[name].to(self._device)
+            with CLOCK.aside():
+                self._tensors[name] = self._stored[name].to(self._device)
         return self._tensors[name]
 
     def linear(self, name: str) -> Linear:
         if name not in self._linears:
-            weight = self._stored[f"{name}.weight"].to(self._device)
-            self._linears[name] = self._product(weight, self._bias(name), self._dtype)
+            with CLOCK.aside():
+                weight = self._stored[f"{name}.weight"].to(self._device)
+                self._linears[name] = self._product(weight, self._bias(name), self._dtype)
         return self._linears[name]
 
     def norm(self, name: str, x: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import torch
 
 from probegrid.activations.cache import open_cache
+from probegrid.clock import CLOCK
 from probegrid.interventions.sweep import unscored
 from probegrid.jobs.job import Job, Progress
 from probegrid.jobs.patching import start_patcher
@@ -18,6 +19,6 @@ def run(job: Job) -> None:
         patcher = start_patcher(job, cache)
         for start in range(0, len(trials), _TRIALS_AT_ONCE):
             progress.update(start)
-            with torch.inference_mode():
+            with torch.inference_mode(), CLOCK.mathematics():
                 logs.append(patcher.untouched(trials[start : start + _TRIALS_AT_ONCE]).cpu())
     unscored(trials, [], torch.cat(logs).numpy()).save(job.output("outcomes"))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from probegrid.activations.cache import open_cache
+from probegrid.clock import CLOCK
 from probegrid.jobs.job import Job
 from probegrid.probes.clusters import restart_nmis, span_vectors
 from probegrid.scores.bootstrap import mean_intervals
@@ -18,7 +19,8 @@ def run(job: Job) -> None:
         vectors, item = span_vectors(cache.states(cache.run(region))), cache.items(region)[::2]
     types = np.array(items.labels)[np.array(items.label)[item]]
     chunk = types != NO_CHUNK
-    nmis = restart_nmis(vectors[chunk], types[chunk], seed=seed, **settings["options"])
+    with CLOCK.mathematics():
+        nmis = restart_nmis(vectors[chunk], types[chunk], seed=seed, **settings["options"])
     found = mean_intervals({"nmi": nmis}, np.arange(len(nmis)), seed)["nmi"]
     score = Score("kmeans", region, layer, "all", "nmi", *found, int(chunk.sum()))
     write_scores(job.output("scores"), [score])

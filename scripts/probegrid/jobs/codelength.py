@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from probegrid.clock import CLOCK
 from probegrid.jobs.cells import read_cell, write_cell
 from probegrid.jobs.job import Job, Progress
 from probegrid.probes.codelength import online_code, shuffles
@@ -14,7 +15,10 @@ def run(job: Job) -> None:
     for index, order in enumerate(shuffles(cell.task, cell.fewest, count)):
         saved, draft = job.scratch / f"shuffle-{index}.npy", job.scratch / "draft.npy"
         if not saved.exists():
-            np.save(draft, online_code(job.code(), cell.task, order))
+            fit = job.code()
+            with CLOCK.mathematics():
+                bits = online_code(fit, cell.task, order)
+            np.save(draft, bits)
             draft.replace(saved)
         costs[order] += np.load(saved) / count
         progress.update(index + 1)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from probegrid.clock import CLOCK
 from probegrid.jobs.cells import read_cell, write_cell
 from probegrid.jobs.job import Job
 from probegrid.probes.control import control_labels
@@ -14,6 +15,8 @@ def run(job: Job) -> None:
     task = replace(
         cell.task, train=cell.task.train.labelled(labels), dev=cell.task.dev.labelled(labels)
     )
-    control = judge(job.code()(task), task, cell.test.labelled(labels))
+    fit = job.code()
+    with CLOCK.mathematics():
+        control = judge(fit(task), task, cell.test.labelled(labels))
     real = Judged.load(job.input("outcomes"))
     write_cell(job, selectivity_rows(real, control, cell.items, task.seed))

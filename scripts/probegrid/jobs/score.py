@@ -1,5 +1,6 @@
 """Scores one intervention's cells, or the untouched model, from the items' outcomes."""
 
+from probegrid.clock import CLOCK
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.scoring import baseline_scores, cell_scores
 from probegrid.jobs.job import Job
@@ -19,4 +20,6 @@ def run(job: Job) -> None:
     else:
         layers = dict(zip(job.settings["layers"], outcomes, strict=True))
         scores = cell_scores(method, layers, items, seed)
-    write_scores(job.output("scores"), scores)
+    with CLOCK.mathematics():
+        rows = list(scores)
+    write_scores(job.output("scores"), rows)

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from probegrid.activations.cache import open_cache
+from probegrid.clock import CLOCK
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.site import Site
 from probegrid.interventions.sweep import sweep, unscored
@@ -45,10 +46,13 @@ def run(job: Job) -> None:
             training_trials=trials["train"],
             patcher=patcher,
         )
-        edits = job.code()(site)
+        intervention = job.code()
+        with CLOCK.mathematics():
+            edits = intervention(site)
         progress = Progress(len(trials["test"]), "items", start)
         tolerance, seed = settings["tolerance"], settings["seed"]
-        for done in sweep(patcher, trials["test"], edits, outcomes, tolerance, seed, start):
+        rounds = sweep(patcher, trials["test"], edits, outcomes, tolerance, seed, start)
+        for done in CLOCK.steps(rounds):
             np.savez(draft, after=outcomes.after, done=done)
             draft.replace(journal)
             progress.update(done)
