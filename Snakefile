@@ -24,7 +24,7 @@ wildcard_constraints:
 rule all:
     """Every table and figure of the config."""
     input:
-        list(pipeline.plan.finals),
+        pipeline.everything,
 
 
 include: "rules/stimuli.smk"
@@ -36,6 +36,10 @@ include: "rules/tables.smk"
 include: "rules/figures.smk"
 include: "rules/report.smk"
 include: "rules/targets.smk"
+
+
+onstart:
+    pipeline.tidy()
 
 
 onsuccess:

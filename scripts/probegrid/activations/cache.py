@@ -8,6 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from probegrid.clock import CLOCK
 from probegrid.errors import UserError
 
 FORMAT = "probegrid activations"
@@ -21,7 +22,8 @@ class Cache:
 
     def states(self, rows: slice) -> np.ndarray:
         """[row, width] in float32, however they are stored."""
-        return self._states.astype(np.float32)[rows]
+        with CLOCK.aside():
+            return self._states.astype(np.float32)[rows]
 
     def run(self, region: str) -> slice:
         """The region's rows."""
@@ -44,8 +46,8 @@ def open_cache(path: Path, layer: int | None = None, key: str | None = None) -> 
     def refuse(fault: str) -> UserError:
         name = shlex.quote(str(path))
         return UserError(
-            f"{path} {fault}, so it was not read. Rebuild it by running your snakemake command "
-            f"again with `--forcerun {name}`, or `rm {name} && make`."
+            f"{path} {fault}, so it was not read. Rebuild it with `rm {name} && make`, "
+            "or with the command that you ran in place of `make`."
         )
 
     try:

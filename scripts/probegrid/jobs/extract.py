@@ -8,6 +8,7 @@ import numpy as np
 
 from probegrid.activations.extraction import extract
 from probegrid.activations.writing import check_disk, writing_caches
+from probegrid.clock import CLOCK
 from probegrid.jobs.job import Job, Progress
 from probegrid.jobs.running import start_engine
 from probegrid.tokens.items import Items
@@ -23,6 +24,9 @@ def run(job: Job) -> None:
     resume = journal.exists() and all(path.exists() for path in paths)
     start = int(journal.read_text()) if resume else 0
     if not resume:
+        journal.unlink(missing_ok=True)
+        for path in paths:
+            path.unlink(missing_ok=True)
         check_disk(job.scratch, len(paths) * len(layout.item) * width * np.dtype(dtype).itemsize)
     with job.input("stimuli").open("rb") as file:
         stimuli = hashlib.file_digest(file, "sha256").hexdigest()
@@ -30,7 +34,7 @@ def run(job: Job) -> None:
     engine, batcher = start_engine(job)
     progress, saved = Progress(len(layout.bounds) - 1, "sentences", start), time.monotonic()
     with writing_caches(paths, layout, items, width, dtype, origin, resume) as layers:
-        for done in extract(engine, layout, layers, batcher, start):
+        for done in CLOCK.steps(extract(engine, layout, layers, batcher, start)):
             progress.update(done)
             if time.monotonic() - saved > SECONDS_BETWEEN_SAVES:
                 for layer in layers:

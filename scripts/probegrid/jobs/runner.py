@@ -1,6 +1,9 @@
-"""Runs one job from a rule's command line, so that no output is ever left half-written."""
+"""Runs one job from a rule's command line, so that no output is ever left half-written.
 
-import argparse
+The line is `SPEC --log LOG --inputs PATHS --outputs PATHS`. It is cut by the counts in the spec,
+since a user's file may have any name, even that of an option.
+"""
+
 import errno
 import importlib
 import json
@@ -15,30 +18,31 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from probegrid.clock import CLOCK
 from probegrid.errors import UserError
+from probegrid.jobs import packages
 from probegrid.jobs.job import Job
 
 _FULL_DISK = ("No space left on device", "Disk quota exceeded", "File too large")
+# Only these run on the submitting host. Any other job may be on a node with no network.
+_ONLINE = ("probegrid.jobs.download", "probegrid.jobs.fetch_model")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("spec", type=json.loads)
-    parser.add_argument("--log", type=Path, required=True)
-    parser.add_argument("--inputs", type=Path, nargs="*", default=[])
-    parser.add_argument("--outputs", type=Path, nargs="+", required=True)
-    arguments = parser.parse_args()
-    spec, outputs = arguments.spec, arguments.outputs
-    _start_logging(spec["title"], arguments.log)
+    spec, (_, log, _, *paths) = json.loads(sys.argv[1]), map(Path, sys.argv[2:])
+    cut = sum(count for _, count in spec["inputs"])
+    inputs, outputs = paths[:cut], paths[cut + 1 :]
+    _start_logging(spec["title"], log)
     _follow_owner()
+    if spec["module"] not in _ONLINE:
+        os.environ["HF_HUB_OFFLINE"] = "1"
     scratch = outputs[0].with_name(f".{outputs[0].name}.partial")
     drafts = [scratch / f"{index}-{path.name}" for index, path in enumerate(outputs)]
-    inputs = _by_role(spec["inputs"], arguments.inputs)
     job = Job(
         spec["title"],
         spec["key"],
         spec["settings"],
-        inputs,
+        _by_role(spec["inputs"], inputs),
         _by_role(spec["outputs"], drafts),
         scratch,
     )
@@ -48,6 +52,7 @@ def main() -> None:
         run = importlib.import_module(spec["module"]).run
         imported = time.perf_counter()
         run(job)
+        packages.remember(inputs, outputs)
         for draft, path in zip(drafts, outputs, strict=True):
             draft.replace(path)
         shutil.rmtree(scratch)
@@ -60,6 +65,9 @@ def main() -> None:
         1024 if sys.platform == "darwin" else 1
     )
     usage = {"imports_s": imported - start, "work_s": time.perf_counter() - imported}
+    # Snakemake sets this variable to the job's share of the cores.
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    usage |= {"mathematics_s": CLOCK.seconds, "threads": int(threads) if threads.isdigit() else 1}
     logging.getLogger("usage").debug(json.dumps(usage | {"peak_mib": peak / 1024}))
     # Tearing down torch takes up to a second, and everything has been written.
     logging.shutdown()

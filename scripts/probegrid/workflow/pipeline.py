@@ -1,8 +1,8 @@
 """What the Snakefile and its rules see. It is handed Snakemake's objects, and imports none."""
 
+import logging
 import os
 import re
-import shutil
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -13,9 +13,13 @@ from probegrid.config.files import read_config
 from probegrid.config.loading import complete_config
 from probegrid.errors import UserError
 from probegrid.workflow import locks, stages
+from probegrid.workflow.allotting import Allotter
+from probegrid.workflow.freshness import Freshness
+from probegrid.workflow.leftovers import OUTDATED, set_aside
 from probegrid.workflow.plan import Planned
 from probegrid.workflow.planning import make_plan
 from probegrid.workflow.runs import caches
+from probegrid.workflow.screen import hide_commands
 from probegrid.workflow.stages import Stage
 from probegrid.workflow.targets import named_targets
 
@@ -24,8 +28,6 @@ COMMAND = (
     '"$PROBEGRID_PYTHON" "$PROBEGRID_JOB" {params.spec:q} '
     "--log {log:q} --inputs {input:q} --outputs {output:q}"
 )
-# Judged by their keys alone: users' files, and large files that may be deleted to free the disk.
-_BY_KEY_ALONE = (".h5", ".safetensors")
 _MOST_CAUSES = 10
 
 
@@ -36,13 +38,20 @@ class Pipeline:
         self, workflow: Any, config: Mapping[str, Any], root: Path, ancient: Callable[[str], Any]
     ) -> None:
         self._workflow, self._ancient, self._started = workflow, ancient, time.time()
+        if workflow.remote_exec:  # A node parses the Snakefile again, and must not ask the hub.
+            os.environ["HF_HUB_OFFLINE"] = "1"
         try:
             self.config = complete_config(*_given(workflow, config, root))
             self.plan, self.results = make_plan(self.config)
         except UserError as error:
             print(f"Error: {error}", file=sys.stderr)
             raise SystemExit(1) from None
+        self._freshness = Freshness(workflow)
+        logging.getLogger("snakemake.logging").addFilter(hide_commands)
         self.targets = named_targets(self.plan)
+        allotter = Allotter(workflow, self.plan, self.config["device"], self._job)
+        self.threads, self.resources = allotter.threads, allotter.resources
+        self.group = allotter.group
         self.conda = str(root / "envs/probegrid.yaml")
         methods = {str(method) for method in workflow.deployment_settings.deployment_method}
         os.environ.update(
@@ -69,44 +78,28 @@ class Pipeline:
         }
 
     def inputs(self, stage: Stage) -> Callable[[Any], list[Any]]:
-        def marked(path: str) -> Any:
-            by_time = self.plan.makes(path) and not path.endswith(_BY_KEY_ALONE)
-            return path if by_time else self._ancient(path)
+        """Users' files are judged by their hashes, which are in the keys, and not by time."""
+        return lambda wildcards: [
+            path if self.plan.makes(path) else self._ancient(path)
+            for path in self._freshness.inputs(self._job(stage, wildcards))
+        ]
 
-        return lambda wildcards: [marked(path) for path in self._job(stage, wildcards).inputs]
+    def everything(self, wildcards: Any) -> list[str]:
+        """Caches may be absent, but users read them, so none is left from another config."""
+        extractions = self.plan.jobs[stages.EXTRACT].values()
+        outdated = [path for job in extractions for path in self._freshness.outdated(job)]
+        return [*self.plan.finals, *outdated]
 
     def spec(self, stage: Stage) -> Callable[[Any], str]:
         return lambda wildcards: self._job(stage, wildcards).spec
 
-    def threads(self, stage: Stage) -> Callable[[Any], int]:
-        """Sweeps run side by side, which wastes less than one wide job does."""
-
-        def threads(wildcards: Any) -> int:
-            most = self._job(stage, wildcards).needs.threads
-            if self._workflow.non_local_exec or self._workflow.remote_exec:
-                return most
-            on_gpu = self.config["device"] != "cpu" and shutil.which("nvidia-smi")
-            cores = self._workflow.resource_settings.cores or 1
-            if stage in (stages.SWEEP, stages.BASELINE):
-                return max(1, cores // 2 if on_gpu else cores // 4)
-            return cores if stage is stages.EXTRACT else most
-
-        return threads
-
-    def resources(self, stage: Stage) -> dict[str, Callable[..., int]]:
-        """Memory in MB and time in minutes, both doubled on each retry."""
-
-        def memory(wildcards: Any, attempt: int) -> int:
-            return self._job(stage, wildcards).needs.memory_mb * 2 ** (attempt - 1)
-
-        def runtime(wildcards: Any, attempt: int, threads: int) -> int:
-            return self._job(stage, wildcards).needs.minutes(threads) * 2 ** (attempt - 1)
-
-        asked: dict[str, Callable[..., int]] = {"mem_mb": memory, "runtime": runtime}
-        runs_model = any(job.needs.runs_model for job in self.plan.jobs.get(stage, {}).values())
-        if runs_model and self.config["device"].startswith("cuda"):
-            asked["gpu"] = lambda wildcards: 1
-        return asked
+    def tidy(self) -> None:
+        if moved := set_aside(self.plan, self._freshness.is_recorded):
+            print(
+                f"The config no longer makes {len(moved)} of the results, such as {moved[0]}. "
+                f"They are now in {OUTDATED}.",
+                file=sys.stderr,
+            )
 
     def say_where(self) -> None:
         folders = {Path(path).parent for path in self.plan.finals if path.endswith(".png")}

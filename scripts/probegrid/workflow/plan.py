@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from probegrid.errors import UserError
 from probegrid.workflow.fingerprints import fingerprint
 from probegrid.workflow.memo import digest
 from probegrid.workflow.needs import SMALL, Needs
@@ -26,6 +27,10 @@ class Planned:
     def __getitem__(self, role: str) -> str:
         (path,) = self.outputs[role]
         return path
+
+    @property
+    def files(self) -> list[str]:
+        return [path for own in self.outputs.values() for path in own]
 
 
 @dataclass
@@ -56,6 +61,11 @@ class Plan:
         reads = _lists(inputs or {})
         writes = _lists(outputs or {role: p.format(**named) for role, p in stage.outputs.items()})
         paths = [path for own in reads.values() for path in own]
+        if braced := next((path for path in paths if "{" in path), None):
+            raise UserError(
+                f"{braced}: Snakemake reads braces in a path as a wildcard. Rename it, or give "
+                "the path from a working directory below the braces."
+            )
         module = f"probegrid.jobs.{stage.name}"
         code = fingerprint(module, settings.get("code", module).partition(":")[0])
         key = digest([module, code, settings, [self._keys.get(path) for path in paths]])[:32]
@@ -69,12 +79,11 @@ class Plan:
         }
         job = Planned(key, json.dumps(spec, sort_keys=True), paths, writes, needs)
         self.jobs[stage][values] = job
-        self._keys.update({path: key for own in writes.values() for path in own})
+        self._keys.update(dict.fromkeys(job.files, key))
         return job
 
     def require(self, job: Planned, study: str = "", model: str = "", figure: str = "") -> None:
-        for paths in job.outputs.values():
-            self.finals.update(dict.fromkeys(paths, (study, model, figure)))
+        self.finals.update(dict.fromkeys(job.files, (study, model, figure)))
 
     def makes(self, path: str) -> bool:
         return path in self._keys

@@ -1,5 +1,6 @@
 """A run is one study on one model. These are its jobs as far as the caches."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -44,7 +45,7 @@ class Run:
     def interventions(self) -> list[str]:
         """A model with random weights is a baseline for probes only."""
         trained = self.card.checkpoint.untrained_seed is None
-        return self.study["interventions"] if trained else []
+        return self.study["interventions"] if trained and self.reachable else []
 
     def cache(self, layer: int) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings and inputs of a job that reads this layer."""
@@ -61,6 +62,8 @@ def plan_run(
 ) -> Run:
     kind, survey, names = KINDS[study["kind"]], stimuli.survey, (study["name"], card.name)
     regions, reachable = _regions(study, card, survey.regions)
+    if study["interventions"] and not reachable:
+        _say_out_of_reach(study, card)
     if study["pooling"] == "first" and card.checkpoint.causal:
         raise UserError(
             f"Study {names[0]}: in {card.name}, a causal model, the first token sees nothing of "
@@ -133,6 +136,16 @@ def _regions(
             "Add another region to `regions`."
         )
     return [r for r in regions if r in wanted], [r for r in reachable if r in wanted]
+
+
+def _say_out_of_reach(study: Mapping[str, Any], card: ModelCard) -> None:
+    fault = (
+        f"Study {study['name']}: in {card.name}, no intervention on the chosen regions can reach "
+        f"{study['target']}. Add a region that comes before it to `regions`."
+    )
+    if not (study["probes"] and study["metrics"]):
+        raise UserError(fault)
+    print(f"Warning: {fault} Only the probes are run.", file=sys.stderr)
 
 
 def _layers(study: Mapping[str, Any], card: ModelCard) -> list[int]:

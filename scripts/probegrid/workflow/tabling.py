@@ -33,6 +33,8 @@ def plan_tables(plan: Plan, run: Run) -> dict[str, Planned]:
     tables["provenance"] = _provenance(plan, run, tables)
     for job in tables.values():
         plan.require(job, *run.names)
+    plan.require(run.stimuli.job, study["name"])
+    plan.finals[run.tokens["dropped"]] = (*run.names, "")
     return tables
 
 
