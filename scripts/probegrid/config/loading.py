@@ -10,6 +10,9 @@ from probegrid.errors import UserError
 
 # Files and folders beside the studies in the results folder.
 _RESERVED = ("reference", "scores.tsv", "report.html")
+_PATHS = (
+    "corpora", "models", "source", "template", "table", "blimp", "treebank", "train", "dev", "test",
+)  # fmt: skip
 _TRAINED = {"untrained": False}
 
 
@@ -17,6 +20,7 @@ def complete_config(given: Mapping[str, Any], origin: str) -> dict[str, Any]:
     """`models` becomes a mapping by name, and each study's `models` a list of those names."""
     validate(given, origin)
     config = with_defaults(given, schema())
+    _check_paths(given, origin)
     _check_surroundings(config, origin)
     models: dict[str, dict[str, Any]] = {}
     shared = _add_models(models, given["models"], origin)
@@ -56,6 +60,24 @@ def _add_models(
         models.setdefault(name, entry)
         names[name] = entry.get("untrained", False)
     return names
+
+
+def _check_paths(value: Any, origin: str, is_path: bool = False) -> None:
+    """Refuses the few texts on which `Path` itself would fail."""
+    if isinstance(value, Mapping):
+        for key, own in value.items():
+            _check_paths(own, origin, key in _PATHS)
+    elif isinstance(value, list):
+        for own in value:
+            _check_paths(own, origin, is_path)
+    elif is_path and isinstance(value, str):
+        try:
+            Path(value).expanduser().resolve()
+        except (RuntimeError, ValueError):
+            raise UserError(
+                f"{origin}: {value!r} is no usable path. If a file's name starts with `~`, "
+                "put `./` before it."
+            ) from None
 
 
 def _check_surroundings(config: Mapping[str, Any], origin: str) -> None:

@@ -1,5 +1,6 @@
 """Checking a config against the schema, with one plain message for the first fault."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import Draft202012Validator, ValidationError, validators
 
 from probegrid.errors import UserError
 
@@ -21,6 +22,18 @@ _TYPES = {
     "object": "keys with values",
     "string": "text",
 }
+# JSON Schema takes 3.0 for a whole number, and knows nothing of YAML's .nan and .inf.
+_STRICT = {
+    "integer": lambda _, value: type(value) is int,
+    "number": lambda _, value: type(value) is int or _is_finite_float(value),
+}
+_Validator = validators.extend(
+    Draft202012Validator, type_checker=Draft202012Validator.TYPE_CHECKER.redefine_many(_STRICT)
+)
+
+
+def _is_finite_float(value: Any) -> bool:
+    return isinstance(value, float) and math.isfinite(value)
 
 
 @cache
@@ -35,7 +48,7 @@ def with_defaults(given: Mapping[str, Any], described: Mapping[str, Any]) -> dic
 
 
 def validate(config: Any, origin: str) -> None:
-    errors = Draft202012Validator(schema()).iter_errors(config)
+    errors = _Validator(schema()).iter_errors(config)
     # A misspelt key also makes the right one missing, and the spelling is the news.
     error = min(errors, key=lambda e: e.validator != "additionalProperties", default=None)
     if error:
