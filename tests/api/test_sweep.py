@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import hook_loop
+from probegrid import api
+from probegrid.errors import UserError
+from tiny_models import save_tiny_model
+
+PAIRS = pd.DataFrame(
+    [
+        ["007", "one", "the", "cat", "runs", "here"],
+        ["007", "many", "the", "cats", "run", "here"],
+        ["NA", "many", "the", "dogs", "run", "now"],
+        ["NA", "one", "the", "dog", "runs", "now"],
+    ],
+    columns=["pair", "label", "ART", "SUBJ", "VERB", "END"],
+)
+WORDS = sorted(set(PAIRS.iloc[:, 2:].to_numpy().ravel()))
+
+
+@pytest.mark.parametrize(
+    ("family", "regions"), [("bert", ["ART", "SUBJ", "MASK", "END"]), ("gpt2", ["ART", "SUBJ"])]
+)
+def test_a_sweep_gives_the_hook_loops_numbers(tmp_path, family, regions):
+    folder = save_tiny_model(tmp_path / "model", family, words=WORDS)
+    found = api.sweep(str(folder), PAIRS, "VERB")
+    own, twin = (PAIRS.iloc[row, 2:].to_dict() for row in (2, 3))
+    edits = [(layer, region, hook_loop.interchange) for layer in range(3) for region in regions]
+    loop = hook_loop.HookLoop(folder, family == "gpt2")
+    expected = loop.log_probabilities(own, twin, "VERB", ["runs"], edits)
+    rows = found[found["pair"] == "NA"]
+    assert list(rows["region"]) == ["", *regions * 3]
+    assert np.log(rows["p_error"].to_numpy()) == pytest.approx(np.asarray(expected), abs=1e-4)
+
+
+def test_a_wrong_target_is_named():
+    with pytest.raises(UserError, match="`target` is 'V', which is no region"):
+        api.sweep("any", PAIRS, "V")
