@@ -70,7 +70,11 @@ def _working_general(model: Any, checkpoint: Checkpoint, ids: Tensor) -> General
 
 
 def _resumes_exactly(engine: GeneralEngine, ids: Tensor) -> bool:
-    """Resuming from a sentence's own states must give its own prediction."""
+    """Resuming from a sentence's own states must give its own prediction.
+
+    Another sentence's last layer must give that sentence's. Otherwise something flows past the
+    modules that were taken for the blocks, as it does past a list of attention layers.
+    """
     layers = list(engine.states(ids))
     source = torch.arange(len(ids))
     read = torch.full_like(source, ids.shape[1] - 2)
@@ -79,7 +83,9 @@ def _resumes_exactly(engine: GeneralEngine, ids: Tensor) -> bool:
         engine.resume(Patches(layer, ids, layers[layer], read, source, layers[layer]))
         for layer in _some_layers(engine)
     ]
-    return _agree(resumed, [expected] * len(resumed))
+    last = layers[-1]
+    swapped = engine.resume(Patches(engine.blocks, ids, last, read, source, last.roll(1, 0)))
+    return _agree([*resumed, swapped.roll(-1, 0)], [expected] * (len(resumed) + 1))
 
 
 def _looks_ahead(engine: GeneralEngine, ids: Tensor) -> bool:
