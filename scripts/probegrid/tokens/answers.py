@@ -10,6 +10,7 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.text import clean
 from probegrid.tokens.alignment import UnalignedError, tokens_of
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import Trial
@@ -149,7 +150,7 @@ def _answers(
 
 def _spell(word: str, lead: str, tokenizer: Tokenizer) -> Answer:
     """The word's tokens as the cell after `lead`; none if it has none of its own, or unknowns."""
-    text, (_, span) = join_cells([lead, word])
+    text, (_, span) = join_cells([lead, clean(word)])
     encoded = tokenizer.encode(text)
     try:
         positions = tokens_of(encoded, *span, word)
