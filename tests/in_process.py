@@ -1,7 +1,7 @@
 """The model side of the pipeline, wired as its jobs wire it but in one process."""
 
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ from probegrid.interventions.patching import Patcher
 from probegrid.interventions.probed import reflect
 from probegrid.interventions.states import LayerStates
 from probegrid.interventions.sweep import sweep, unscored
-from probegrid.models.fetching import read_tokenizer
+from probegrid.models.fetching import download, read_tokenizer
 from probegrid.models.loading import load_model
 from probegrid.models.resolving import resolve_model
 from probegrid.stimuli.records import Pair, PairTable, Twin
@@ -66,6 +66,15 @@ class Model:
             save_blueprint(blueprint, folder / "weights")
             blueprint = open_blueprint(folder / "weights")
         return {"general": general, "tuned": TunedEngine(blueprint)}
+
+
+@cache
+def pretrained(name):
+    """From the Hugging Face cache, which the first call fills."""
+    model = Model(name)
+    if not any(model.checkpoint.folder().glob("*.safetensors")):
+        download(model.checkpoint)
+    return model
 
 
 def table_of(columns, *pairs):

@@ -1,0 +1,215 @@
+"""Loading a model, and refusing one that cannot be used."""
+
+import json
+import shutil
+import threading
+from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import huggingface_hub
+import pytest
+import torch
+import transformers
+from tokenizers import Tokenizer
+
+from in_process import Model, card_of
+from probegrid.errors import UserError
+from probegrid.models import fetching
+from probegrid.models.card import Checkpoint
+from probegrid.models.loading import load_model
+from tiny_models import CAUSAL, FAMILIES, WIDTH, save_tiny_model
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return save_tiny_model(tmp_path / "model", "bert")
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_card_states_the_shape_and_the_kind(tmp_path, family):
+    card = card_of(save_tiny_model(tmp_path, family, blocks=1))
+    assert (card.blocks, card.width, card.checkpoint.causal) == (1, WIDTH, family in CAUSAL)
+
+
+@pytest.mark.parametrize("family", ["bert", "llama"])
+def test_a_checkpoint_in_bfloat16_runs_in_float32(tmp_path, family):
+    Model(save_tiny_model(tmp_path, family)).loaded.bfloat16().save_pretrained(tmp_path)
+    assert json.loads((tmp_path / "config.json").read_text())["dtype"] == "bfloat16"
+    model, ids = Model(tmp_path), torch.tensor([[7, 8, 9]])
+    expected = model.loop.states(ids[0].tolist())[-1]
+    assert set(model.engines(tmp_path)) == {"general", "tuned"}
+    for engine in model.engines(tmp_path).values():
+        torch.testing.assert_close(list(engine.states(ids))[-1][0], expected, rtol=0, atol=1e-5)
+
+
+def test_an_untrained_model_depends_on_its_seed_alone(folder):
+    def weights(seed):
+        model = load_model(Checkpoint(str(folder), "", True, False, untrained_seed=seed))
+        return model.get_input_embeddings().weight
+
+    assert torch.equal(weights(0), weights(0))
+    assert not torch.equal(weights(0), weights(1))
+    assert not torch.equal(weights(0), weights(None))
+
+
+def test_padding_and_truncation_saved_with_a_tokenizer_are_ignored(folder):
+    expected = Model(folder).tokenizer.encode("a b c d e f")
+    backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    backend.enable_padding(direction="left", length=20)
+    backend.enable_truncation(4)
+    backend.save(str(folder / "tokenizer.json"))
+    assert Model(folder).tokenizer.encode("a b c d e f") == expected
+
+
+@pytest.mark.parametrize("family", ["t5", "bart"])
+def test_an_encoder_decoder_is_refused(folder, family):
+    transformers.AutoConfig.for_model(family).save_pretrained(folder)
+    with pytest.raises(UserError, match="it is an encoder-decoder"):
+        card_of(folder)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"architectures": ["BertModel"]}, "none has a language-model head"),
+        ({"architectures": ["BertForSequenceClassification"]}, "none has a language-model head"),
+        ({"architectures": None}, "none has a language-model head"),
+        ({"architectures": ["ElectraForPreTraining"]}, "Choose the generator"),
+        ({"quantization_config": {}}, "quantised"),
+        ({"num_hidden_layers": None}, "states no `num_hidden_layers`"),
+    ],
+)
+def test_a_config_that_cannot_be_used_is_refused_before_loading(folder, changes, message):
+    edit_config(folder, **changes)
+    with pytest.raises(UserError, match=message):
+        card_of(folder)
+
+
+def test_a_head_that_would_be_random_is_refused(folder):
+    transformers.AutoModel.from_pretrained(folder).save_pretrained(folder)
+    edit_config(folder, architectures=["BertForMaskedLM"])
+    with pytest.raises(UserError, match="which would be random"):
+        _ = Model(folder).loaded
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("config.json", None, "no folder with a config.json and weights"),
+        ("config.json", "{", "is not a model's config"),
+        ("model.safetensors", None, "no folder with a config.json and weights"),
+        ("model.safetensors", "version 1", "cannot be loaded"),
+        ("tokenizer.json", "{}", "cannot be loaded"),
+        ("tokenizer*", None, "its tokenizer is missing"),
+    ],
+)
+def test_a_missing_or_damaged_file_is_named(folder, name, content, message):
+    for path in folder.glob(name):
+        path.unlink() if content is None else path.write_text(content)
+    with pytest.raises(UserError, match=message):
+        _ = Model(folder).checked
+
+
+def test_another_models_tokenizer_is_refused(folder, tmp_path):
+    shutil.copy(save_tiny_model(tmp_path / "other", words=["cat"]) / "tokenizer.json", folder)
+    with pytest.raises(UserError, match="has more tokens than the model's"):
+        _ = Model(folder).tokenizer
+
+
+OWN_CODE = """
+from pathlib import Path
+from transformers import BertConfig, BertForMaskedLM
+
+Path({mark!r}).touch()
+
+class OwnConfig(BertConfig):
+    model_type = "own"
+
+class OwnForMaskedLM(BertForMaskedLM):
+    config_class = OwnConfig
+"""
+
+
+def test_a_models_own_code_runs_only_when_asked(folder, tmp_path, monkeypatch):
+    modules = "transformers.dynamic_module_utils.HF_MODULES_CACHE"
+    monkeypatch.setattr(modules, str(tmp_path / "modules"))
+    mark = tmp_path / "ran"
+    (folder / "own.py").write_text(OWN_CODE.format(mark=str(mark)))
+    classes = {"AutoConfig": "own.OwnConfig", "AutoModelForMaskedLM": "own.OwnForMaskedLM"}
+    edit_config(folder, auto_map=classes)
+    assert Model(folder).checked.blueprint  # transformers' own code serves a type that it knows.
+    edit_config(folder, model_type="own")
+    with pytest.raises(UserError, match="trust_remote_code: true"):
+        card_of(folder)
+    assert not mark.exists()
+    assert Model(folder, trust_remote_code=True).checked.shortcuts
+    assert mark.exists()
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A hub on this machine that has no model, and an empty cache. `code` is its excuse."""
+
+    class Handler(BaseHTTPRequestHandler):
+        code = "RepoNotFound"
+
+        def do_HEAD(self):
+            self.send_response(404)
+            self.send_header("X-Error-Code", self.code)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        local = {"endpoint": f"http://127.0.0.1:{server.server_port}", "token": False}
+        download = partial(huggingface_hub.hf_hub_download, **local)
+        monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+        # Else the client may ask the real hub what to put in its user agent.
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        yield Handler
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "message"),
+    [
+        ("some/model", "RepoNotFound", "Check the spelling"),
+        ("not a/valid/name", "RepoNotFound", "Check the spelling"),
+        ("some/model", "RevisionNotFound", "no revision 'v9'"),
+        ("some/model", "GatedRepo", "it is gated"),
+        ("./no/folder", "", "a folder has no `revision`"),
+    ],
+)
+def test_an_unknown_name_is_refused(hub, name, code, message):
+    hub.code = code
+    with pytest.raises(UserError, match=message):
+        card_of(name, revision="v9")
+
+
+def test_offline_a_model_must_be_cached(hub, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(UserError, match="it is not cached, and the Hugging Face hub cannot be"):
+        card_of("some/model")
+    repository, commit = tmp_path / "models--some--model", "a" * 40
+    shutil.copytree(folder, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    model = Model("some/model")
+    fetching.download(model.checkpoint)
+    assert model.checkpoint.revision == commit
+    assert model.checked.blueprint
+
+
+def test_a_failed_download_is_named(hub, monkeypatch):
+    def fail(*args, **kwargs):
+        raise TimeoutError
+
+    monkeypatch.setattr(fetching, "snapshot_download", fail)
+    with pytest.raises(UserError, match=r"the download failed \(TimeoutError"):
+        fetching.download(Checkpoint("some/model", "a" * 40, False, False))
