@@ -6,6 +6,8 @@ rule tokenise:
         stages.TOKENISE.files,
     log:
         stages.TOKENISE.log,
+    group:
+        pipeline.group(stages.TOKENISE)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.TOKENISE)
@@ -32,6 +34,8 @@ for blocks, (models, caches) in pipeline.extractions.items():
             stages.EXTRACT.log,
         wildcard_constraints:
             model=models,
+        group:
+            pipeline.group(stages.EXTRACT)
         conda:
             pipeline.conda
         threads: pipeline.threads(stages.EXTRACT)

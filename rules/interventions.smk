@@ -7,6 +7,8 @@ rule answers:
     log:
         stages.ANSWERS.log,
     priority: 3
+    group:
+        pipeline.group(stages.ANSWERS)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.ANSWERS)
@@ -27,6 +29,8 @@ rule baseline:
     log:
         stages.BASELINE.log,
     priority: 3
+    group:
+        pipeline.group(stages.BASELINE)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.BASELINE)
@@ -47,6 +51,8 @@ rule sweep:
     log:
         stages.SWEEP.log,
     priority: 1
+    group:
+        pipeline.group(stages.SWEEP)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.SWEEP)
@@ -66,6 +72,8 @@ rule score:
         stages.SCORE.files,
     log:
         stages.SCORE.log,
+    group:
+        pipeline.group(stages.SCORE)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.SCORE)

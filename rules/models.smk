@@ -26,6 +26,8 @@ rule check_engine:
         stages.CHECK_ENGINE.files,
     log:
         stages.CHECK_ENGINE.log,
+    group:
+        pipeline.group(stages.CHECK_ENGINE)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.CHECK_ENGINE)

@@ -7,6 +7,8 @@ rule fit_probe:
     log:
         stages.FIT_PROBE.log,
     priority: 2
+    group:
+        pipeline.group(stages.FIT_PROBE)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.FIT_PROBE)
@@ -26,6 +28,8 @@ rule codelength:
         stages.CODELENGTH.files,
     log:
         stages.CODELENGTH.log,
+    group:
+        pipeline.group(stages.CODELENGTH)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.CODELENGTH)
@@ -45,6 +49,8 @@ rule control_task:
         stages.CONTROL_TASK.files,
     log:
         stages.CONTROL_TASK.log,
+    group:
+        pipeline.group(stages.CONTROL_TASK)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.CONTROL_TASK)
@@ -64,6 +70,8 @@ rule cluster:
         stages.CLUSTER.files,
     log:
         stages.CLUSTER.log,
+    group:
+        pipeline.group(stages.CLUSTER)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.CLUSTER)
@@ -83,6 +91,8 @@ rule project:
         stages.PROJECT.files,
     log:
         stages.PROJECT.log,
+    group:
+        pipeline.group(stages.PROJECT)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.PROJECT)

@@ -8,6 +8,8 @@ rule join:
         stages.JOIN.log,
     wildcard_constraints:
         table="probes|interventions|floors",
+    group:
+        pipeline.group(stages.JOIN)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.JOIN)
@@ -27,6 +29,8 @@ rule items:
         stages.ITEMS.files,
     log:
         stages.ITEMS.log,
+    group:
+        pipeline.group(stages.ITEMS)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.ITEMS)
@@ -46,6 +50,8 @@ rule provenance:
         stages.PROVENANCE.files,
     log:
         stages.PROVENANCE.log,
+    group:
+        pipeline.group(stages.PROVENANCE)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.PROVENANCE)
@@ -65,6 +71,8 @@ rule scores:
         stages.GATHER.files,
     log:
         stages.GATHER.log,
+    group:
+        pipeline.group(stages.GATHER)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.GATHER)

@@ -1,5 +1,6 @@
 """What each job asks of the machine or the cluster. None of it makes a result stale."""
 
+import os
 import shutil
 import sys
 from collections.abc import Callable
@@ -25,6 +26,9 @@ class Allotter:
         self, workflow: Any, plan: Plan, device: str, job: Callable[[Stage, Any], Planned]
     ) -> None:
         self._workflow, self._plan, self._device, self._job = workflow, plan, device, job
+        # A node is told `--cores all`, which is the whole node where Slurm confines no job.
+        if workflow.remote_exec and (cpus := os.environ.get("SLURM_CPUS_PER_TASK")):
+            workflow.register_resource("_cores", int(cpus))
 
     def threads(self, stage: Stage) -> Callable[[Any], int]:
         """On one machine sweeps run side by side, which wastes less than one wide job does."""

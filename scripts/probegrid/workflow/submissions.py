@@ -10,10 +10,10 @@ Submissions = dict[tuple[Stage, tuple[str, ...]], str]
 
 # When a member fails, Snakemake discards its whole submission's outputs.
 _MOST_MINUTES = 60
-# Each of these is submitted apart. A run's other jobs take seconds, and read what these have left.
+# These are submitted apart, as is whatever runs a model. A run's other jobs take seconds.
 _MEASURING = (
-    *(stages.TOKENISE, stages.ANSWERS, stages.EXTRACT, stages.BASELINE, stages.SWEEP),
-    *(stages.FIT_PROBE, stages.CODELENGTH, stages.CONTROL_TASK, stages.CLUSTER, stages.PROJECT),
+    *(stages.TOKENISE, stages.ANSWERS, stages.FIT_PROBE, stages.CODELENGTH),
+    *(stages.CONTROL_TASK, stages.CLUSTER, stages.PROJECT),
 )
 _APART = ("study", "model", "method")
 # No study or model has this in its name, so two of them never give one submission's name.
@@ -30,7 +30,7 @@ def pack(plan: Plan, cores: int) -> Submissions:
             wildcards = dict(zip(stage.names, values, strict=True))
             if "model" not in wildcards:
                 name = "summary"
-            elif "study" in wildcards and stage not in _MEASURING:
+            elif "study" in wildcards and not (stage in _MEASURING or job.needs.runs_model):
                 name = _JOINT.join(["tables", wildcards["study"], wildcards["model"]])
             else:
                 name = _JOINT.join([stage.name, *(wildcards[k] for k in _APART if k in wildcards)])
