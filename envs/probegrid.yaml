@@ -1,7 +1,6 @@
 # For `snakemake --sdm conda`. Snakemake itself runs outside it.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
@@ -9,12 +8,14 @@ dependencies:
       - concept-erasure==0.2.4
       - h5py==3.16.0
       - huggingface-hub==2.8.0
+      - jinja2==3.1.6
       - jsonschema==4.26.0
       - lemminflect==0.2.3
       - matplotlib==3.11.2
       - numpy==2.4.6
       - openpyxl==3.1.5
       - pandas==3.1.2
+      - pillow==13.0.0
       - psutil==7.2.2
       - pyyaml==6.0.5
       - safetensors==0.8.0
