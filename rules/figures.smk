@@ -1,13 +1,18 @@
+from probegrid.workflow import captions, report_stages
+
+
 rule figure:
     """One figure, as PNG and PDF."""
     input:
         pipeline.inputs(stages.FIGURE),
     output:
-        stages.FIGURE.files,
+        captions.marked(report, stages.FIGURE),
     log:
         stages.FIGURE.log,
     wildcard_constraints:
-        figure=r"\w+",
+        figure=report_stages.OTHER_FIGURES,
+    group:
+        pipeline.group(stages.FIGURE)
     conda:
         pipeline.conda
     threads: pipeline.threads(stages.FIGURE)

@@ -31,6 +31,11 @@ class Association(NamedTuple):
     high: float
     n: int
 
+    @property
+    def question(self) -> tuple[str, str, str]:
+        """What the two statistics of one metric have in common."""
+        return self.method, self.metric, self.cells
+
 
 def read_associations(path: Path) -> list[Association]:
     kinds = Association.__annotations__

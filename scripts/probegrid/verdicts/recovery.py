@@ -1,4 +1,4 @@
-"""The share of interchange's effect that each other method recovers, in the used cells."""
+"""Each method's effect, and the share of interchange's that it recovers in the used cells."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +8,15 @@ from probegrid.scores.bootstrap import interval, resampled_sums
 from probegrid.scores.tidy import Score
 from probegrid.verdicts.effects import Cell, Effects
 
-METRIC = "recovered_share"
+EFFECT, SHARE = "effect", "recovered_share"
+
+
+def mean_effects(method: str, effects: Effects, groups: np.ndarray, seed: int) -> Iterator[Score]:
+    """Each method is measured from its own baseline, so a control compares with the rest."""
+    if effects.changes:
+        means, counts = _means(list(effects.changes.values()), groups[effects.item], seed)
+        for cell, own, count in zip(effects.changes, means.T, counts, strict=True):
+            yield Score(method, *cell, "all", EFFECT, *interval(own), int(count))
 
 
 def recovered_shares(
@@ -20,20 +28,28 @@ def recovered_shares(
     than in a used cell it would divide by nearly nothing.
     """
     cells = [cell for cell in used if cell in part.changes]
-    if not cells or part.metric != full.metric:
+    if not cells:
         return
-    changes = np.column_stack([own.changes[cell] for own in (part, full) for cell in cells])
-    scored = ~np.isnan(changes)
-    sums = resampled_sums(np.hstack([np.nan_to_num(changes), scored]), groups[full.item], seed)
-    totals, counts = np.hsplit(sums, 2)
+    changes = [own.changes[cell] for own in (part, full) for cell in cells]
+    means, counts = _means(changes, groups[full.item], seed)
     pools: dict[tuple[str, int | None], list[int]] = {}
     for index, (region, layer) in enumerate(cells):
         for pool in (("", None), (region, None), (region, layer)):
             pools.setdefault(pool, []).append(index)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        found, whole = np.hsplit(totals / counts, 2)
-        # Effects of opposite signs must not cancel.
-        sign = np.sign(whole[0])
-        shares = [(found * sign)[:, i].sum(1) / (whole * sign)[:, i].sum(1) for i in pools.values()]
-    for (pool, indices), share in zip(pools.items(), shares, strict=True):
-        yield Score(method, *pool, "all", METRIC, *interval(share), int(counts[0, indices].min()))
+    # Effects of opposite signs must not cancel.
+    found, whole = (own * np.sign(means[0, len(cells) :]) for own in np.hsplit(means, 2))
+    for pool, own in pools.items():
+        with np.errstate(invalid="ignore", divide="ignore"):
+            share = found[:, own].sum(1) / whole[:, own].sum(1)
+        yield Score(method, *pool, "all", SHARE, *interval(share), int(counts[own].min()))
+
+
+def _means(
+    changes: Sequence[np.ndarray], groups: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The means [1 + resample, column] of the scored items, and their number [column]."""
+    table = np.column_stack(changes)
+    sums = resampled_sums(np.hstack([np.nan_to_num(table), ~np.isnan(table)]), groups, seed)
+    totals, counts = np.hsplit(sums, 2)
+    with np.errstate(invalid="ignore"):
+        return totals / counts, counts[0]

@@ -1,0 +1,1 @@
+"""The one-page report: findings in sentences, and the evidence for them."""

@@ -1,0 +1,143 @@
+"""The report of real runs on hostile stimuli, in a real browser and under `snakemake --report`."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from probegrid.verdicts.table import read_verdicts
+from tiny_models import save_tiny_model
+from verdicts.hand_built import BLANKS, WORDS, build, save_hand_built_model, write_pairs
+
+LABELS = ("<script>window.ran=1</script>", "$x$")
+END = "=1+1 <img src=x> {{7*7}}"
+STUDY = {"kind": "pairs", "table": "pairs.tsv", "target": "VERB", "metrics": ["accuracy"]}
+CONFIG = {
+    "models": ["./built", "./causal"],
+    "figures": {"dpi": 60},
+    "studies": [
+        STUDY | {"name": "number", "interventions": ["interchange", "swap_mean"], "layers": [0, 1]},
+        {
+            "name": "corpus",
+            "kind": "sentences",
+            "table": "sentences.tsv",
+            "models": [{"source": "./causal", "name": "other", "untrained": True}],
+            "probes": ["linear"],
+            "layers": [0, 2],
+        },
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    save_hand_built_model(folder / "built")
+    save_tiny_model(folder / "causal", "gpt2", words=WORDS)
+    write_pairs(folder / "pairs.tsv", {"train": 40, "dev": 10, "test": 200}, LABELS, END)
+    with (folder / "pairs.tsv").open("a") as file:
+        file.write(f"odd\t{LABELS[0]}\ttest\tthis\tbab\t<b>cat</b>\tis\tbab\t.\n")
+        file.write(f"odd\t{LABELS[1]}\ttest\tthese\tbab\tcats\tare\tbab\t.\n")
+    rows = [f"{word} {WORDS[i % 2]}\t{LABELS[i % 2]}\n" for i, word in enumerate(BLANKS)]
+    (folder / "sentences.tsv").write_text("sentence\tlabel\n" + "".join(rows))
+    with contextlib.chdir(folder):
+        build(CONFIG)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("needs Chromium on the PATH, as from `apt-get install chromium`")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        yield playwright.chromium.launch(executable_path=program, args=quiet)
+
+
+@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"], scope="module")
+def page(request, browser, folder, tmp_path_factory):
+    """A copy with no file beside it. Whatever a test does, nothing is fetched or logged."""
+    copy = Path(shutil.copy(folder / "results/report.html", tmp_path_factory.mktemp("sent")))
+    size, phone = {"width": request.param, "height": 800}, request.param < 500
+    page, faults = browser.new_page(viewport=size, has_touch=phone, offline=True), []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda found: faults.append(str(found)))
+    page.on("request", lambda own: faults.append(own.url) if own.url != copy.as_uri() else None)
+    page.goto(copy.as_uri())
+    for link in page.locator("#findings a").all():
+        link.click()
+    yield page
+    assert [fault for fault in faults if not fault.startswith("data:")] == []
+
+
+def test_it_opens_with_the_findings(page):
+    text = page.locator("section").first.inner_text()
+    assert "The label is used at READ (layer 0); MASK (layer 1)." in text
+    assert "encoded but unused at IDLE (layers 0–1); READ (layer 1)." in text
+    assert "1.00 [1.00, 1.00] for swap_mean" in text
+    assert "Warning. The untouched model fails the task" in text
+    assert "The untrained model gets" in text
+
+
+def test_users_text_stays_text(page):
+    text = page.locator("main").inner_text()
+    assert all(own in text for own in (*LABELS, END, "<b>cat</b>"))
+    assert page.evaluate("[window.ran, document.scripts.length]") == [None, 1]
+
+
+def test_every_figure_shows_and_nothing_is_wider_than_the_screen(page):
+    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(widths) == 10
+    assert min(widths) > 0
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_cell_shows_its_value_interval_and_n(page, folder):
+    verdicts = read_verdicts(folder / "results/number/built/verdicts.tsv")
+    v = next(v for v in verdicts if (v.region, v.layer) == ("READ", 0))
+    cell = page.locator(".heat").first.locator("tr", has_text="READ").locator("td").first
+    cell.tap() if page.viewport_size["width"] < 500 else cell.hover()
+    tip = page.locator("#tip")
+    assert tip.is_visible()
+    assert tip.inner_text().startswith("READ, layer 0: used")
+    assert f"{v.effect:.3f} [{v.effect_low:.3f}, {v.effect_high:.3f}], n = 200" in tip.inner_text()
+    box = tip.bounding_box()
+    assert 0 <= box["x"] <= page.viewport_size["width"] - box["width"]
+
+
+def test_it_credits_its_sources_and_names_no_folder(folder):
+    html = (folder / "results/report.html").read_text(encoding="utf-8")
+    assert all(name in html for name in ("Mareček 2023", "Arora", "Dubey"))
+    assert "Belrose" not in html
+    assert str(folder) not in html
+
+
+def test_a_causal_model_is_not_tested_at_its_target(folder):
+    verdicts = read_verdicts(folder / "results/number/causal/verdicts.tsv")
+    assert {v.region for v in verdicts if v.verdict == "not_tested"} == {"VERB"}
+
+
+def test_snakemakes_own_report_has_the_captions(folder):
+    (folder / "c.json").write_text(json.dumps(CONFIG))
+    command = [sys.executable, "-m", "snakemake", "--directory", folder, "--report", "all.zip"]
+    command += ["--configfile", folder / "c.json"]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    with zipfile.ZipFile(folder / "all.zip") as packed:
+        assert {"verdicts.png", "models.png"} <= {Path(name).name for name in packed.namelist()}
+        html = packed.read("all/report.html").decode()
+    for words in (
+        "Do probe metrics predict use?",
+        "The outcome of swap_mean",
+        "The models side by",
+    ):
+        assert words in html

@@ -1,0 +1,106 @@
+"""A one-block BERT whose weights are set by hand, its stimuli, and a run of the real jobs on them.
+
+READ carries the label, and the mask attends to it alone. IDLE carries the label, and nothing
+attends to it. BLANK is a word that is drawn without regard to the label.
+"""
+
+import csv
+import importlib
+import json
+import random
+from itertools import islice
+from pathlib import Path
+
+import torch
+import transformers
+
+from probegrid.config.loading import complete_config
+from probegrid.jobs.job import Job
+from probegrid.workflow.planning import make_plan
+from tiny_models import WIDTH, save_tiny_model
+
+BLANKS = [first + second for first in "bdfgklmnpr" for second in ("ab", "ed", "ig", "ol", "um")]
+WORDS = ["cat", "cats", "this", "these", "is", "are", *BLANKS]
+NUMBER, IS_READ, IS_MASK, IS_START, ANSWER, *IDENTITY = range(WIDTH // 2)
+
+
+def feature(index):
+    """A direction with mean zero, which layer normalisation only rescales."""
+    return torch.eye(WIDTH)[2 * index] - torch.eye(WIDTH)[2 * index + 1]
+
+
+@torch.no_grad()
+def save_hand_built_model(folder):
+    save_tiny_model(folder, "bert", blocks=1, words=WORDS)
+    ids = transformers.AutoTokenizer.from_pretrained(folder).get_vocab()
+    config = transformers.AutoConfig.from_pretrained(
+        folder, tie_word_embeddings=False, num_attention_heads=1
+    )
+    model = transformers.BertForMaskedLM(config)
+    for name, parameter in model.named_parameters():
+        parameter.fill_(name.endswith("LayerNorm.weight"))
+
+    words = model.bert.embeddings.word_embeddings.weight
+    noise = torch.randn(len(words), len(IDENTITY), generator=torch.Generator().manual_seed(0))
+    words += noise @ torch.stack([feature(index) for index in IDENTITY])
+    words[ids["[MASK]"]], words[ids["[CLS]"]] = feature(IS_MASK), feature(IS_START)
+    for sign, read, idle, answer in ((1, "cat", "this", "is"), (-1, "cats", "these", "are")):
+        words[ids[read]] = sign * feature(NUMBER) + feature(IS_READ)
+        words[ids[idle]] = sign * feature(NUMBER)
+        model.cls.predictions.decoder.weight[ids[answer]] = 2 * sign * feature(ANSWER)
+
+    attention = model.bert.encoder.layer[0].attention
+    # Every token attends to the start, which holds nothing, but the mask prefers READ.
+    attention.self.query.bias[0], attention.self.key.weight[0] = 20, feature(IS_START)
+    attention.self.query.weight[1] = 20 * feature(IS_MASK)
+    attention.self.key.weight[1] = feature(IS_READ)
+    attention.self.value.weight[0] = feature(NUMBER)
+    attention.output.dense.weight[:, 0] = feature(ANSWER)
+    # A masked model must be seen to look ahead, so the start token's own prediction does.
+    attention.self.query.weight[0] = -2.5 * feature(IS_START)
+    attention.self.value.weight[1] = attention.output.dense.weight[:, 1] = feature(IDENTITY[0])
+    model.cls.predictions.decoder.weight[ids[BLANKS[0]]] = feature(IDENTITY[0])
+    model.cls.predictions.transform.dense.weight += torch.eye(WIDTH)
+    model.save_pretrained(folder)
+    return folder
+
+
+def write_pairs(path, sizes, labels=("singular", "plural"), end="."):
+    """Pairs differ in their `_filler`, so that no sentence is there twice."""
+    rng, rows = random.Random(0), []
+    splits = [split for split, size in sizes.items() for _ in range(size)]
+    fillers = rng.sample([f"{a} {b}" for a in BLANKS for b in BLANKS], len(splits))
+    for pair, (split, filler) in enumerate(zip(splits, fillers, strict=True)):
+        blank = rng.choice(BLANKS)
+        twins = [(labels[0], "this", "cat", "is"), (labels[1], "these", "cats", "are")]
+        for label, idle, read, verb in twins[:: 1 - 2 * (pair % 2)]:
+            rows.append([pair, label, split, idle, blank, read, verb, filler, end])
+    header = ["pair", "label", "split", "IDLE", "BLANK", "READ", "VERB", "_filler", "_end"]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="\t").writerows([header, *rows])
+
+
+def build(config, *targets):
+    """Runs the jobs behind `targets` here, in the working directory: imports are paid once."""
+    plan, _ = make_plan(complete_config(config, "The config"))
+    jobs = [job for own in plan.jobs.values() for job in own.values()]
+    makers = {path: job for job in jobs for own in job.outputs.values() for path in own}
+
+    def make(path):
+        if Path(path).exists():
+            return
+        job = makers[path]
+        for needed in job.inputs:
+            make(needed)
+        spec, paths = json.loads(job.spec), map(Path, job.inputs)
+        inputs = {role: list(islice(paths, count)) for role, count in spec["inputs"]}
+        outputs = {role: list(map(Path, own)) for role, own in job.outputs.items()}
+        scratch = Path("scratch", job.key)
+        for folder in {scratch, *(path.parent for own in outputs.values() for path in own)}:
+            folder.mkdir(parents=True, exist_ok=True)
+        own = Job(spec["title"], job.key, spec["settings"], inputs, outputs, scratch)
+        importlib.import_module(spec["module"]).run(own)
+
+    for target in targets or plan.finals:
+        make(target)
+    return plan

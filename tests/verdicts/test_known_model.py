@@ -1,0 +1,106 @@
+"""Verdicts on a model whose workings are known, through the pipeline's own jobs."""
+
+import contextlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from probegrid.activations.cache import open_cache
+from probegrid.interventions.outcomes import Outcomes
+from probegrid.probes import linear
+from probegrid.probes.control import shuffled_labels
+from probegrid.probes.examples import Examples, Task
+from probegrid.probes.scoring import judge
+from probegrid.tokens.items import Items
+from probegrid.verdicts.deciding import decide
+from probegrid.verdicts.effects import Effects, paired_effects
+from probegrid.verdicts.table import read_verdicts
+from probegrid.workflow import stages
+from verdicts.hand_built import build, save_hand_built_model, write_pairs
+
+RUN = "results/s/built"
+REGIONS = ("IDLE", "BLANK", "READ")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("known")
+    save_hand_built_model(folder / "built")
+    write_pairs(folder / "pairs.tsv", {"train": 200, "dev": 20, "test": 1000})
+    study = {"name": "s", "kind": "pairs", "table": "pairs.tsv", "target": "VERB"}
+    study |= {"metrics": ["accuracy"], "interventions": ["interchange"]}
+    with contextlib.chdir(folder):
+        wanted = (
+            f"{RUN}/{name}" for name in ("verdicts.tsv", "warnings.txt", "report/examples.json")
+        )
+        plan = build({"models": ["./built"], "studies": [study]}, *wanted)
+    return folder / RUN, plan
+
+
+def test_the_verdicts_are_those_that_were_built_in(built):
+    run, _ = built
+    assert {(v.region, v.layer): v.verdict for v in read_verdicts(run / "verdicts.tsv")} == {
+        ("READ", 0): "used",
+        ("IDLE", 0): "encoded_unused",
+        ("BLANK", 0): "not_encoded",
+        ("MASK", 0): "not_encoded",
+        ("VERB", 0): "not_tested",
+        ("READ", 1): "encoded_unused",
+        ("IDLE", 1): "encoded_unused",
+        ("BLANK", 1): "not_encoded",
+        ("MASK", 1): "used",
+        ("VERB", 1): "not_tested",
+    }
+    assert (run / "warnings.txt").read_text() == ""
+
+
+def test_only_the_used_cells_change_the_top_prediction(built):
+    run, _ = built
+    first = json.loads((run / "report/examples.json").read_text())[0]
+    assert [label for _, label in first["sides"]] == ["singular", "plural"]
+    top = {region: tokens[0][0] for region, _, tokens in first["rows"]}
+    assert top == {"": "is", "IDLE": "is", "BLANK": "is", "READ": "are", "MASK": "are"}
+    # They are computed afresh, and agree with the sweep, which starts from the cache.
+    swept = Outcomes.load(run / "sweeps/interchange/0.npz")
+    after = next(tokens for region, _, tokens in first["rows"] if region == "READ")
+    wrong = swept.after[list(swept.regions).index("READ"), 0, 1]
+    assert after[0][1] == pytest.approx(np.exp(wrong), abs=1e-4)
+
+
+def test_the_examples_need_neither_a_cache_nor_a_probe(built):
+    _, plan = built
+    (job,) = next(own for stage, own in plan.jobs.items() if stage.name == "examples").values()
+    assert not [path for path in job.inputs if {"activations", "cells"} & set(Path(path).parts)]
+
+
+def test_false_calls_stay_within_the_rate_over_100_seeds(built):
+    run, plan = built
+    items = Items.load(run / "tokens/items.json")
+    key = plan.jobs[stages.EXTRACT]["s", "built"].key
+    with open_cache(run / "activations/layer_0.h5", 0, key) as cache:
+        rows = {
+            region: (cache.states(cache.run(region)), cache.items(region)) for region in REGIONS
+        }
+    swept = paired_effects({0: Outcomes.load(run / "sweeps/interchange/0.npz")})
+    training, cells = items.in_split("train"), [(region, 0) for region in REGIONS]
+    encoded = used = found = 0
+    for seed in range(100):
+        labels = shuffled_labels(items, seed)
+        kept = np.random.default_rng(seed).permutation(len(swept.item))[:200]
+        probes = {}
+        for region, (states, item) in rows.items():
+            examples = Examples(states, labels[item], item)
+            train = examples[training[item]]
+            task = Task(train, train, 2, {"C": 1}, seed)
+            test = examples[np.isin(item, swept.item[kept])]
+            probes[region, 0] = {"linear": judge(linear.fit(task), task, test)}
+        changes = {cell: swept.changes[cell][kept] for cell in cells}
+        effects = Effects(swept.metric, swept.item[kept], changes, frozenset())
+        idle, blank, read = decide(cells, probes, effects, items.groups(), 0.05)
+        encoded += "yes" in (idle.encoded, blank.encoded, read.encoded)
+        used += "used" in (idle.verdict, blank.verdict)
+        found += read.verdict == "used"
+    assert encoded <= 5
+    assert (used, found) == (0, 100)
