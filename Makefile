@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 
-.PHONY: run install test lint
+.PHONY: run install test test-cluster lint
 
 # ARGS goes to Snakemake, as in: make ARGS="--configfile my.yaml"
 run: install
@@ -26,3 +26,32 @@ lint: install
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# Starts a one-node Slurm on this machine, as root. See docs/clusters.md.
+test-cluster: install
+	PYTHONPATH=tests $(BIN)/python -m cluster.compare_runs $(MODEL)
+
+.venv-peers/installed: envs/requirements-peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet -r envs/requirements-peers.txt
+	touch $@
+
+.PHONY: bench
+BENCH := $(BIN)/python -m benchmarks
+RUNS := benchmarks/results/runs
+BENCH_RUN := $(BIN)/snakemake --quiet rules --cores all --directory $(RUNS)
+FASTEST ?= precision=bfloat16 tolerance=0.005
+
+# It needs an idle machine. Each line can be run alone, and each part has a --help.
+bench: install .venv-peers/installed
+	$(BENCH).sweep
+	$(BENCH).extraction
+	$(BENCH).scaling
+	rm -rf $(RUNS)
+	start=$$(date +%s) && $(BENCH_RUN)/default && \
+		$(BENCH).stages $(RUNS)/default/results --wall $$(($$(date +%s) - start))
+	$(BENCH).probe_cell $(RUNS)/default/results
+	$(BENCH).published $(RUNS)/default/results/scores.tsv
+	$(BENCH_RUN)/exact results/scores.tsv --configfile benchmarks/modes.yaml
+	$(BENCH_RUN)/fast results/scores.tsv --configfile benchmarks/modes.yaml --config $(FASTEST)
+	$(BENCH).modes $(RUNS)/exact/results $(RUNS)/fast/results

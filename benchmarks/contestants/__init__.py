@@ -1,0 +1,1 @@
+"""Ways to run one interchange sweep. All but `ours` run in the peers' environment."""
