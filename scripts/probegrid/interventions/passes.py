@@ -40,7 +40,8 @@ class Questions:
         self._sets: list[Tensor] = []
         self._chains: dict[int, list[tuple[int, ...]]] = {}
         found: dict[tuple[int, int, tuple[int, ...]], Pass] = {}
-        factors, sides = [], []
+        factors = []
+        sides: list[int] = []
         for index, trial in enumerate(trials):
             for side, choice in enumerate(key.choices[trial.item]):
                 for answer in self._answers(key, choice):
