@@ -14,7 +14,7 @@ properties:
     items: {$ref: "#/$defs/study"}
   seed: {$ref: "#/$defs/seed", default: 0}
   device: {type: string, pattern: "^(auto|cpu|cuda(:[0-9]+)?)$", default: auto, hint: "auto, cpu, cuda or cuda:N"}
-  precision: {enum: [float32, bfloat16, int8], default: float32}
+  precision: {enum: [float32, bfloat16], default: float32}
   tolerance: {type: [number, "null"], exclusiveMinimum: 0, maximum: 0.5, default: null}
   engine: {enum: [tuned, general], default: tuned}
   batch_size: {type: [integer, "null"], minimum: 1, default: null}
