@@ -89,7 +89,8 @@ REFUSALS = [
 def test_each_fault_has_its_message(load, text, message):
     with pytest.raises(UserError) as refused:
         load(text)
-    assert message in str(refused.value) and "\n" not in str(refused.value)
+    assert message in str(refused.value)
+    assert "\n" not in str(refused.value)
 
 
 def test_models_and_studies_are_enough(load):

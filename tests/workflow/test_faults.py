@@ -1,0 +1,172 @@
+"""Kills, damaged caches, full disks and failed models, on the real jobs."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+
+import h5py
+import numpy as np
+import pytest
+
+CACHE = "own/bert/activations/layer_0.h5"
+SWEEP = "own/bert/sweeps/interchange/1.npz"
+FIT = "own/bert/cells/linear/SUBJ/1.fit.tsv"
+# Prints how far the job is at each step, and kills it at the step given.
+WATCH = """
+import os
+from probegrid.jobs.job import Progress
+steps = []
+def update(self, done):
+    steps.append(done)
+    print(done, flush=True)
+    if len(steps) == {}:
+        os.kill(os.getpid(), 9)
+Progress.update = update
+"""
+
+
+def steps(done):
+    return [int(line) for line in done.stdout.split()]
+
+
+def states(folder):
+    found = []
+    for path in sorted(folder.glob("*.h5")):
+        with h5py.File(path) as file:
+            found.append(file["states"][:])
+        path.unlink()
+    return np.stack(found)
+
+
+def test_a_killed_extraction_goes_on_from_its_journal(project):
+    project.environment["PROBEGRID_BATCH_SIZE"] = "8"
+    eager = "import probegrid.jobs.extract as job; job.SECONDS_BETWEEN_SAVES = 0"
+    folder = (project.results / CACHE).parent
+    whole = steps(project.run_alone(CACHE, eager + WATCH.format(0)))
+    expected = states(folder)
+    assert steps(project.run_alone(CACHE, eager + WATCH.format(4))) == whole[:4]
+    assert not list(folder.glob("*.h5"))
+    assert steps(project.run_alone(CACHE, eager + WATCH.format(0))) == whole[3:]
+    assert np.array_equal(states(folder), expected)
+    assert not list(folder.iterdir())
+
+
+def test_a_killed_sweep_goes_on_from_its_journal(project):
+    short = "import probegrid.interventions.sweep as s; s._ROUND = s._SAMPLED_ROUND = 5"
+    path = project.results / SWEEP
+    assert steps(project.run_alone(SWEEP, short + WATCH.format(0))) == [5, 10, 15, 18]
+    expected = np.load(path)["after"]
+    path.unlink()
+    assert steps(project.run_alone(SWEEP, short + WATCH.format(2))) == [5, 10]
+    assert not path.exists()
+    assert steps(project.run_alone(SWEEP, short + WATCH.format(0))) == [15, 18]
+    assert np.array_equal(np.load(path)["after"], expected)
+
+
+def test_progress_made_under_another_key_is_thrown_away(project):
+    scratch = project.results / "own/bert/.probes.tsv.partial"
+    scratch.mkdir()
+    (scratch / "another key").touch()
+    look = "import probegrid.jobs.join as j; j.run = lambda job: print(*job.scratch.iterdir())"
+    done = project.run_alone("own/bert/probes.tsv", look)
+    assert re.fullmatch(r"\S+/[0-9a-f]{32}\n", done.stdout)
+
+
+def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
+    table = project.results / "scores.tsv"
+    expected, hang = table.read_bytes(), project.work / "hang"
+    table.unlink()
+    # The job says that it has started, and then stays until it is ended.
+    stay = "import os, time\nif os.path.exists('hang'):\n"
+    stay += "    os.rename('hang', f'{os.getpid()}.pid'); time.sleep(300)"
+    project.edit_code("jobs/gather.py", stay)
+    hang.touch()
+    command = project.command("results/scores.tsv")
+    with subprocess.Popen(command, env=project.environment, stderr=subprocess.DEVNULL) as owner:
+        while hang.exists():
+            assert owner.poll() is None
+            time.sleep(0.05)
+        try:
+            assert "cannot be locked" in project.run("results/scores.tsv", fails=True)
+        finally:
+            owner.send_signal(signal.SIGKILL)
+    assert project.jobs(project.run("results/scores.tsv")) == {"gather"}
+    assert table.read_bytes() == expected
+    assert not is_running(int(next(project.work.glob("*.pid")).stem))
+
+
+def is_running(pid):
+    import psutil
+
+    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_truncated_cache_is_named_and_the_printed_command_rebuilds_it(project):
+    cache, table = project.results / "own/bert/activations/layer_1.h5", "own/bert/probes.tsv"
+    expected = (project.results / table).read_bytes()
+    os.truncate(cache, cache.stat().st_size // 2)
+    for path in (FIT, table):
+        (project.results / path).unlink()
+    screen = project.run(f"results/{table}", fails=True)
+    assert "results/own/bert/activations/layer_1.h5 is truncated" in screen
+    removal = re.search(r"`(rm .*?) && make`", screen)[1]
+    subprocess.run(removal, shell=True, cwd=project.work, check=True)
+    ran = project.jobs(project.run())
+    assert ran == {
+        "extract own/bert",
+        "fit_probe own/bert/linear/SUBJ/1",
+        "join own/bert/probes",
+    }
+    assert (project.results / table).read_bytes() == expected
+
+
+@pytest.mark.parametrize("other", [CACHE, "made/bert/activations/layer_1.h5"])
+def test_a_foreign_cache_is_named_and_never_read(project, other):
+    shutil.copy(project.results / other, project.results / "own/bert/activations/layer_1.h5")
+    (project.results / FIT).unlink()
+    done = project.run_alone(FIT)
+    assert "layer_1.h5 belongs to another extraction" in done.stderr
+    assert done.returncode == 1
+    assert not (project.results / FIT).exists()
+
+
+def test_extraction_stops_with_its_estimate_if_the_disk_is_too_small(project):
+    folder = (project.results / CACHE).parent
+    needed = states(folder).nbytes
+    small = "import shutil, types\nshutil.disk_usage = lambda _: types.SimpleNamespace(free={})"
+    done = project.run_alone(CACHE, small.format(needed - 1))
+    assert re.search(r"need [\d.]+ .B, and [\d.]+ .B are free.*float16", done.stderr)
+    assert done.returncode == 1
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(("output", "limit"), [(CACHE, 40_000), ("own/bert/items.tsv.gz", 300)])
+def test_a_full_disk_leaves_nothing_that_looks_whole(project, output, limit):
+    path = project.results / output
+    for own in path.parent.glob("*" + path.suffix):
+        own.unlink()
+    before = set(path.parent.iterdir())
+    full = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
+    done = project.run_alone(output, "import sys; sys.dont_write_bytecode = True\n" + full)
+    assert "is full, and this job kept nothing" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert done.returncode == 1
+    assert set(path.parent.iterdir()) == before
+
+
+def test_one_failed_model_costs_the_others_nothing_and_its_cause_is_on_the_screen(project):
+    shutil.copytree(project.work / "bert", project.work / "broken")
+    (project.work / "broken/tokenizer.json").write_text("{")
+    project.made["models"].insert(0, "./broken")
+    project.made["linear"] = {"C": 0.5}
+    tables = [f"results/made/{model}/probes.tsv" for model in ("broken", "gpt2")]
+    screen = project.run("--keep-going", *tables, fails=True)
+    assert [(project.work / table).exists() for table in tables] == [False, True]
+    assert project.is_done(tables[1])
+    assert "Error in fetch_model broken: Model broken cannot be loaded" in screen
+    assert "The job fetch_model broken returned non-zero exit status 1" in screen
+    assert '"settings"' not in screen
+    assert "Traceback" not in screen

@@ -1,0 +1,272 @@
+"""Each row of the table in docs/reruns.md, by the jobs that Snakemake itself lists."""
+
+import csv
+import json
+import os
+import shutil
+
+
+def jobs(run, *stages):
+    """`jobs("own/bert", "join probes")` is `{"join own/bert/probes"}`."""
+    parts = (stage.partition(" ") for stage in stages)
+    return {f"{stage} {run}/{more}".rstrip("/") for stage, _, more in parts}
+
+
+def probes(run):
+    drawn = ("join probes", "join floors", "figure probe_accuracy")
+    return jobs(run, "fit_probe linear/SUBJ/1", *drawn, "items", "provenance") | {"gather"}
+
+
+def intervention(name):
+    own = (f"sweep {name}/1", f"score {name}", f"figure {name}", "join interventions")
+    return jobs("own/bert", *own, "items", "provenance") | {"gather"}
+
+
+def below_caches(run):
+    own = jobs(run, "baseline study", "score none") | intervention("interchange")
+    return probes(run) | (own | intervention("reflection") if run == "own/bert" else set())
+
+
+def whole(run):
+    answers = jobs(run, "answers study") if run == "own/bert" else set()
+    return jobs(run, "tokenise", "extract") | answers | below_caches(run)
+
+
+def model(name):
+    return {f"fetch_model {name}", f"check_engine {name}"}
+
+
+RUNS = ("own/bert", "made/bert", "made/gpt2")
+OWN = {"stimuli own"} | whole("own/bert")
+MADE = {"stimuli made"} | whole("made/bert") | whole("made/gpt2")
+EMPTY_TABLES = {"join made/bert/interventions", "join made/gpt2/interventions"}
+EVERYTHING = OWN | MADE | model("bert") | model("gpt2") | EMPTY_TABLES
+FIGURES = {job for job in EVERYTHING if job.startswith("figure ")}
+EXTRACTED = {job for run in RUNS for job in jobs(run, "extract") | below_caches(run)}
+
+
+def rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def delete_caches(project):
+    for path in [*project.results.rglob("*.h5"), *project.results.rglob("*.safetensors")]:
+        path.unlink()
+
+
+def test_the_first_run_does_each_job_and_says_where_the_figures_are(project, built):
+    screen = (built / "screen.txt").read_text()
+    assert project.jobs(screen) == EVERYTHING
+    assert "results/own/bert/figures" in screen.partition("The figures are in:")[2]
+
+
+def test_a_second_run_does_nothing(project):
+    assert "Nothing to be done" in project.run("--quiet", "rules")
+
+
+def test_comments_and_file_times_rerun_nothing(project):
+    project.config = None
+    project.edit(project.work / "config.yaml", "studies:", "# Mine.\nstudies:")
+    project.edit_code("probes/linear.py", "# A comment.")
+    # The later the stage, the older its files: the worst that a careless copy can do.
+    made = sorted(project.results.rglob("*.*"), key=lambda path: path.stat().st_mtime)
+    for age, path in enumerate(made):
+        os.utime(path, (2e8 - age, 2e8 - age))
+    for path in [*project.work.glob("*.*"), *project.work.glob("bert/*")]:
+        path.touch()
+    assert project.is_done("--max-checksum-file-size", "1")
+
+
+def test_cores_batch_size_and_device_rerun_nothing(project):
+    project.config |= {"batch_size": 3, "device": "cuda"}
+    assert project.is_done(cores=7)
+
+
+def test_a_deleted_figure_is_all_that_is_drawn(project):
+    (project.results / "own/bert/figures/reflection.pdf").unlink()
+    assert project.due() == {"figure own/bert/reflection"}
+
+
+def test_figure_code_redraws_the_figures(project):
+    project.edit_code("figures/sheet.py")
+    assert project.due() == FIGURES
+
+
+def test_a_probe_setting_spares_extraction_and_interchange(project):
+    project.own["linear"] = {"C": 0.1}
+    assert project.due() == probes("own/bert") | intervention("reflection")
+
+
+def test_probe_code_spares_extraction_and_interchange(project):
+    project.edit_code("probes/logistic.py")
+    assert project.due() == intervention("reflection").union(*map(probes, RUNS))
+
+
+def test_a_setting_that_a_study_does_not_use_is_only_recorded(project):
+    project.made |= {"mlp": {"units": 3}, "codelength": {"shuffles": 2}, "answers": "pair"}
+    assert project.due() == {"provenance made/bert", "provenance made/gpt2"}
+
+
+def test_an_added_metric_and_intervention_run_their_own_jobs(project):
+    project.own["metrics"].append("codelength")
+    project.own["interventions"].append("swap_mean")
+    added = ("codelength linear/SUBJ/1", "figure codelength", "join probes", "join floors")
+    assert project.due() == jobs("own/bert", *added) | intervention("swap_mean")
+
+
+def test_an_added_model_and_study_run_their_own_jobs(project):
+    project.made["models"].append({"source": "tiny/gpt2", "revision": "next", "name": "next"})
+    project.config["studies"].append(project.made | {"name": "more", "models": ["./bert"]})
+    added = model("next") | whole("made/next") | {"stimuli more"} | whole("more/bert")
+    assert project.due() == added | {"join made/next/interventions", "join more/bert/interventions"}
+
+
+def test_an_added_layer_runs_its_own_cells_even_after_the_caches_were_deleted(project):
+    project.own["layers"].append(2)
+    cells = ("fit_probe linear/SUBJ/", "sweep interchange/", "sweep reflection/")
+    kept = jobs("own/bert", *(cell + "1" for cell in cells), "baseline study", "score none")
+    added = below_caches("own/bert") - kept | jobs("own/bert", *(cell + "2" for cell in cells))
+    assert project.due() == added
+    delete_caches(project)
+    assert project.due() == added | {"extract own/bert", "check_engine bert"}
+
+
+def test_nothing_that_was_removed_stays_in_a_table_or_among_the_figures(project):
+    notes = project.results / "own/bert/figures/my notes.txt"
+    notes.touch()
+    project.own["interventions"].remove("reflection")
+    project.made["models"].remove("tiny/gpt2")
+    ran = project.jobs(project.run())
+    assert ran == jobs("own/bert", "join interventions", "items", "provenance") | {"gather"}
+    scores = rows(project.results / "scores.tsv")
+    assert {row["model"] for row in scores} == {"bert"}
+    assert {row["method"] for row in scores} == {"linear", "none", "interchange"}
+    left = {path.stem for path in notes.parent.glob("*.*")}
+    assert {"my notes", "interchange"} <= left
+    assert "reflection" not in left
+    assert (project.results / "_outdated/own/bert/figures/reflection.png").exists()
+
+    project.config["studies"].remove(project.made)
+    assert project.jobs(project.run("results/scores.tsv")) == {"gather"}
+    assert {row["study"] for row in rows(project.results / "scores.tsv")} == {"own"}
+
+
+def test_the_lexicon_reruns_its_study(project):
+    project.edit(project.work / "lexicon.yaml", "tall", "lofty")
+    assert project.due() == MADE
+
+
+def test_the_template_reruns_its_study(project):
+    project.edit(project.work / "template.yaml", "_end: nowadays.", "_end: today.")
+    assert project.due() == MADE
+
+
+def test_the_seed_reruns_the_studies_that_have_none_of_their_own(project):
+    project.config["seed"] = 1
+    assert project.due() == OWN
+
+
+def test_a_changed_row_with_an_older_time_changes_the_result(project):
+    table, cell = project.work / project.table, "results/own/bert/probes.tsv"
+    before, stimuli = table.read_text(), project.results / "own/stimuli.tsv"
+    assert rows(project.work / cell)[0]["n"] == "18"
+    table.write_text(before.replace("\ttrain\t", "\ttest\t", 2))
+    os.utime(table, (1e8, 1e8))
+    ran = project.jobs(project.run(cell))
+    assert rows(project.work / cell)[0]["n"] == "20"
+    assert project.due() == OWN - ran
+
+    # Changed back, just what that one target made is stale, its caches included.
+    table.write_text(before)
+    assert stimuli.exists()
+    assert project.due() == ran
+
+
+def test_a_revision_reruns_its_model(project):
+    project.made["models"][1] = {"source": "tiny/gpt2", "revision": "next"}
+    assert project.due() == model("gpt2") | whole("made/gpt2")
+
+
+def test_the_weights_in_a_folder_rerun_their_model(project):
+    weights = project.work / "bert/model.safetensors"
+    times = weights.stat()
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
+    os.utime(weights, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert project.due() == model("bert") | whole("own/bert") | whole("made/bert")
+
+
+def test_precision_reruns_what_ran_the_model_and_all_below(project):
+    project.config["precision"] = "bfloat16"
+    assert project.due() == EXTRACTED
+
+
+def test_the_engines_code_reruns_what_ran_the_model_and_all_below(project):
+    project.edit_code("engines/tuned.py")
+    assert project.due() == EXTRACTED | {"check_engine bert", "check_engine gpt2"}
+
+
+def test_no_reader_of_a_stale_cache_is_left_stale_or_starts_early(project):
+    project.config["cache_dtype"] = "float16"
+    screen = project.run("results/made/bert/probes.tsv", cores=2)
+    ran = jobs("made/bert", "extract", "fit_probe linear/SUBJ/1", "join probes")
+    assert project.jobs(screen) == ran
+    assert project.due() == EXTRACTED - ran
+
+
+def test_restyling_does_not_bring_deleted_caches_back(project):
+    delete_caches(project)
+    project.config["figures"]["dpi"] = 50
+    assert project.due() == FIGURES
+    figure = project.results / "own/bert/figures/interchange.png"
+    before = figure.read_bytes()
+    assert project.jobs(project.run("figure_interchange")) == {"figure own/bert/interchange"}
+    assert figure.read_bytes() != before
+    assert not list(project.results.rglob("*.h5"))
+
+
+def test_results_with_no_records_are_not_trusted(project):
+    shutil.rmtree(project.work / ".snakemake")
+    assert project.due() == EVERYTHING
+
+
+def test_a_forced_job_has_its_inputs_and_reruns_what_is_below_it(project):
+    forced = project.due("--forcerun", "results/made/gpt2/cells/linear/SUBJ/1.fit.tsv", "--", "all")
+    assert forced == probes("made/gpt2")
+
+
+def test_named_targets_are_explained_and_run_only_their_own_jobs(project):
+    listed = project.run("--list-target-rules")
+    assert "study_made (The tables and figures of the study made" in listed
+    assert "model_gpt2 (The tables and figures of the model gpt2" in listed
+    assert "figure_reflection (The figure reflection" in listed
+    shutil.rmtree(project.results)
+    assert project.due("study_own") == (OWN | model("bert")) - {"gather"}
+    gpt2 = model("gpt2") | whole("made/gpt2") | {"stimuli made", "join made/gpt2/interventions"}
+    assert project.due("model_gpt2") == gpt2 - {"gather"}
+    cached = {"stimuli own"} | model("bert") | jobs("own/bert", "tokenise", "extract")
+    swept = ("answers study", "baseline study", "score none", "sweep interchange/1")
+    drawn = ("score interchange", "figure interchange")
+    assert project.due("figure_interchange") == cached | jobs("own/bert", *swept, *drawn)
+    probed = jobs("own/bert", "fit_probe linear/SUBJ/1", "figure probe_accuracy")
+    assert project.due("results/own/bert/figures/probe_accuracy.png") == cached | probed
+
+
+def test_provenance_names_the_versions_that_made_the_results(project):
+    import numpy
+    import torch
+
+    def provenance():
+        return json.loads((project.results / "made/gpt2/provenance.json").read_text())
+
+    first = provenance()
+    assert first["model"]["revision"] == "a" * 40
+    assert first["study"]["seed"] == 3
+    assert {"lexicon.yaml", "template.yaml"} == set(first["inputs"])
+    assert first["packages"]["torch"] == torch.__version__
+
+    upgraded = "import numpy; numpy.__version__ = '2.99.0'"
+    for output in ("cells/linear/SUBJ/1.fit.tsv", "probes.tsv", "provenance.json"):
+        assert project.run_alone(f"made/gpt2/{output}", upgraded).returncode == 0
+    assert provenance()["packages"]["numpy"] == ", ".join(sorted([numpy.__version__, "2.99.0"]))
+    assert provenance()["packages"]["torch"] == torch.__version__
