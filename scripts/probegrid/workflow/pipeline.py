@@ -102,6 +102,11 @@ class Pipeline:
             )
 
     def say_where(self) -> None:
+        """The warnings first, since the jobs' own have scrolled away or were on another host."""
+        for path in map(Path, self.plan.finals):
+            if path.name == "warnings.txt" and path.exists():
+                for text in path.read_text(encoding="utf-8").splitlines():
+                    print(f"Warning for {path.parent}: {text}", file=sys.stderr)
         folders = {Path(path).parent for path in self.plan.finals if path.endswith(".png")}
         lines = [f"  {own.absolute()}" for own in sorted(folders) if any(own.glob("*.png"))]
         if lines:
