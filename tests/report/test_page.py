@@ -117,7 +117,7 @@ def test_a_cell_shows_its_value_interval_and_n(page, folder):
 def test_it_credits_its_sources_and_names_no_folder(folder):
     html = (folder / "results/report.html").read_text(encoding="utf-8")
     assert all(name in html for name in ("Mareček 2023", "Arora", "Dubey"))
-    assert "Belrose" not in html
+    assert not any(name in html for name in ("Belrose", "Voita"))
     assert str(folder) not in html
 
 

@@ -18,8 +18,8 @@ from probegrid.verdicts.table import Verdict
 
 # In the order of the palette, so that a method looks the same whichever others are run.
 _STANDARD = (
-    "interchange", "reflection", "swap_probe", "swap_das", "swap_mean", "leace",
-    "swap_das_control", "swap_random",
+    "interchange", "reflection", "swap_probe", "swap_das", "swap_das_control", "swap_mean",
+    "leace", "swap_random",
 )  # fmt: skip
 
 
@@ -44,6 +44,8 @@ def methods_side_by_side(sheet: Sheet, verdicts: Sequence[Verdict]) -> Figure:
         for panel, region in zip(panels, regions, strict=True):
             panel.estimates(select(rows, region=region), "method", palette)
         align_scales(panels)
+        for own in axes:
+            own.locator_params(axis="y", nbins=5)
         if not shares.empty:
             _shares(axes[-1], shares, palette)
         return page.finish(heading, [(method, handle(look)) for method, look in palette.items()])

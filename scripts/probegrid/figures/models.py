@@ -61,5 +61,7 @@ def _draw(
     if rows.empty:
         axes.text(0.5, 0.5, "not tested", ha="center", va="center", transform=axes.transAxes)
     axes.set(xlim=(-0.04, 1.04), xticks=[0, 0.5, 1], xlabel="Relative depth (layer / blocks)")
+    # Left to the panel's height, the ticks would change after the layout has made room for them.
+    axes.locator_params(axis="y", nbins=5)
     axes.grid(axis="y", color="#E8E8E8", linewidth=0.6)
     axes.set_axisbelow(True)

@@ -87,5 +87,5 @@ def _scatter(axes: Axes, sheet: Sheet, tested: Sequence[Verdict], probe: str, me
     for level in [smallest] + [-smallest] * any(own.effect < -smallest for own in tested):
         axes.axhline(level, color=GREY, linestyle="--", linewidth=0.9, zorder=0)
     axes.set(xlabel=_METRICS[metric], ylabel=EFFECT_LABELS[tested[0].effect_metric])
-    axes.locator_params(axis="x", nbins=4)
+    axes.locator_params(nbins=5)
     axes.xaxis.set_inverted(metric == "codelength")

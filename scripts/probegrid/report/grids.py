@@ -67,7 +67,8 @@ def score_grids(scores: Sequence[Score], colormap: str) -> Iterator[Grid]:
             for cell, s in table.items()
         }
         key = [("", scale.tile(low + (high - low) * step / 4)) for step in range(5)]
-        yield _grid(f"{method}: {METRIC_NAMES[metric]}", tiles, key)
+        answers = " of two arbitrary answers" if method.endswith("_control") else ""
+        yield _grid(f"{method}: {METRIC_NAMES[metric]}{answers}", tiles, key)
 
 
 class _Scale(NamedTuple):

@@ -39,7 +39,7 @@ _PAPERS = {
 
 
 def papers(study: Mapping[str, Any]) -> list[str]:
-    topics = [study["kind"], *study, study.get("corpus", "").partition("/")[0]]
+    topics = [study["kind"], "blimp" if "blimp" in study else study.get("corpus", "").split("/")[0]]
     topics += study["metrics"] + study["interventions"]
     return list(dict.fromkeys(paper for topic in topics for paper in _PAPERS.get(topic, [])))
 

@@ -34,8 +34,8 @@ def recovered_shares(
     means, counts = _means(changes, groups[full.item], seed)
     pools: dict[tuple[str, int | None], list[int]] = {}
     for index, (region, layer) in enumerate(cells):
-        for pool in (("", None), (region, None), (region, layer)):
-            pools.setdefault(pool, []).append(index)
+        for key in (("", None), (region, None), (region, layer)):
+            pools.setdefault(key, []).append(index)
     # Effects of opposite signs must not cancel.
     found, whole = (own * np.sign(means[0, len(cells) :]) for own in np.hsplit(means, 2))
     for pool, own in pools.items():

@@ -49,7 +49,7 @@ def plan_models_figure(plan: Plan, results: Sequence[Results]) -> Planned | None
     methods = sorted(study["interventions"], key=lambda method: method != INTERCHANGE)[:1]
     inputs = {
         own.run.card.name: score_tables(own, "probes")
-        + [intervention_part(plan, own.run, method) for method in methods]
+        + [intervention_part(plan, own.run, m) for m in methods if m in own.run.interventions]
         for own in trained
     }
     shared = sheet_settings(runs[0])

@@ -41,7 +41,8 @@ def _section(plan: Plan, results: Results, study: list[Results]) -> Planned:
     figures = plan_verdict_figures(plan, results, conclusions) | {
         name: job for name, job in results.figures.items() if name not in run.interventions
     }
-    baselines = [own for own in study if own.run.card.name == f"{run.card.name}-untrained"]
+    untrained = [own for own in study if own.run.card.checkpoint.untrained_seed is not None]
+    baselines = [own for own in untrained if own.run.card.name == f"{run.card.name}-untrained"]
     settings = {
         "figures": list(figures),
         "note": sheet_settings(run)["note"],
