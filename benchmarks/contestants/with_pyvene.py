@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyvene
-import torch
 from torch import Tensor
 
 from benchmarks.contestants import anatomy
@@ -24,6 +23,8 @@ class Contestant:
         self._whole = [_wrap(self._model, [site], pyvene.VanillaIntervention) for site in sites]
         self._headless = [_wrap(body, [site], pyvene.VanillaIntervention) for site in sites]
         self._collector = _wrap(body, sites, pyvene.CollectIntervention)
+        for intervention in self._collector.interventions.values():
+            intervention.keep_last_dim = True  # Or it joins the positions and keeps the first.
 
     def cells(self, own: Tensor, twin: Tensor, contest: Contest) -> Iterator[Tensor]:
         for layer in contest.layers:
@@ -39,7 +40,7 @@ class Contestant:
         (_, states), _ = self._collector(
             {"input_ids": ids}, unit_locations={"sources->base": (None, places)}
         )
-        return list(torch.stack(states).reshape(len(self._whole), *ids.shape, -1))
+        return states
 
     def resume(self, layer: int, ids: Tensor, states: Tensor, read: int) -> Tensor:
         if layer == len(self._whole) - 1:
