@@ -53,7 +53,8 @@ class Workspace:
         return execute(job)
 
     def discard(self, job: Planned) -> None:
-        for path in (_stamp(job), *_outputs(job)):
+        _stamp(job).unlink(missing_ok=True)
+        for path in _outputs(job):
             (FOLDER / path).unlink(missing_ok=True)
 
 
