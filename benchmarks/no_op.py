@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from snakemake.persistence import RECORD_FORMAT_VERSION
+from snakemake.persistence import RECORD_FORMAT_VERSION  # type: ignore[import-untyped]
 
 from benchmarks.reporting import ROOT, at_most, print_table, print_targets, save
 from probegrid.config.files import read_config

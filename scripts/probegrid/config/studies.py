@@ -22,7 +22,7 @@ def complete_study(given: Mapping[str, Any], seed: int, where: str) -> dict[str,
     kind = KINDS[given["kind"]]
     _check_keys(given, kind, where)
     described = schema()["$defs"]["study"]
-    study = {"seed": seed} | with_defaults(given, described)
+    study: dict[str, Any] = {"seed": seed} | with_defaults(given, described)
     for key in ("linear", "mlp", "kmeans", "codelength"):
         own = _TAGGING_MLP if (key, study["kind"]) == ("mlp", "tagging") else {}
         study[key] = with_defaults(own | given.get(key, {}), described["properties"][key])
