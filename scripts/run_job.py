@@ -1,5 +1,12 @@
-"""What every rule runs. This file's folder is importable, so the library needs no install."""
+"""What every rule runs. The library needs no install in the job's own environment."""
 
-from probegrid.jobs.runner import main
+import os
+import sys
 
-main()
+if __name__ == "__main__":
+    # In a checkout it is beside this file. From a wheel, a conda environment must be shown it.
+    sys.path += filter(None, [os.environ.get("PROBEGRID_LIBRARY")])
+
+    from probegrid.jobs.runner import main
+
+    main()

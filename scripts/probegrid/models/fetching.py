@@ -1,5 +1,6 @@
 """Downloading a model, and reducing its tokenizer to what later jobs need."""
 
+from contextlib import suppress
 from typing import Any
 
 from huggingface_hub import snapshot_download
@@ -24,18 +25,29 @@ def download(checkpoint: Checkpoint) -> None:
     failure = "its repository has no PyTorch weights"
     for weights in ("model*.safetensors", "pytorch_model*.bin"):
         try:
-            snapshot_download(
-                checkpoint.source,
-                revision=checkpoint.revision,
-                allow_patterns=["*.json", "*.txt", "*.model", "*.py", weights],
-                ignore_patterns=["*/*"],
-            )
+            _snapshot(checkpoint, weights)
         except Exception as error:  # What is cached may be enough, whatever the network did.
             failure = f"the download failed ({(str(error) or repr(error)).splitlines()[0]})"
         if any(checkpoint.folder().glob(weights)):
             return
     raise UserError(
         f"Model {checkpoint.source}: {failure}. Check the network, or name a folder that holds it."
+    )
+
+
+def download_tokenizer(checkpoint: Checkpoint) -> None:
+    """All but the weights. If that fails and nothing is cached, `read_tokenizer` says so."""
+    if not checkpoint.local:
+        with suppress(Exception):
+            _snapshot(checkpoint)
+
+
+def _snapshot(checkpoint: Checkpoint, *weights: str) -> None:
+    snapshot_download(
+        checkpoint.source,
+        revision=checkpoint.revision,
+        allow_patterns=["*.json", "*.txt", "*.model", "*.py", *weights],
+        ignore_patterns=["*/*"],
     )
 
 

@@ -71,6 +71,10 @@ class Tokenizer:
             encoded.spans.extend([_without_space(text, start, end)] * len(spelled))
         return encoded
 
+    def pieces(self, ids: list[int]) -> list[str]:
+        """The tokens as the vocabulary spells them, with `##` or `Ġ`."""
+        return [self._backend.id_to_token(token) for token in ids]
+
     def vocabulary(self) -> list[str]:
         """Every token's text."""
         return self._backend.decode_batch([[i] for i in range(self._backend.get_vocab_size())])

@@ -57,6 +57,7 @@ class Pipeline:
         os.environ.update(
             PROBEGRID_PYTHON="python" if "conda" in methods else sys.executable,
             PROBEGRID_JOB=str(root / "scripts/run_job.py"),
+            PROBEGRID_LIBRARY=str(Path(__file__).parents[2]),
             PROBEGRID_OWNER=str(os.getpid()),
             PROBEGRID_DEVICE=self.config["device"],
             PROBEGRID_BATCH_SIZE=str(self.config["batch_size"] or ""),

@@ -1,8 +1,9 @@
 """Where a study's stimuli come from, and a first look at them before any job runs."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +39,16 @@ class Survey:
 
 @dataclass(frozen=True)
 class Stimuli:
-    """`hashes` has each input file's, by path. `note` labels a stand-in corpus."""
+    """`hashes` has each input file's, by path. `note` labels a stand-in corpus.
+
+    `build` makes the stimuli in this process, and is None until their files are downloaded.
+    """
 
     job: Planned
     survey: Survey
     hashes: dict[str, str]
-    note: str = ""
+    note: str
+    build: Callable[[], PairTable | Corpus] | None
 
 
 def plan_stimuli(plan: Plan, study: Mapping[str, Any], corpora: str | None) -> Stimuli:
@@ -74,23 +79,25 @@ def plan_stimuli(plan: Plan, study: Mapping[str, Any], corpora: str | None) -> S
         "options": options,
         "hashes": list(hashes.values()),
     }
+    build = None
     if all(path.is_file() for path in files.values()):
         # The answers are only checked here: changing them must not make the stimuli stale.
         checked = options | ({"answers": study["answers"]} if "answers" in study else {})
         code = fingerprint(__name__, kind.stimuli.partition(":")[0])
-
-        def look() -> dict[str, Any]:
-            stimuli = pkgutil.resolve_name(kind.stimuli)(Source(name, files), **checked)
-            return vars(_survey(stimuli, study))
-
-        survey = Survey(**remembered([settings, checked, hashes, code], look))
+        build = partial(_build, kind.stimuli, Source(name, files), checked)
+        key = [settings, checked, hashes, code]
+        survey = Survey(**remembered(key, lambda: vars(_survey(build(), study))))
     else:
         counts = _UNSEEN | study["size"]
         survey = Survey([kind.region], counts, sum(counts.values()), 20, 20, "balance" in options)
     inputs = {role: str(files[role]) for role in sorted(files)}
     size = sum(path.stat().st_size for path in files.values() if path.is_file())
     job = plan.add(stages.STIMULI, [study["name"]], settings, inputs, needs.reading(size // 50))
-    return Stimuli(job, survey, hashes, note)
+    return Stimuli(job, survey, hashes, note, build)
+
+
+def _build(code: str, source: Source, options: Mapping[str, Any]) -> PairTable | Corpus:
+    return pkgutil.resolve_name(code)(source, **options)
 
 
 def _own_files(study: Mapping[str, Any]) -> dict[str, Path]:

@@ -1,0 +1,1 @@
+"""The `probegrid` command."""

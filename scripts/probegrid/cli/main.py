@@ -1,0 +1,34 @@
+"""Where does a language model encode a property, and where does it use it?"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from probegrid.cli import packaged
+from probegrid.errors import UserError
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="probegrid", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    init = commands.add_parser("init", help="write a commented config and a sample table")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    check = commands.add_parser("check", help="validate the config and the data; run no model")
+    check.add_argument("--configfile", type=Path, default=Path("config.yaml"))
+    commands.add_parser("run", help="run the workflow here; further arguments go to Snakemake")
+    commands.add_parser("snakefile", help="print the workflow's path, for a Snakemake module")
+    try:
+        if sys.argv[1:2] == ["run"]:
+            packaged.run(sys.argv[2:])
+        arguments = parser.parse_args()
+        if arguments.command == "init":
+            packaged.init(arguments.folder)
+        elif arguments.command == "snakefile":
+            print(packaged.snakefile())
+        else:
+            from probegrid.cli.checking import check_config
+
+            for line in check_config(arguments.configfile):
+                print(line, flush=True)
+    except UserError as error:
+        sys.exit(f"Error: {error}")

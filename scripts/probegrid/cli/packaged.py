@@ -1,0 +1,57 @@
+"""The workflow as it is installed: where it is, starting a project, and running it."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from probegrid.errors import UserError
+
+_LIBRARY = Path(__file__).parents[1]
+_NEED_NO_CONFIG = ("--config", "--directory", "-d", "--help", "-h", "--version", "-v")
+
+
+def snakefile() -> Path:
+    """A checkout has it above `scripts/`, and a wheel installs it beside the library."""
+    if _LIBRARY.parent.name == "scripts":
+        return _LIBRARY.parents[1] / "Snakefile"
+    return _LIBRARY.with_name("probegrid_workflow") / "Snakefile"
+
+
+def init(folder: Path) -> None:
+    starters = [_LIBRARY / "data/starter.yaml", snakefile().parent / "examples/own_sentences.csv"]
+    copies = [folder / "config.yaml", folder / "sentences.csv"]
+    for copy in copies:
+        if copy.exists():
+            raise UserError(f"{copy} exists, and was left alone. Choose another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for starter, copy in zip(starters, copies, strict=True):
+            shutil.copyfile(starter, copy)
+    except OSError as error:
+        raise UserError(f"{folder} cannot be written: {error.strerror}. Choose another.") from None
+    print(f"Wrote {copies[0]} and {copies[1]}. Next:")
+    print(f"  cd {shlex.quote(str(folder))}\n  probegrid check\n  probegrid run")
+
+
+def run(arguments: Sequence[str]) -> NoReturn:
+    """Becomes Snakemake. `--profile slurm` names the packaged profile."""
+    if not Path("config.yaml").exists() and not any(
+        a.startswith(_NEED_NO_CONFIG) for a in arguments
+    ):
+        raise UserError(
+            f"{Path.cwd()} has no config.yaml. Start one with `probegrid init .`, "
+            "or name one with `--configfile FILE`."
+        )
+    own = list(arguments)
+    for index, argument in enumerate(own[:-1]):
+        profile = snakefile().parent / "profiles" / own[index + 1]
+        if argument == "--profile" and not Path(own[index + 1]).exists() and profile.is_dir():
+            own[index + 1] = str(profile)
+    # A profile may state the cores itself, and a later `--cores` replaces this one.
+    cores = [] if any(a.startswith("--profile") for a in own) else ["--cores", "all"]
+    first = ["--quiet", "rules", *cores, "--snakefile", str(snakefile())]
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *first, *own])

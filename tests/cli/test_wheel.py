@@ -1,0 +1,95 @@
+"""The wheel, installed outside the checkout. Only its dependencies are borrowed from here."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from probegrid import api
+from tiny_models import save_tiny_model
+
+ROOT = Path(__file__).resolve().parents[2]
+SMALL = """
+    regions: [SUBJ]
+    layers: [1]
+    metrics: [accuracy]
+    interventions: [interchange]
+figures: {dpi: 40}
+"""
+
+
+def call(*command, cwd=None, fails=False):
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert bool(done.returncode) == fails, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def probegrid(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    call(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=ROOT)
+    venv.create(folder / "env", symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "env/bin/python"]
+    call(*pip, "install", "--no-deps", "--no-index", *folder.glob("*.whl"))
+    (packages,) = folder.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    command = folder / "env/bin/probegrid"
+    assert call(command, "snakefile").startswith(str(packages))
+    return command
+
+
+@pytest.fixture
+def project(probegrid, tmp_path):
+    work = tmp_path / "my study"
+    call(probegrid, "init", work)
+    words = (work / "sentences.csv").read_text().replace(",", " ").replace(".", " ").split()
+    save_tiny_model(work / "tiny", words=words)
+    config = (
+        (work / "config.yaml").read_text().replace("distilbert/distilbert-base-cased", "./tiny")
+    )
+    (work / "config.yaml").write_text(config.partition("    probes:")[0] + SMALL)
+    return work
+
+
+def test_init_check_and_run_give_figures_and_the_report(probegrid, project):
+    checked = call(probegrid, "check", cwd=project)
+    assert "SUBJ=[key]" in checked
+    assert "MASK=[[MASK]]" in checked
+    assert "GB of disk" in checked
+    assert not (project / "results").exists()
+
+    assert "The figures are in" in call(probegrid, "run", "--cores", "2", cwd=project)
+    results = project / "results"
+    assert (results / "my_agreement/tiny/figures/interchange.png").read_bytes()[1:4] == b"PNG"
+    assert "my_agreement" in (results / "report.html").read_text()
+    assert set(api.load_scores(results)["method"]) == {"linear", "none", "interchange"}
+    assert "Nothing to be done" in call(probegrid, "run", cwd=project)
+
+
+def test_the_workflow_is_a_module_of_another_snakefile(probegrid, project):
+    (project / "Snakefile").write_text(
+        'from probegrid.cli.packaged import snakefile\nconfigfile: "config.yaml"\n'
+        "module probegrid:\n    snakefile: str(snakefile())\n    config: config\n"
+        "use rule * from probegrid as probegrid_*\n"
+        'rule mine:\n    input: "results/my_agreement/stimuli.tsv"\n    output: "rows.txt"\n'
+        '    shell: "wc -l < {input} > {output}"\n'
+    )
+    snakemake = [probegrid.with_name("python"), "-m", "snakemake", "--cores", "1"]
+    call(*snakemake, "mine", cwd=project)
+    assert int((project / "rows.txt").read_text()) == 41
+    assert "probegrid_sweep" in call(*snakemake, "--dry-run", "probegrid_all", cwd=project)
+
+
+def test_slips_are_named_and_nothing_is_overwritten(probegrid, project, tmp_path):
+    assert "exists, and was left alone" in call(probegrid, "init", project, fails=True)
+    assert "has no config.yaml" in call(probegrid, "run", cwd=tmp_path, fails=True)
+    config = project / "config.yaml"
+    config.write_text(config.read_text().replace("target:", "tagret:"))
+    message = call(probegrid, "check", cwd=project, fails=True)
+    assert message.count("\n") == 1
+    assert "Did you mean `target`?" in message
