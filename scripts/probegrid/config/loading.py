@@ -1,6 +1,7 @@
 """A whole config, validated and filled in."""
 
 from collections.abc import Mapping, Sequence
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,9 @@ def _add_models(
         if isinstance(entry, str):
             known = [m for m in models.values() if entry in (m["name"], m["source"])]
             entry = known[0] if known else {"source": entry}
-        name = entry.get("name") or Path(entry["source"]).expanduser().resolve().name
+        name = (
+            entry.get("name") or Path(normpath(Path(entry["source"]).expanduser().absolute())).name
+        )
         check_name(name, f"{where}, model {entry['source']}")
         entry = entry | {"name": name}
         taken = [f"{m['name']}{end}" for m in models.values() for end in ("", "-untrained")]

@@ -23,7 +23,7 @@ def complete_study(given: Mapping[str, Any], seed: int, where: str) -> dict[str,
     _check_keys(given, kind, where)
     described = schema()["$defs"]["study"]
     study: dict[str, Any] = {"seed": seed} | with_defaults(given, described)
-    for key in ("linear", "mlp", "kmeans", "codelength"):
+    for key in (*PROBES, "kmeans", "codelength"):
         own = _TAGGING_MLP if (key, study["kind"]) == ("mlp", "tagging") else {}
         study[key] = with_defaults(own | given.get(key, {}), described["properties"][key])
     choices = {
@@ -34,6 +34,12 @@ def complete_study(given: Mapping[str, Any], seed: int, where: str) -> dict[str,
     for key, (default, allowed) in choices.items():
         study[key] = list(given.get(key, default))
         _check_names(study[key], allowed, f"{where}, `{key}`")
+    if study["shuffle_labels"]:
+        if given.get("interventions"):
+            raise UserError(
+                f"{where}: `shuffle_labels` checks probes only. Remove `interventions`."
+            )
+        study["interventions"] = []
     controls = [INTERVENTIONS[name].control for name in study["interventions"]]
     study["interventions"] = list(dict.fromkeys(filter(None, study["interventions"] + controls)))
     if not study["interventions"] and not (study["probes"] and study["metrics"]):

@@ -19,7 +19,10 @@ from probegrid.tokens.items import Items
 
 @dataclass(frozen=True)
 class Cell:
-    """`fewest` is the number of training examples in the region that has fewest."""
+    """`fewest` is the number of training examples in the region that has fewest.
+
+    A region that most items leave empty sets that number for itself alone.
+    """
 
     items: Items
     task: Task
@@ -40,14 +43,15 @@ def read_cell(job: Job) -> Cell:
             splits[split] = Examples(states, labels[item], item)
         training = items.in_split("train")
         counts = [int(training[cache.items(other)].sum()) for other in cache.regions]
-    for split in ("train", "test"):
-        if len(splits[split]) < 2:
+    for split, least in (("train", 2), ("test", 1)):
+        if len(splits[split]) < least:
             raise UserError(
                 f"{region} is empty in nearly all of the {split} split, so it cannot be probed. "
                 "Leave it out of `regions`, or put a `_` before the column's name."
             )
     task = Task(splits["train"], splits["dev"], len(items.labels), settings["options"], seed)
-    return Cell(items, task, splits["test"], min(count for count in counts if count >= 2))
+    usual = [count for count in counts if 2 * count >= training.sum()]
+    return Cell(items, task, splits["test"], min([len(task.train), *usual]))
 
 
 def write_cell(job: Job, rows: Iterable[Row]) -> None:

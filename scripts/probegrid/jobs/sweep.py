@@ -49,6 +49,8 @@ def run(job: Job) -> None:
         intervention = job.code()
         with CLOCK.mathematics():
             edits = intervention(site)
+        if settings["trains"]:  # It is scored by the engine that scored the baseline.
+            patcher = start_patcher(job, cache)
         progress = Progress(len(trials["test"]), "items", start)
         tolerance, seed = settings["tolerance"], settings["seed"]
         rounds = sweep(patcher, trials["test"], edits, outcomes, tolerance, seed, start)

@@ -1,5 +1,7 @@
 """The probe with one hidden layer, trained as in SentEval (Conneau et al. 2018)."""
 
+import logging
+import time
 import warnings
 
 import numpy as np
@@ -9,6 +11,7 @@ from probegrid.probes.examples import Examples, Task
 from probegrid.probes.fitted import Probe, over_all_labels
 
 BATCH = 64
+_SECONDS_BETWEEN_REPORTS = 30
 
 
 def fit(task: Task, repeats: int = 1, start: Probe | None = None) -> Probe:
@@ -43,6 +46,7 @@ def _train(
         random_state=np.random.RandomState(task.seed),
     )
     history: list[float] = []
+    reported = time.monotonic()
     for epoch in range(options["epochs"]):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
@@ -57,4 +61,10 @@ def _train(
             best = probe
         if epoch - np.argmin(history) >= options["patience"]:
             break
+        if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+            reported, place = time.monotonic(), options["l2"].index(l2) + 1
+            status = f"L2 weight {place} of {len(options['l2'])}, epoch {epoch + 1}"
+            logging.info(
+                "%s of at most %d, %.3f bits on dev", status, options["epochs"], history[-1]
+            )
     return min(history), best

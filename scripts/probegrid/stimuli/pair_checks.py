@@ -24,10 +24,7 @@ def settle_pairs(
     seed: int,
     both_directions: bool | None = None,
 ) -> PairTable:
-    """The table with a split for every pair and without repeats. It is not yet cut to `size`.
-
-    By default both twins count as items when all first twins have one label.
-    """
+    """The table with a split for every pair and without repeats. It is not yet cut to `size`."""
     check_target(table, source, target)
     _check_spelling(table.pairs, source)
     table = _drop_repeats(table)
@@ -35,8 +32,7 @@ def settle_pairs(
         raise UserError(f"{source}: holds no pair of two different sentences. Add some.")
     if answers is not None:
         check_answers(table, source, target, answers)
-    if both_directions is None:
-        both_directions = len({pair.first.label for pair in table.pairs}) == 1
+    both_directions = table.uses_both(both_directions)
     values = _values(table, source, split_by)
 
     if all(pair.split for pair in table.pairs):

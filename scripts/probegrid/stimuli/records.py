@@ -47,6 +47,13 @@ class PairTable:
     def regions(self) -> tuple[str, ...]:
         return tuple(column for column in self.columns if not column.startswith("_"))
 
+    def uses_both(self, both_directions: bool | None) -> bool:
+        """Whether second rows are items too. By default they are if they bring a new label."""
+        if both_directions is not None:
+            return both_directions
+        firsts = {pair.first.label for pair in self.pairs}
+        return any(pair.second.label not in firsts for pair in self.pairs)
+
 
 @dataclass(frozen=True, slots=True)
 class Mark:

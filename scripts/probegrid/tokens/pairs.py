@@ -81,9 +81,7 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, study: Mapping[str, Any]) -
             usable[pair.split].append((pair, aligner.sides(pair)))
         except UnalignedError as reason:
             dropped.append(Dropped(pair.id, join_cells(pair.first.cells)[0], str(reason)))
-    both = study["both_directions"]
-    if both is None:
-        both = len({pair.first.label for pair in table.pairs}) == 1
+    both = table.uses_both(study["both_directions"])
 
     regions = [*table.regions, *[MASK] * (tokenizer.mask is not None)]
     items, rows = Items(labels), LayoutBuilder(regions)

@@ -41,6 +41,14 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> None:
             raise UserError(
                 f"the {split} split is left with fewer than two labels. {loss} Add stimuli."
             )
+    trained = {label for label, own in zip(items.label, items.split, strict=True) if own == "train"}
+    tested = {side.label for t in tokenised.trials.get("test", []) for side in (t.own, t.twin)}
+    for label in sorted(tested - trained):
+        logging.warning(
+            "no training item is %r, so probes and fitted directions know nothing of the test "
+            "pairs that have it. Add such pairs, or set `both_directions: true`.",
+            items.labels[label],
+        )
     if len(dropped) > WARN_ABOVE * tokenised.offered:
         logging.warning("%s dropped.tsv lists them.", loss)
     shown = {subset.partition("=")[0] for subset in items.subsets()}

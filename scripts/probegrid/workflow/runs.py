@@ -1,17 +1,15 @@
 """A run is one study on one model. These are its jobs as far as the caches."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from probegrid.config.registry import KINDS, Kind
-from probegrid.config.validation import choose
 from probegrid.errors import UserError
 from probegrid.models.card import ModelCard
-from probegrid.tokens.trials import MASK
 from probegrid.workflow import needs, stages
 from probegrid.workflow.plan import Plan, Planned
+from probegrid.workflow.selection import select_layers, select_regions
 from probegrid.workflow.sources import Stimuli
 
 TOKENS_PER_WORD = 1.5
@@ -61,9 +59,7 @@ def plan_run(
     stimuli: Stimuli,
 ) -> Run:
     kind, survey, names = KINDS[study["kind"]], stimuli.survey, (study["name"], card.name)
-    regions, reachable = _regions(study, card, survey.regions)
-    if study["interventions"] and not reachable:
-        _say_out_of_reach(study, card)
+    regions, reachable = select_regions(study, card, survey)
     if study["pooling"] == "first" and card.checkpoint.causal:
         raise UserError(
             f"Study {names[0]}: in {card.name}, a causal model, the first token sees nothing of "
@@ -103,7 +99,7 @@ def plan_run(
         needs.running(card, survey.sentences * survey.words * TOKENS_PER_WORD),
         {"caches": caches(card, study["name"])},
     )
-    layers = _layers(study, card)
+    layers = select_layers(study, card)
     jobs = fetched, engine, tokens, extraction
     return Run(config, study, card, stimuli, regions, reachable, layers, *jobs)
 
@@ -113,46 +109,3 @@ def caches(card: ModelCard, study: str = "{study}", model: str = "") -> list[str
         stages.CACHE.format(study=study, model=model or card.name, layer=layer)
         for layer in range(card.blocks + 1)
     ]
-
-
-def _regions(
-    study: Mapping[str, Any], card: ModelCard, columns: list[str]
-) -> tuple[list[str], list[str]]:
-    known, regions, reachable = columns, columns, []
-    if "target" in study:
-        cut = columns.index(study["target"])
-        regions = known = [*columns[:cut], MASK, *columns[cut:]]
-        reachable = [region for region in regions if region != study["target"]]
-        if card.checkpoint.causal:
-            regions, reachable = columns, columns[:cut]
-    for region in (wanted := study.get("regions", known)):
-        if region not in known:
-            raise UserError(
-                f"Study {study['name']}, `regions`: it has no {region!r}. {choose(region, known)}"
-            )
-    if not set(wanted) & set(regions):
-        raise UserError(
-            f"Study {study['name']}: {card.name} is a causal model, which has no {MASK}. "
-            "Add another region to `regions`."
-        )
-    return [r for r in regions if r in wanted], [r for r in reachable if r in wanted]
-
-
-def _say_out_of_reach(study: Mapping[str, Any], card: ModelCard) -> None:
-    fault = (
-        f"Study {study['name']}: in {card.name}, no intervention on the chosen regions can reach "
-        f"{study['target']}. Add a region that comes before it to `regions`."
-    )
-    if not (study["probes"] and study["metrics"]):
-        raise UserError(fault)
-    print(f"Warning: {fault} Only the probes are run.", file=sys.stderr)
-
-
-def _layers(study: Mapping[str, Any], card: ModelCard) -> list[int]:
-    layers = sorted(map(int, study.get("layers", range(card.blocks + 1))))
-    if layers[-1] > card.blocks:
-        raise UserError(
-            f"Study {study['name']}, `layers`: {card.name} has layers 0 to {card.blocks}, not "
-            f"{layers[-1]}. Remove it, or give that model a study of its own."
-        )
-    return layers

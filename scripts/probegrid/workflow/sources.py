@@ -1,6 +1,7 @@
 """Where a study's stimuli come from, and a first look at them before any job runs."""
 
 import pkgutil
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -35,6 +36,7 @@ class Survey:
     labels: int
     has_subsets: bool
     example: dict[str, str] = field(default_factory=dict)
+    sparse: list[str] = field(default_factory=list)  # Too often empty to be probed.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def plan_stimuli(plan: Plan, study: Mapping[str, Any], corpora: str | None) -> S
         "corpus": name,
         "roles": sorted(files),
         "options": options,
-        "hashes": list(hashes.values()),
+        # A file's name tells its format, and is part of its sentences' ids.
+        "hashes": [[Path(file).name, own] for file, own in hashes.items()],
     }
     build = None
     if all(path.is_file() for path in files.values()):
@@ -121,7 +124,7 @@ def _survey(stimuli: PairTable | Corpus, study: Mapping[str, Any]) -> Survey:
             annotated,
         )
     pairs = stimuli.pairs
-    both = study["both_directions"] or len({pair.first.label for pair in pairs}) == 1
+    both = stimuli.uses_both(study["both_directions"])
     counts = {split: sum(pair.split == split for pair in pairs) for split in SPLITS}
     counts = {
         s: (1 + both) * min(count, study["size"].get(s, count)) for s, count in counts.items()
@@ -136,4 +139,16 @@ def _survey(stimuli: PairTable | Corpus, study: Mapping[str, Any]) -> Survey:
         len({twin.label for pair in pairs for twin in (pair.first, pair.second)}),
         annotated,
         dict(zip(stimuli.columns, cells, strict=True)),
+        [region for region in stimuli.regions if _is_sparse(stimuli, region, both)],
     )
+
+
+def _is_sparse(table: PairTable, region: str, both: bool) -> bool:
+    column = table.columns.index(region)
+    filled = Counter(
+        pair.split
+        for pair in table.pairs
+        for twin in (pair.first, pair.second)[: 1 + both]
+        if twin.cells[column]
+    )
+    return filled["train"] < 2 or filled["test"] < 1
