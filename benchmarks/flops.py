@@ -14,7 +14,7 @@ from probegrid.engines.calibration import measure_rates
 from probegrid.engines.products import PRODUCTS
 
 # Each operator, and which of its arguments is the left factor.
-_LEFT = {"addmm": 1, "baddbmm": 1} | dict.fromkeys(
+_LEFT = {"addmm": 1, "addmm_": 1, "baddbmm": 1} | dict.fromkeys(
     ("mm", "bmm", "matmul", "linear", "_linear_pointwise", "_mkl_linear"), 0
 )
 _LOOKS_LIKE_A_PRODUCT = re.compile(r"mm_?$|mv_?$|linear(?!_weight)|einsum|conv")

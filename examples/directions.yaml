@@ -1,12 +1,17 @@
-# Reflection fails at the subject from layer 1 on. Does some other single direction work there?
+# On the sentences of Hanna, Zamparelli and Mareček (2023), reflection fails at the subject from
+# layer 1 on. Does some other single direction work there? First run:
+#   .venv/bin/python examples/convert_hanna2023.py this_dataset.csv hanna2023.tsv
 models:
   - distilbert/distilbert-base-cased
 
 studies:
-  - name: subject_number
+  - name: directions
     kind: pairs
-    template: subject_number
+    table: hanna2023.tsv
+    size: {train: 4000, dev: 0, test: 300}
+    target: VERB
+    answers: english_verb_number
     regions: [SUBJ]
-    layers: [0, 1, 2, 3]
+    layers: [1, 2, 3]
     metrics: [accuracy]
     interventions: [interchange, reflection, swap_probe, swap_mean, swap_das, swap_random, leace]

@@ -14,23 +14,25 @@ import torch
 from probegrid.engines.products import PRODUCTS, Linear
 
 _ROWS, _WIDTH = 1024, 768
+# The head gets one row a sentence. With so few, packing the weights on each call can cost half.
+HEAD_ROWS = 64
 
 
-def fastest_product(precision: str) -> type[Linear]:
-    rates = kept_rates(precision)
+def fastest_product(precision: str, rows: int = _ROWS) -> type[Linear]:
+    rates = kept_rates(precision, rows)
     return PRODUCTS[max(rates, key=lambda name: rates[name])]
 
 
-def kept_rates(precision: str) -> dict[str, float]:
+def kept_rates(precision: str, rows: int = _ROWS) -> dict[str, float]:
     """Each working product's FLOP/s, as first measured on this kind of machine."""
     machine = hashlib.sha256(f"{processor()} {torch.__version__} {list(PRODUCTS)}".encode())
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "probegrid"
-    path = folder / f"products-{precision}-{machine.hexdigest()[:12]}.json"
+    path = folder / f"products-{precision}-{rows}-{machine.hexdigest()[:12]}.json"
     if not path.exists():
         # One thread's own time is not upset by the other jobs on the machine.
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
-        rates = measure_rates(precision, 3, time.thread_time)
+        rates = measure_rates(precision, 8, time.thread_time, rows)
         torch.set_num_threads(threads)
         draft = path.with_suffix(f".{os.getpid()}")
         try:
@@ -45,11 +47,14 @@ def kept_rates(precision: str) -> dict[str, float]:
 
 
 def measure_rates(
-    precision: str, rounds: int = 5, clock: Callable[[], float] = time.perf_counter
+    precision: str,
+    rounds: int = 5,
+    clock: Callable[[], float] = time.perf_counter,
+    rows: int = _ROWS,
 ) -> dict[str, float]:
     """FLOP/s of a feed-forward layer, for each product that runs here and gets it right."""
     generator = torch.Generator().manual_seed(0)
-    x = torch.randn(_ROWS, _WIDTH, generator=generator)
+    x = torch.randn(rows, _WIDTH, generator=generator)
     weight = torch.randn(4 * _WIDTH, _WIDTH, generator=generator) / _WIDTH**0.5
     expected = torch.nn.functional.gelu(x @ weight.T) @ weight + x
     dtype = getattr(torch, precision)
@@ -64,11 +69,11 @@ def measure_rates(
     for _ in range(1 + rounds):
         for name, (up, down) in working.items():
             # Emulated bfloat16 can be a hundred times slower, which a few rows show well enough.
-            rows = x if rates[name] > 2e10 else x[:32]
+            some = x if rates[name] > 2e10 else x[:32]
             start = clock()
-            down(up(rows, "gelu"), residual=rows)
+            down(up(some, "none" if rows == HEAD_ROWS else "gelu"), residual=some)
             seconds = clock() - start
-            rates[name] = max(rates[name], 4 * len(rows) * weight.numel() / seconds)
+            rates[name] = max(rates[name], 4 * len(some) * weight.numel() / seconds)
     return rates
 
 

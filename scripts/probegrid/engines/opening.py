@@ -7,7 +7,7 @@ import torch
 from safetensors import SafetensorError
 
 from probegrid.engines.blueprint import open_blueprint
-from probegrid.engines.calibration import fastest_product, kept_rates
+from probegrid.engines.calibration import HEAD_ROWS, fastest_product, kept_rates
 from probegrid.engines.interface import Engine
 from probegrid.engines.products import Linear
 from probegrid.engines.tuned import TunedEngine
@@ -35,8 +35,10 @@ def open_engine(
         blueprint = open_blueprint(weights)
     except SafetensorError as error:
         raise UserError(f"{weights} is damaged ({error}). Delete it and run again.") from None
-    product = fastest_product(precision) if device == "cpu" and not gradients else Linear
-    return TunedEngine(blueprint, product, precision, device)
+    if device != "cpu" or gradients:
+        return TunedEngine(blueprint, Linear, precision, device)
+    products = fastest_product(precision), fastest_product(precision, HEAD_ROWS)
+    return TunedEngine(blueprint, products[0], precision, device, products[1])
 
 
 def pick_device(device: str) -> str:

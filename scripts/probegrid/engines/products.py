@@ -32,8 +32,16 @@ class Linear:
     def __call__(
         self, x: Tensor, activation: str = "none", residual: Tensor | None = None
     ) -> Tensor:
+        if residual is not None and activation == "none" and self.dtype == torch.float32:
+            return self._onto(residual, x)
         y = self._product(x.to(self.dtype), activation).float()
         return y if residual is None else y.add_(residual)
+
+    def _onto(self, residual: Tensor, x: Tensor) -> Tensor:
+        """The product is summed onto the residual and the bias, which saves a pass over them."""
+        if self.bias is None:
+            return torch.addmm(residual, x, self.weight.T)
+        return (residual + self.bias).addmm_(x, self.weight.T)
 
     def _pack(self, weight: Tensor) -> Tensor:
         return weight
@@ -45,13 +53,8 @@ class Linear:
 class OneDnnLinear(Linear):
     """Prepacked weights, with the bias, the activation and the residual fused into the product."""
 
-    def __call__(
-        self, x: Tensor, activation: str = "none", residual: Tensor | None = None
-    ) -> Tensor:
-        if residual is not None and activation == "none" and self.dtype == torch.float32:
-            fused = torch.ops.mkldnn._linear_pointwise.binary
-            return fused(x, residual, self.weight, self.bias, "add")
-        return super().__call__(x, activation, residual)
+    def _onto(self, residual: Tensor, x: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise.binary(x, residual, self.weight, self.bias, "add")
 
     def _pack(self, weight: Tensor) -> Tensor:
         return torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)

@@ -20,10 +20,13 @@ class TunedEngine:
         product: type[Linear] = Linear,
         precision: str = "float32",
         device: str = "cpu",
+        head_product: type[Linear] | None = None,
     ) -> None:
         self.blocks, self.causal = blueprint.shape.blocks, blueprint.shape.causal
         self.device = torch.device(device)
-        self._weights = Weights(blueprint, product, getattr(torch, precision), self.device)
+        dtype = getattr(torch, precision)
+        self._weights = Weights(blueprint, product, dtype, self.device)
+        self._head_weights = Weights(blueprint, head_product or product, dtype, self.device)
         self._stack = [Block(self._weights, index) for index in range(self.blocks)]
 
     def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
@@ -56,7 +59,7 @@ class TunedEngine:
         return weights.norm("embed.norm", x) if weights.has("embed.norm.weight") else x
 
     def _head(self, x: Tensor) -> Tensor:
-        weights = self._weights
+        weights = self._head_weights
         if weights.has("head.dense.weight"):
             x = weights.linear("head.dense")(x, weights.shape.activation)
         return weights.linear("head.out")(weights.norm("head.norm", x))

@@ -22,4 +22,6 @@ def run(job: Job) -> None:
             draft.replace(saved)
         costs[order] += np.load(saved) / count
         progress.update(index + 1)
-    write_cell(job, codelength_rows(costs, cell.task, cell.fewest, cell.items))
+    with CLOCK.mathematics():
+        rows = list(codelength_rows(costs, cell.task, cell.fewest, cell.items))
+    write_cell(job, rows)
