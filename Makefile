@@ -25,7 +25,7 @@ lint: install
 	$(BIN)/snakemake --lint
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 # Starts a one-node Slurm on this machine, as root. See docs/clusters.md.
 test-cluster: install
