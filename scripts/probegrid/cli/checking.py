@@ -57,9 +57,13 @@ def _describe(run: Run) -> Generator[str, None, int]:
     for item in range(min(_SHOWN, len(items.text))):
         yield f"  {items.labels[items.label[item]]}: {items.text[item]}"
         yield "    " + "  ".join(_regions(layout, item, tokenizer))
-    reasons = Counter(own.reason for own in [*stimuli.dropped, *tokenised.dropped])
-    yield from (f"  Dropped, {count:,}: {reason}" for reason, count in reasons.most_common())
-    if not reasons:
+    dropped = [*stimuli.dropped, *tokenised.dropped]
+    for reason, count in Counter(own.reason for own in dropped).most_common():
+        first = next(own for own in dropped if own.reason == reason)
+        fix = " `unequal: last_token` keeps these." * ("token count" in reason)
+        example = f"{first.item}, {first.text[:80]!r}"
+        yield f"  Dropped stimuli, {count:,}: {reason}, as in {example}.{fix}"
+    if not dropped:
         yield "  Nothing is dropped."
     return len(layout.item)
 
