@@ -12,7 +12,7 @@ from probegrid.activations.extraction import extract
 from probegrid.activations.writing import writing_caches
 from probegrid.engines.batching import Batcher
 from probegrid.engines.blueprint import open_blueprint, save_blueprint
-from probegrid.engines.checking import SENTENCES, check_engines
+from probegrid.engines.checking import check_engines
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.tuned import TunedEngine
 from probegrid.interventions.interchange import take_twin
@@ -50,8 +50,7 @@ class Model:
 
     @cached_property
     def checked(self):
-        sentences = [self.tokenizer.encode(text).ids for text in SENTENCES]
-        return check_engines(self.loaded, self.checkpoint, sentences, tuned=True)
+        return check_engines(self.loaded, self.checkpoint, self.tokenizer, tuned=True)
 
     @cached_property
     def loop(self):

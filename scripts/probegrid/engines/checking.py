@@ -14,8 +14,9 @@ from probegrid.engines.interface import Engine, Patches
 from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
+from probegrid.tokens.tokenizer import Tokenizer
 
-SENTENCES = (
+_SENTENCES = (
     "This tall boy often feeds the cats nowadays.",
     "Those old keys to the cabinet were never found.",
     "Why does a river run to the sea, and not from it?",
@@ -32,9 +33,8 @@ class Checked:
 
 
 @torch.no_grad()
-def check_engines(
-    model: Any, checkpoint: Checkpoint, sentences: Sequence[Sequence[int]], tuned: bool
-) -> Checked:
+def check_engines(model: Any, checkpoint: Checkpoint, tokenizer: Tokenizer, tuned: bool) -> Checked:
+    sentences = [tokenizer.encode(text).ids[: tokenizer.longest] for text in _SENTENCES]
     length = min(map(len, sentences))
     ids = torch.tensor([sentence[:length] for sentence in sentences])
     general = _working_general(model, checkpoint, ids)

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 
-from probegrid.engines.blueprint import open_blueprint
+from probegrid.engines.blueprint import Blueprint, open_blueprint
 from probegrid.engines.calibration import HEAD_ROWS, fastest_product, kept_rates
 from probegrid.engines.interface import Engine
 from probegrid.engines.products import Linear
@@ -35,6 +35,13 @@ def open_engine(
         blueprint = open_blueprint(weights)
     except SafetensorError as error:
         raise UserError(f"{weights} is damaged ({error}). Delete it and run again.") from None
+    return tuned_engine(blueprint, precision, device, gradients)
+
+
+def tuned_engine(
+    blueprint: Blueprint, precision: str, device: str, gradients: bool = False
+) -> TunedEngine:
+    """On the fastest matrix products that serve."""
     if device != "cpu" or gradients:
         return TunedEngine(blueprint, Linear, precision, device)
     products = fastest_product(precision), fastest_product(precision, HEAD_ROWS)

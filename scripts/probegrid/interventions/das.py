@@ -45,5 +45,4 @@ def _loss(logs: Tensor, trials: Sequence[Trial], site: Site) -> Tensor:
     """The wrong answer's surprisal; with one answer only, what lowers `surprisal_change`."""
     if len(site.patcher.key.choices[trials[0].item]) == 2:
         return -logs[..., 1]
-    signs = [1 if trial.own.label < trial.twin.label else -1 for trial in trials]
-    return logs[..., 0] * logs.new_tensor(signs)
+    return logs[..., 0] * logs.new_tensor([trial.sign for trial in trials])

@@ -20,7 +20,7 @@ def unscored(trials: Sequence[Trial], regions: Sequence[str], before: np.ndarray
     return Outcomes(
         regions=np.array(regions, dtype=str),
         item=np.array([trial.item for trial in trials]),
-        sign=np.array([1 if trial.own.label < trial.twin.label else -1 for trial in trials]),
+        sign=np.array([trial.sign for trial in trials]),
         eligible=np.array(eligible, dtype=bool).reshape(len(regions), len(trials)),
         before=before,
         after=np.full((len(regions), len(trials), 2), np.nan),

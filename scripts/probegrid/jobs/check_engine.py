@@ -4,7 +4,7 @@ import json
 import logging
 
 from probegrid.engines.blueprint import save_blueprint
-from probegrid.engines.checking import SENTENCES, check_engines
+from probegrid.engines.checking import check_engines
 from probegrid.jobs.job import Job
 from probegrid.models.card import Checkpoint
 from probegrid.models.loading import load_model
@@ -14,9 +14,8 @@ from probegrid.tokens.tokenizer import Tokenizer
 def run(job: Job) -> None:
     checkpoint = Checkpoint(**job.settings["checkpoint"])
     tokenizer = Tokenizer.load(job.input("tokenizer"))
-    sentences = [tokenizer.encode(text).ids[: tokenizer.longest] for text in SENTENCES]
     tuned = job.settings["engine"] == "tuned"
-    checked = check_engines(load_model(checkpoint), checkpoint, sentences, tuned)
+    checked = check_engines(load_model(checkpoint), checkpoint, tokenizer, tuned)
     if checked.warning:
         logging.warning("%s", checked.warning)
     if checked.blueprint:

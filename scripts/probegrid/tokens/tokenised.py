@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from probegrid.errors import UserError
-from probegrid.stimuli.records import Dropped
+from probegrid.stimuli.records import SPLITS, Dropped
 from probegrid.tokens.items import MOST_SUBSETS, Items
 from probegrid.tokens.layout import LayoutBuilder
 from probegrid.tokens.trials import Trial
@@ -33,17 +33,16 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> None:
         example = next(own.text for own in dropped if own.reason == reason)
         loss += f" The commonest reason, in {count:,}: {reason}, as in {example[:80]!r}."
         loss += " `unequal: last_token` keeps those." if "token count" in reason else ""
+    labels: dict[str, set[int]] = {split: set() for split in SPLITS}
+    for label, split in zip(items.label, items.split, strict=True):
+        labels[split].add(label)
     for split in ("train", "test") if supervised else ("test",):
-        labels = {
-            label for label, own in zip(items.label, items.split, strict=True) if own == split
-        }
-        if len(labels) < 2:
+        if len(labels[split]) < 2:
             raise UserError(
                 f"the {split} split is left with fewer than two labels. {loss} Add stimuli."
             )
-    trained = {label for label, own in zip(items.label, items.split, strict=True) if own == "train"}
     tested = {side.label for t in tokenised.trials.get("test", []) for side in (t.own, t.twin)}
-    for label in sorted(tested - trained):
+    for label in sorted(tested - labels["train"]):
         logging.warning(
             "no training item is %r, so probes and fitted directions know nothing of the test "
             "pairs that have it. Add such pairs, or set `both_directions: true`.",

@@ -64,6 +64,11 @@ class Trial:
     own: Side
     twin: Side
 
+    @property
+    def sign(self) -> int:
+        """1 if the item's label is listed before its twin's, else -1."""
+        return 1 if self.own.label < self.twin.label else -1
+
     def aligned(self, region: str, slots: int = 1) -> tuple[list[int], list[int]]:
         """The positions to edit, and the twin's for each. Unequal twins meet at the last token."""
         own, twin = self.own.positions(region, slots), self.twin.positions(region, slots)
