@@ -29,7 +29,7 @@ def test_every_way_of_saving_gives_the_text(tmp_path, pack, encoding, ending):
         ("były".encode("cp1250"), "Save the file as UTF-8"),
         ("café\n".encode() + "café".encode("cp1252"), "Save the file as UTF-8"),
         (TEXT.encode("utf-16")[:-1], "starts as UTF-16"),
-        (gzip.compress(b"word " * 99)[:-9], "damaged"),
+        (gzip.compress(b"word " * 99, mtime=0)[:-9], "damaged"),
     ],
 )
 def test_what_would_be_misread_is_refused(tmp_path, data, message):
