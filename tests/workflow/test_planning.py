@@ -1,5 +1,6 @@
 """Tables of unusual shape, from the config to the cell, in this process."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from probegrid.errors import UserError
 from probegrid.jobs.cells import read_cell
 from probegrid.tokens.pairs import tokenise
 from probegrid.tokens.tokenised import check_tokenised
+from probegrid.workflow import stages
 from probegrid.workflow.planning import make_plan
 from tiny_models import WIDTH, save_tiny_model
 
@@ -77,3 +79,16 @@ def test_shuffled_labels_are_for_probes_only(plan):
     assert plan(shuffle_labels=True).interventions == []
     with pytest.raises(UserError, match="checks probes only"):
         plan(shuffle_labels=True, interventions=["swap_mean"])
+
+
+def test_a_models_own_tolerance_reaches_its_sweeps_alone(plan):
+    models = [
+        "./tiny",
+        {"source": "./tiny", "name": "rough", "tolerance": 0.03},
+        {"source": "./tiny", "name": "exact", "tolerance": None},
+    ]
+    study = {"name": "s", "kind": "pairs", "table": "t.csv", "target": "VERB"}
+    config = {"models": models, "studies": [study], "tolerance": 0.005}
+    sweeps = make_plan(complete_config(config, "c"))[0].jobs[stages.SWEEP]
+    found = {(at[1], json.loads(job.spec)["settings"]["tolerance"]) for at, job in sweeps.items()}
+    assert found == {("tiny", 0.005), ("rough", 0.03), ("exact", None)}

@@ -15,7 +15,7 @@ properties:
   seed: {$ref: "#/$defs/seed", default: 0}
   device: {type: string, pattern: "^(auto|cpu|cuda(:[0-9]+)?)$", default: auto, hint: "auto, cpu, cuda or cuda:N"}
   precision: {enum: [float32, bfloat16], default: float32}
-  tolerance: {type: [number, "null"], exclusiveMinimum: 0, maximum: 0.5, default: null}
+  tolerance: {$ref: "#/$defs/tolerance", default: null}
   engine: {enum: [tuned, general], default: tuned}
   batch_size: {type: [integer, "null"], minimum: 1, default: null}
   cache_dtype: {enum: [float32, float16], default: float32}
@@ -32,6 +32,7 @@ properties:
 
 $defs:
   seed: {type: integer, minimum: 0, maximum: 4294967295}
+  tolerance: {type: [number, "null"], exclusiveMinimum: 0, maximum: 0.5}
   text: {type: string, minLength: 1}
   name:
     type: string
@@ -47,6 +48,7 @@ $defs:
       source: {$ref: "#/$defs/text"}
       name: {$ref: "#/$defs/name"}
       revision: {$ref: "#/$defs/text"}
+      tolerance: {$ref: "#/$defs/tolerance"}
       untrained: {type: boolean}
       trust_remote_code: {type: boolean}
   study:

@@ -23,11 +23,13 @@ def make_plan(config: Mapping[str, Any]) -> tuple[Plan, list[Results]]:
         stimuli = plan_stimuli(plan, study, config["corpora"])
         for name in study["models"]:
             card, untrained = cards[name], None
-            run = plan_run(plan, config, study, card, stimuli)
+            tolerance = config["models"][name].get("tolerance", config["tolerance"])
+            settings = {**config, "tolerance": tolerance}
+            run = plan_run(plan, settings, study, card, stimuli)
             if name in study["untrained"] and study["probes"] and study["metrics"]:
                 checkpoint = replace(card.checkpoint, untrained_seed=config["seed"])
                 card = replace(card, name=f"{name}-untrained", checkpoint=checkpoint)
-                untrained = plan_run(plan, config, study, card, stimuli)
+                untrained = plan_run(plan, settings, study, card, stimuli)
             results.append(Results(run, plan_tables(plan, run), plan_figures(plan, run, untrained)))
             if untrained:
                 results.append(Results(untrained, plan_tables(plan, untrained), {}))
