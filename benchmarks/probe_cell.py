@@ -113,7 +113,7 @@ def _read(run: Path, study: dict[str, Any], region: str, layer: str) -> Cell:
         "items": [run / "tokens/items.json"],
         "cache": [run / f"activations/layer_{layer}.h5"],
     }
-    return read_cell(Job("", "", settings | {"cache_key": None}, inputs, {}, Path()))
+    return read_cell(Job("", settings | {"cache_key": None}, inputs, {}, Path()))
 
 
 def _report(title: str, figures: dict[str, dict[str, list[float]]]) -> None:

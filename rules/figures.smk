@@ -1,4 +1,4 @@
-from probegrid.workflow import captions, report_stages
+from probegrid.workflow import captions
 
 
 rule figure:
@@ -10,7 +10,7 @@ rule figure:
     log:
         stages.FIGURE.log,
     wildcard_constraints:
-        figure=report_stages.OTHER_FIGURES,
+        figure=stages.OTHER_FIGURES,
     group:
         pipeline.group(stages.FIGURE)
     conda:

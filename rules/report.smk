@@ -1,4 +1,4 @@
-from probegrid.workflow import captions, report_stages
+from probegrid.workflow import captions
 
 
 report: captions.DESCRIPTION
@@ -7,20 +7,20 @@ report: captions.DESCRIPTION
 rule verdicts:
     """Each cell's verdict: used, encoded but unused, or not encoded."""
     input:
-        pipeline.inputs(report_stages.VERDICTS),
+        pipeline.inputs(stages.VERDICTS),
     output:
-        captions.marked(report, report_stages.VERDICTS),
+        captions.marked(report, stages.VERDICTS),
     log:
-        report_stages.VERDICTS.log,
+        stages.VERDICTS.log,
     group:
-        pipeline.group(report_stages.VERDICTS)
+        pipeline.group(stages.VERDICTS)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.VERDICTS)
+    threads: pipeline.threads(stages.VERDICTS)
     resources:
-        **pipeline.resources(report_stages.VERDICTS),
+        **pipeline.resources(stages.VERDICTS),
     params:
-        spec=pipeline.spec(report_stages.VERDICTS),
+        spec=pipeline.spec(stages.VERDICTS),
     shell:
         COMMAND
 
@@ -28,20 +28,20 @@ rule verdicts:
 rule predictiveness:
     """How well each probe metric predicts the causal effect."""
     input:
-        pipeline.inputs(report_stages.PREDICTIVENESS),
+        pipeline.inputs(stages.PREDICTIVENESS),
     output:
-        captions.marked(report, report_stages.PREDICTIVENESS),
+        captions.marked(report, stages.PREDICTIVENESS),
     log:
-        report_stages.PREDICTIVENESS.log,
+        stages.PREDICTIVENESS.log,
     group:
-        pipeline.group(report_stages.PREDICTIVENESS)
+        pipeline.group(stages.PREDICTIVENESS)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.PREDICTIVENESS)
+    threads: pipeline.threads(stages.PREDICTIVENESS)
     resources:
-        **pipeline.resources(report_stages.PREDICTIVENESS),
+        **pipeline.resources(stages.PREDICTIVENESS),
     params:
-        spec=pipeline.spec(report_stages.PREDICTIVENESS),
+        spec=pipeline.spec(stages.PREDICTIVENESS),
     shell:
         COMMAND
 
@@ -49,20 +49,20 @@ rule predictiveness:
 rule recovered:
     """The share of interchange's effect that each other method recovers."""
     input:
-        pipeline.inputs(report_stages.RECOVERED),
+        pipeline.inputs(stages.RECOVERED),
     output:
-        captions.marked(report, report_stages.RECOVERED),
+        captions.marked(report, stages.RECOVERED),
     log:
-        report_stages.RECOVERED.log,
+        stages.RECOVERED.log,
     group:
-        pipeline.group(report_stages.RECOVERED)
+        pipeline.group(stages.RECOVERED)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.RECOVERED)
+    threads: pipeline.threads(stages.RECOVERED)
     resources:
-        **pipeline.resources(report_stages.RECOVERED),
+        **pipeline.resources(stages.RECOVERED),
     params:
-        spec=pipeline.spec(report_stages.RECOVERED),
+        spec=pipeline.spec(stages.RECOVERED),
     shell:
         COMMAND
 
@@ -70,20 +70,20 @@ rule recovered:
 rule cautions:
     """Warnings where a result means little."""
     input:
-        pipeline.inputs(report_stages.CAUTIONS),
+        pipeline.inputs(stages.CAUTIONS),
     output:
-        report_stages.CAUTIONS.files,
+        stages.CAUTIONS.files,
     log:
-        report_stages.CAUTIONS.log,
+        stages.CAUTIONS.log,
     group:
-        pipeline.group(report_stages.CAUTIONS)
+        pipeline.group(stages.CAUTIONS)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.CAUTIONS)
+    threads: pipeline.threads(stages.CAUTIONS)
     resources:
-        **pipeline.resources(report_stages.CAUTIONS),
+        **pipeline.resources(stages.CAUTIONS),
     params:
-        spec=pipeline.spec(report_stages.CAUTIONS),
+        spec=pipeline.spec(stages.CAUTIONS),
     shell:
         COMMAND
 
@@ -91,22 +91,22 @@ rule cautions:
 rule verdict_figure:
     """One figure of the verdicts, as PNG and PDF."""
     input:
-        pipeline.inputs(report_stages.VERDICT_FIGURE),
+        pipeline.inputs(stages.VERDICT_FIGURE),
     output:
-        captions.marked(report, report_stages.VERDICT_FIGURE),
+        captions.marked(report, stages.VERDICT_FIGURE),
     log:
-        report_stages.VERDICT_FIGURE.log,
+        stages.VERDICT_FIGURE.log,
     wildcard_constraints:
-        figure=report_stages.VERDICT_FIGURES,
+        figure=stages.VERDICT_FIGURES,
     group:
-        pipeline.group(report_stages.VERDICT_FIGURE)
+        pipeline.group(stages.VERDICT_FIGURE)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.VERDICT_FIGURE)
+    threads: pipeline.threads(stages.VERDICT_FIGURE)
     resources:
-        **pipeline.resources(report_stages.VERDICT_FIGURE),
+        **pipeline.resources(stages.VERDICT_FIGURE),
     params:
-        spec=pipeline.spec(report_stages.VERDICT_FIGURE),
+        spec=pipeline.spec(stages.VERDICT_FIGURE),
     shell:
         COMMAND
 
@@ -114,20 +114,20 @@ rule verdict_figure:
 rule models_figure:
     """A study's models side by side, on relative depth."""
     input:
-        pipeline.inputs(report_stages.MODELS_FIGURE),
+        pipeline.inputs(stages.MODELS_FIGURE),
     output:
-        captions.marked(report, report_stages.MODELS_FIGURE),
+        captions.marked(report, stages.MODELS_FIGURE),
     log:
-        report_stages.MODELS_FIGURE.log,
+        stages.MODELS_FIGURE.log,
     group:
-        pipeline.group(report_stages.MODELS_FIGURE)
+        pipeline.group(stages.MODELS_FIGURE)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.MODELS_FIGURE)
+    threads: pipeline.threads(stages.MODELS_FIGURE)
     resources:
-        **pipeline.resources(report_stages.MODELS_FIGURE),
+        **pipeline.resources(stages.MODELS_FIGURE),
     params:
-        spec=pipeline.spec(report_stages.MODELS_FIGURE),
+        spec=pipeline.spec(stages.MODELS_FIGURE),
     shell:
         COMMAND
 
@@ -135,20 +135,20 @@ rule models_figure:
 rule examples:
     """A few stimuli, with the top predictions before and after interchange."""
     input:
-        pipeline.inputs(report_stages.EXAMPLES),
+        pipeline.inputs(stages.EXAMPLES),
     output:
-        report_stages.EXAMPLES.files,
+        stages.EXAMPLES.files,
     log:
-        report_stages.EXAMPLES.log,
+        stages.EXAMPLES.log,
     group:
-        pipeline.group(report_stages.EXAMPLES)
+        pipeline.group(stages.EXAMPLES)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.EXAMPLES)
+    threads: pipeline.threads(stages.EXAMPLES)
     resources:
-        **pipeline.resources(report_stages.EXAMPLES),
+        **pipeline.resources(stages.EXAMPLES),
     params:
-        spec=pipeline.spec(report_stages.EXAMPLES),
+        spec=pipeline.spec(stages.EXAMPLES),
     shell:
         COMMAND
 
@@ -156,20 +156,20 @@ rule examples:
 rule report_section:
     """One model's part of the report."""
     input:
-        pipeline.inputs(report_stages.SECTION),
+        pipeline.inputs(stages.SECTION),
     output:
-        report_stages.SECTION.files,
+        stages.SECTION.files,
     log:
-        report_stages.SECTION.log,
+        stages.SECTION.log,
     group:
-        pipeline.group(report_stages.SECTION)
+        pipeline.group(stages.SECTION)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.SECTION)
+    threads: pipeline.threads(stages.SECTION)
     resources:
-        **pipeline.resources(report_stages.SECTION),
+        **pipeline.resources(stages.SECTION),
     params:
-        spec=pipeline.spec(report_stages.SECTION),
+        spec=pipeline.spec(stages.SECTION),
     shell:
         COMMAND
 
@@ -177,19 +177,19 @@ rule report_section:
 rule report_page:
     """The report, as one self-contained page."""
     input:
-        pipeline.inputs(report_stages.REPORT),
+        pipeline.inputs(stages.REPORT),
     output:
-        captions.marked(report, report_stages.REPORT),
+        captions.marked(report, stages.REPORT),
     log:
-        report_stages.REPORT.log,
+        stages.REPORT.log,
     group:
-        pipeline.group(report_stages.REPORT)
+        pipeline.group(stages.REPORT)
     conda:
         pipeline.conda
-    threads: pipeline.threads(report_stages.REPORT)
+    threads: pipeline.threads(stages.REPORT)
     resources:
-        **pipeline.resources(report_stages.REPORT),
+        **pipeline.resources(stages.REPORT),
     params:
-        spec=pipeline.spec(report_stages.REPORT),
+        spec=pipeline.spec(stages.REPORT),
     shell:
         COMMAND

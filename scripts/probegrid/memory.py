@@ -1,6 +1,7 @@
-"""Keeping freed memory in the process."""
+"""The process's memory: keeping what it frees, and its peak."""
 
 import ctypes
+import resource
 import sys
 
 
@@ -10,3 +11,8 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         libc.mallopt(trim_threshold, 2**28)
         libc.mallopt(mmap_threshold, 2**25)
+
+
+def peak_mib() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)

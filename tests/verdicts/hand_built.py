@@ -98,7 +98,7 @@ def build(config, *targets):
         scratch = Path("scratch", job.key)
         for folder in {scratch, *(path.parent for own in outputs.values() for path in own)}:
             folder.mkdir(parents=True, exist_ok=True)
-        own = Job(spec["title"], job.key, spec["settings"], inputs, outputs, scratch)
+        own = Job(job.key, spec["settings"], inputs, outputs, scratch)
         importlib.import_module(spec["module"]).run(own)
 
     for target in targets or plan.finals:

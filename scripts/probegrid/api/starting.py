@@ -11,7 +11,7 @@ from probegrid.models.loading import load_model
 from probegrid.tokens.tokenizer import Tokenizer
 
 
-def start_engine(checkpoint: Checkpoint, tokenizer: Tokenizer, device: str) -> Engine:
+def load_engine(checkpoint: Checkpoint, tokenizer: Tokenizer, device: str) -> Engine:
     device, model = pick_device(device), load_model(checkpoint)
     checked = check_engines(model, checkpoint, tokenizer, tuned=True)
     if checked.warning:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from probegrid.errors import UserError
 from probegrid.models.resolving import resolve_model
+from probegrid.scores.tidy import UNTOUCHED
 from probegrid.stimuli.pair_answers import check_answers
 from probegrid.stimuli.pair_checks import check_target
 from probegrid.stimuli.pair_table import read_pairs
@@ -37,7 +38,7 @@ def sweep(
     # Loading stored results should not have to wait for torch.
     import torch
 
-    from probegrid.api.starting import start_engine
+    from probegrid.api.starting import load_engine
     from probegrid.engines.batching import Batcher
     from probegrid.interventions import sweep as sweeping
     from probegrid.interventions.interchange import take_twin
@@ -65,7 +66,7 @@ def sweep(
     regions = [*table.regions[:cut]]
     regions += [] if card.checkpoint.causal else [MASK, *table.regions[cut + 1 :]]
 
-    engine = start_engine(card.checkpoint, tokenizer, device)
+    engine = load_engine(card.checkpoint, tokenizer, device)
     key = answer_key(answers, trials, items.labels, tokenizer)
     patcher = Patcher(LayerStates(engine, engine.blocks), key, Batcher(engine.device))
     with torch.inference_mode():
@@ -77,7 +78,7 @@ def sweep(
         frame = pd.DataFrame({"pair": items.stimulus, **cell, **outcomes.metrics(logs)})
         return frame[~np.isnan(logs[:, 0])].astype({"layer": "Int64"})
 
-    frames = [rows("none", "", None, before)]
+    frames = [rows(UNTOUCHED, "", None, before)]
     for layer in layers:
         outcomes.after[:] = np.nan
         at_layer = replace(patcher, states=LayerStates(engine, layer))

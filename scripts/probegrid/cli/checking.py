@@ -37,9 +37,8 @@ def check_config(path: Path) -> Iterator[str]:
             yield "  Its corpus is not downloaded yet, so its size is a guess."
         else:
             rows = yield from _describe(run)
-        disk += (
-            rows * run.card.width * (run.card.blocks + 1) * np.dtype(config["cache_dtype"]).itemsize
-        )
+        row_bytes = run.card.width * np.dtype(config["cache_dtype"]).itemsize
+        disk += rows * row_bytes * (run.card.blocks + 1)
     cores = os.cpu_count() or 1
     minutes = max(1, round(_core_seconds(plan) / cores / 60))
     yield f"\n{path} is valid. From scratch it takes about {disk / 1e9:.1f} GB of disk,"
@@ -60,7 +59,7 @@ def _describe(run: Run) -> Generator[str, None, int]:
     dropped = [*stimuli.dropped, *tokenised.dropped]
     for reason, count in Counter(own.reason for own in dropped).most_common():
         first = next(own for own in dropped if own.reason == reason)
-        fix = " `unequal: last_token` keeps these." * ("token count" in reason)
+        fix = " `unequal: last_token` keeps these." if "token count" in reason else ""
         example = f"{first.item}, {first.text[:80]!r}"
         yield f"  Dropped stimuli, {count:,}: {reason}, as in {example}.{fix}"
     if not dropped:

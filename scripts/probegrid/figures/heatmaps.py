@@ -16,6 +16,7 @@ from probegrid.figures.lettering import ems, house_style, wrap
 from probegrid.figures.page import LAYER_LABEL, Page, empty_figure, layer_ticks
 from probegrid.figures.selection import by_layer, cells, largest_subsets, select, size_label
 from probegrid.figures.sheet import Sheet
+from probegrid.scores.tidy import UNTOUCHED
 
 MOST_PANELS = 24
 _SIGNED = "surprisal_change"
@@ -38,7 +39,8 @@ def intervention_subsets(sheet: Sheet, method: str, metric: str) -> Figure:
     rows = cells(sheet, method=method, metric=metric)
     rows = rows[rows["subset"] != "all"]
     subsets, count = largest_subsets(rows, MOST_PANELS), rows["subset"].nunique()
-    remarks = [f"The {MOST_PANELS} largest of {count} subsets are shown."] * (count > MOST_PANELS)
+    remark = f"The {MOST_PANELS} largest of {count} subsets are shown."
+    remarks = [remark] if count > MOST_PANELS else []
     rows = rows[rows["subset"].isin(subsets)]
     return _heat_maps(sheet, rows, subsets, metric, f"Intervention: {method}, by subset", remarks)
 
@@ -107,7 +109,7 @@ def _row_name(sheet: Sheet, region: str) -> str:
 def _baseline(sheet: Sheet, metric: str, subset: str) -> float | None:
     if metric == _SIGNED:
         return 0
-    rows = select(sheet.scores, method="none", metric=metric, subset=subset)
+    rows = select(sheet.scores, method=UNTOUCHED, metric=metric, subset=subset)
     return None if rows.empty else float(rows["value"].iloc[0])
 
 

@@ -35,7 +35,7 @@ def methods_side_by_side(sheet: Sheet, verdicts: Sequence[Verdict]) -> Figure:
     with house_style(sheet.style.font_size):
         if not regions:
             return empty_figure(sheet, heading)
-        titles = regions + ["All used cells"] * (not shares.empty)
+        titles = regions if shares.empty else [*regions, "All used cells"]
         page = Page(sheet, len(titles), 4, (23, 18))
         axes = page.panels()
         page.name(axes, titles)

@@ -84,7 +84,8 @@ def _scatter(axes: Axes, sheet: Sheet, tested: Sequence[Verdict], probe: str, me
                     label=region,
                 )
     smallest = tested[0].smallest_effect
-    for level in [smallest] + [-smallest] * any(own.effect < -smallest for own in tested):
+    reversed_ = any(own.effect < -smallest for own in tested)
+    for level in [smallest, -smallest] if reversed_ else [smallest]:
         axes.axhline(level, color=GREY, linestyle="--", linewidth=0.9, zorder=0)
     axes.set(xlabel=_METRICS[metric], ylabel=EFFECT_LABELS[tested[0].effect_metric])
     axes.locator_params(nbins=5)

@@ -12,8 +12,7 @@ from probegrid.figures.lettering import house_style
 from probegrid.figures.page import Page, empty_figure
 from probegrid.figures.palette import Look, looks
 from probegrid.figures.sheet import Sheet
-
-_NO_PHRASE = "none"
+from probegrid.stimuli.records import NO_CHUNK
 
 
 def tsne_sheet(points: Mapping[int, np.ndarray], labels: Sequence[str], sheet: Sheet) -> Figure:
@@ -24,9 +23,9 @@ def tsne_sheet(points: Mapping[int, np.ndarray], labels: Sequence[str], sheet: S
             return empty_figure(sheet, heading)
         counts = Counter(labels)
         # Common types get the clearest colours and are drawn first, under the rare ones.
-        palette = looks(sorted(counts.keys() - {_NO_PHRASE}, key=lambda t: (-counts[t], t)))
-        if _NO_PHRASE in counts:
-            palette[_NO_PHRASE] = Look("#BBBBBB", "o")
+        palette = looks(sorted(counts.keys() - {NO_CHUNK}, key=lambda t: (-counts[t], t)))
+        if NO_CHUNK in counts:
+            palette[NO_CHUNK] = Look("#BBBBBB", "o")
         layers, types = sorted(points), np.array(labels, dtype=object)
         page = Page(sheet, len(layers), ceil(sqrt(len(layers))), (15, 15))
         page.panel_height = page.panel_width
@@ -46,7 +45,7 @@ def tsne_sheet(points: Mapping[int, np.ndarray], labels: Sequence[str], sheet: S
                     markeredgewidth=0.3,
                     alpha=0.8,
                     rasterized=True,
-                    zorder=1 if name == _NO_PHRASE else 2,
+                    zorder=1 if name == NO_CHUNK else 2,
                     label=name,
                 )
             axes.set(xticks=[], yticks=[])

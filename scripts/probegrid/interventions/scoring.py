@@ -6,7 +6,7 @@ import numpy as np
 
 from probegrid.interventions.outcomes import SHARES, Outcomes
 from probegrid.scores.bootstrap import interval, mean_intervals, open_certainty, resampled_sums
-from probegrid.scores.tidy import Score
+from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.tokens.items import Items
 
 
@@ -17,7 +17,7 @@ def baseline_scores(outcomes: Outcomes, items: Items, seed: int) -> Iterator[Sco
         if "error_rate" in columns:
             columns["error_rate"] = columns["error_rate"] > 0
         for name, found in mean_intervals(columns, groups[mask], seed).items():
-            yield Score("none", "", None, subset, name, *found, int(mask.sum()))
+            yield Score(UNTOUCHED, "", None, subset, name, *found, int(mask.sum()))
 
 
 def cell_scores(

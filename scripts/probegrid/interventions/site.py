@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from probegrid.interventions.patching import Edit, Patcher
+from probegrid.interventions.patching import Patcher
 from probegrid.tokens.trials import Trial
 
 
@@ -30,7 +30,3 @@ class Site:
     @property
     def device(self) -> torch.device:
         return self.patcher.states.engine.device
-
-
-# An intervention is one such function: an edit for each of the site's regions.
-Intervention = Callable[[Site], dict[str, Edit]]

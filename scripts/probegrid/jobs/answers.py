@@ -9,9 +9,7 @@ from probegrid.tokens.trials import load_trials
 
 def run(job: Job) -> None:
     trials = [trial for own in load_trials(job.input("trials")).values() for trial in own]
-    labels, tokenizer = (
-        Items.load(job.input("items")).labels,
-        Tokenizer.load(job.input("tokenizer")),
-    )
+    labels = Items.load(job.input("items")).labels
+    tokenizer = Tokenizer.load(job.input("tokenizer"))
     key = answer_key(job.settings["answers"], trials, labels, tokenizer, job.settings["seed"])
     key.save(job.output("answers"))

@@ -8,7 +8,7 @@ from probegrid.jobs.job import Job
 from probegrid.probes.clusters import restart_nmis, span_vectors
 from probegrid.scores.bootstrap import mean_intervals
 from probegrid.scores.tidy import Score, write_scores
-from probegrid.stimuli.corpora.phrases import NO_CHUNK
+from probegrid.stimuli.records import NO_CHUNK
 from probegrid.tokens.items import Items
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.jobs.job import Job
 from probegrid.probes.scoring import Judged
-from probegrid.scores.tidy import write_rows
+from probegrid.scores.tidy import UNTOUCHED, write_rows
 from probegrid.tokens.items import Items
 
 _VALUES = (
@@ -58,7 +58,7 @@ def _probed(job: Job) -> Iterator[_Part]:
 def _intervened(job: Job) -> Iterator[_Part]:
     for (method, layer), path in zip(job.settings["sweeps"], job.inputs["sweeps"], strict=True):
         outcomes = Outcomes.load(path)
-        if method == "none":
+        if method == UNTOUCHED:
             yield (method, "", None), outcomes.item, outcomes.metrics(outcomes.before)
         for region, logs in zip(outcomes.regions.tolist(), outcomes.after, strict=True):
             scored = ~np.isnan(logs[:, 0])

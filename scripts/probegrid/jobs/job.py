@@ -19,7 +19,6 @@ class Job:
     progress, which outlives a killed job and is emptied when the key changes.
     """
 
-    title: str
     key: str
     settings: Mapping[str, Any]
     inputs: Mapping[str, list[Path]]

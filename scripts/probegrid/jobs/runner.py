@@ -9,7 +9,6 @@ import importlib
 import json
 import logging
 import os
-import resource
 import shutil
 import sys
 import threading
@@ -22,6 +21,7 @@ from probegrid.clock import CLOCK
 from probegrid.errors import UserError
 from probegrid.jobs import packages
 from probegrid.jobs.job import Job
+from probegrid.memory import peak_mib
 
 _FULL_DISK = ("No space left on device", "Disk quota exceeded", "File too large")
 # Only these run on the submitting host. Any other job may be on a node with no network.
@@ -39,7 +39,6 @@ def main() -> None:
     scratch = outputs[0].with_name(f".{outputs[0].name}.partial")
     drafts = [scratch / f"{index}-{path.name}" for index, path in enumerate(outputs)]
     job = Job(
-        spec["title"],
         spec["key"],
         spec["settings"],
         _by_role(spec["inputs"], inputs),
@@ -61,14 +60,7 @@ def main() -> None:
     except Exception as error:
         _report(error, scratch)
         sys.exit(1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1024 if sys.platform == "darwin" else 1
-    )
-    usage = {"imports_s": imported - start, "work_s": time.perf_counter() - imported}
-    # Snakemake sets this variable to the job's share of the cores.
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    usage |= {"mathematics_s": CLOCK.seconds, "threads": int(threads) if threads.isdigit() else 1}
-    logging.getLogger("usage").debug(json.dumps(usage | {"peak_mib": peak / 1024}))
+    _log_usage(imported - start, time.perf_counter() - imported)
     # Tearing down torch takes up to a second, and everything has been written.
     logging.shutdown()
     os._exit(0)
@@ -101,6 +93,19 @@ def _report(error: Exception, scratch: Path) -> None:
         )
     else:
         logging.exception("%s: %s", type(error).__name__, error)
+
+
+def _log_usage(imports: float, work: float) -> None:
+    # Snakemake sets this variable to the job's share of the cores.
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    usage = {
+        "imports_s": imports,
+        "work_s": work,
+        "mathematics_s": CLOCK.seconds,
+        "threads": int(threads) if threads.isdigit() else 1,
+        "peak_mib": peak_mib(),
+    }
+    logging.getLogger("usage").debug(json.dumps(usage))
 
 
 def _start_logging(title: str, log: Path) -> None:

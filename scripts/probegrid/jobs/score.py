@@ -4,18 +4,15 @@ from probegrid.clock import CLOCK
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.scoring import baseline_scores, cell_scores
 from probegrid.jobs.job import Job
-from probegrid.scores.tidy import write_scores
+from probegrid.scores.tidy import UNTOUCHED, write_scores
 from probegrid.tokens.items import Items
 
 
 def run(job: Job) -> None:
-    items, method, seed = (
-        Items.load(job.input("items")),
-        job.settings["method"],
-        job.settings["seed"],
-    )
+    items = Items.load(job.input("items"))
+    method, seed = job.settings["method"], job.settings["seed"]
     outcomes = [Outcomes.load(path) for path in job.inputs["outcomes"]]
-    if method == "none":
+    if method == UNTOUCHED:
         scores = baseline_scores(outcomes[0], items, seed)
     else:
         layers = dict(zip(job.settings["layers"], outcomes, strict=True))

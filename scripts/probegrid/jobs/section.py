@@ -30,12 +30,13 @@ def run(job: Job) -> None:
     examples = [row for path in inputs["examples"] for row in json.loads(path.read_bytes())]
     tested = any(v.used != NOT_TESTED for v in verdicts)
     figures = dict(zip(job.settings["figures"], inputs["figures"], strict=True))
+    grids = list(score_grids(scores, job.settings["colormap"]))
     html = render(
         "section.html",
         figures=[
             (embedded(p, _PICTURE_BYTES // len(figures)), caption(n)) for n, p in figures.items()
         ],
-        grids=[verdict_grid(verdicts)] * tested + [*score_grids(scores, job.settings["colormap"])],
+        grids=[verdict_grid(verdicts), *grids] if tested else grids,
         associations=associations,
         shares=_shares(recovered),
         examples=examples,

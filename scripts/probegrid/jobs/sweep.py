@@ -30,10 +30,8 @@ def run(job: Job) -> None:
         def training(region: str) -> tuple[torch.Tensor, torch.Tensor]:
             item = cache.items(region)
             keep = items.in_split("train")[item]
-            states, labels = (
-                cache.states(cache.run(region))[keep],
-                np.array(items.label)[item[keep]],
-            )
+            states = cache.states(cache.run(region))[keep]
+            labels = np.array(items.label)[item[keep]]
             return torch.as_tensor(states, device=device), torch.as_tensor(labels, device=device)
 
         site = Site(

@@ -1,7 +1,7 @@
 """Aligns a study's stimuli with one model's tokens."""
 
+from probegrid.jobs.dropped import write_dropped
 from probegrid.jobs.job import Job
-from probegrid.scores.tidy import write_table
 from probegrid.stimuli.stored import read_stimuli
 from probegrid.tokens.tokenised import Tokenised, check_tokenised
 from probegrid.tokens.tokenizer import Tokenizer
@@ -15,5 +15,4 @@ def run(job: Job) -> None:
     tokenised.items.save(job.output("items"))
     tokenised.rows.finish().save(job.output("layout"))
     save_trials(tokenised.trials, job.output("trials"))
-    rows = ((own.item, own.text, own.reason) for own in tokenised.dropped)
-    write_table(job.output("dropped"), ("stimulus", "text", "reason"), rows)
+    write_dropped(job, tokenised.dropped)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from probegrid.report.wording import METRIC_NAMES, estimate, listing, number, places
-from probegrid.scores.tidy import Score
+from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.verdicts import table
 from probegrid.verdicts.predicting import Association
 from probegrid.verdicts.recovery import SHARE
@@ -15,7 +15,7 @@ _MOST_SUBSETS = 8
 
 
 def task_findings(scores: Sequence[Score]) -> Iterator[str]:
-    own = {s.metric: s for s in scores if s.method == "none" and s.subset == "all"}
+    own = {s.metric: s for s in scores if s.method == UNTOUCHED and s.subset == "all"}
     if errors := own.get("error_rate"):
         yield (
             f"Untouched, the model prefers the wrong answer on {errors.value:.1%} of "

@@ -21,7 +21,11 @@ def read_losses(dropped: Path) -> list[Loss]:
         for row in csv.DictReader(file, delimiter="\t"):
             texts.setdefault(row["reason"], []).append(row["text"] or row["stimulus"])
     losses = [
-        Loss(reason, len(own), [t[:_LONGEST] + "…" * (len(t) > _LONGEST) for t in own[:_EXAMPLES]])
+        Loss(reason, len(own), [_shortened(text) for text in own[:_EXAMPLES]])
         for reason, own in texts.items()
     ]
     return sorted(losses, key=lambda loss: -loss.stimuli)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST else text[:_LONGEST] + "…"

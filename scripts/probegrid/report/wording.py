@@ -44,7 +44,7 @@ def layer_runs(layers: Sequence[int]) -> str:
     for _, group in groupby(enumerate(sorted(layers)), key=lambda both: both[1] - both[0]):
         first, *rest = (layer for _, layer in group)
         runs.append(f"{first}–{rest[-1]}" if rest else str(first))
-    return f"layer{'s' * (len(layers) > 1)} {', '.join(runs)}"
+    return f"{'layers' if len(layers) > 1 else 'layer'} {', '.join(runs)}"
 
 
 def places(cells: Iterable[tuple[str, int]]) -> str:

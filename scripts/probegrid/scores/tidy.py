@@ -3,7 +3,11 @@
 import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, TextIO, TypeVar
+
+Row = TypeVar("Row")
+# The method of the untouched model's scores.
+UNTOUCHED = "none"
 
 
 class Score(NamedTuple):
@@ -33,6 +37,16 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[obje
 
 def write_scores(path: Path, scores: Iterable[Score]) -> None:
     write_table(path, Score._fields, scores)
+
+
+def read_rows(path: Path, kind: type[Row]) -> list[Row]:
+    """Named tuples of plain types. An empty cell leaves its field's default."""
+    types = kind.__annotations__
+    with path.open(encoding="utf-8", newline="") as file:
+        return [
+            kind(**{name: types[name](text) for name, text in row.items() if text})
+            for row in csv.DictReader(file, delimiter="\t")
+        ]
 
 
 def read_scores(paths: Iterable[Path]) -> list[Score]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 SPLITS = ("train", "dev", "test")
+# The label of a span that is no phrase.
+NO_CHUNK = "none"
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,8 @@ from pathlib import Path
 
 from probegrid.stimuli.records import Corpus, Mark, Pair, PairTable, Sentence, Twin
 
-_PAIR, _SENTENCE = (
-    ("pair", "label", "split"),
-    ("sentence", "split", "text", "start", "end", "label"),
-)
+_PAIR = ("pair", "label", "split")
+_SENTENCE = ("sentence", "split", "text", "start", "end", "label")
 
 
 def write_stimuli(stimuli: PairTable | Corpus, path: Path) -> None:

@@ -83,14 +83,14 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, study: Mapping[str, Any]) -
             dropped.append(Dropped(pair.id, join_cells(pair.first.cells)[0], str(reason)))
     both = table.uses_both(study["both_directions"])
 
-    regions = [*table.regions, *[MASK] * (tokenizer.mask is not None)]
+    regions = [*table.regions] if tokenizer.mask is None else [*table.regions, MASK]
     items, rows = Items(labels), LayoutBuilder(regions)
     trials: dict[str, list[Trial]] = {split: [] for split in SPLITS}
     for split, members in usable.items():
         strata = [pair.first.label for pair, _ in members]
         for pair, sides in sample(members, strata, study["size"].get(split), study["seed"]):
             turns = [(pair.first, *sides), (pair.second, *sides[::-1])]
-            for twin, own, other in turns[: 1 + both]:
+            for twin, own, other in turns if both else turns[:1]:
                 item = items.add(pair.id, own.text, own.label, split, twin.annotations)
                 trials[split].append(Trial(item, own, other))
                 _keep_regions(rows, own, regions, target, item)

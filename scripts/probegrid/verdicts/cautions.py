@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from probegrid.scores.tidy import Score
+from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.verdicts.bounds import fewest_values
 from probegrid.verdicts.deciding import risk_per_bound
 from probegrid.verdicts.table import NOT_TESTED, UNDECIDED, Verdict
@@ -16,7 +16,7 @@ _WIDEST_ACCURACY = 0.2
 
 def task_cautions(scores: Sequence[Score], own_words: bool) -> Iterator[str]:
     """`own_words`: the answers are each item's own target, and not sets of words."""
-    untouched = {s.metric: s for s in scores if s.method == "none" and s.subset == "all"}
+    untouched = {s.metric: s for s in scores if s.method == UNTOUCHED and s.subset == "all"}
     errors = untouched.get("error_rate")
     if errors and errors.value >= _MOST_ERRORS:
         yield (

@@ -1,6 +1,5 @@
 """Do probe metrics predict use? Rank statistics over the cells that interchange reaches."""
 
-import csv
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from probegrid.scores.bootstrap import RESAMPLES, open_certainty
-from probegrid.scores.tidy import Score
+from probegrid.scores.tidy import Score, read_rows
 from probegrid.verdicts.table import NOT_TESTED, YES, Verdict
 
 # The sign that makes a larger value mean "easier to decode".
@@ -38,10 +37,7 @@ class Association(NamedTuple):
 
 
 def read_associations(path: Path) -> list[Association]:
-    kinds = Association.__annotations__
-    with path.open(encoding="utf-8", newline="") as file:
-        rows = csv.DictReader(file, delimiter="\t")
-        return [Association(**{k: kinds[k](text) for k, text in row.items()}) for row in rows]
+    return read_rows(path, Association)
 
 
 def associations(

@@ -1,11 +1,10 @@
 """The rows of `verdicts.tsv`."""
 
-import csv
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from probegrid.scores.tidy import write_table
+from probegrid.scores.tidy import read_rows, write_table
 
 USED, ENCODED_UNUSED, NOT_ENCODED = "used", "encoded_unused", "not_encoded"
 UNDECIDED, NOT_TESTED = "undecided", "not_tested"
@@ -45,9 +44,4 @@ def write_verdicts(path: Path, verdicts: Iterable[Verdict]) -> None:
 
 
 def read_verdicts(path: Path) -> list[Verdict]:
-    kinds = Verdict.__annotations__
-    with path.open(encoding="utf-8", newline="") as file:
-        return [
-            Verdict(**{name: kinds[name](text) for name, text in row.items() if text})
-            for row in csv.DictReader(file, delimiter="\t")
-        ]
+    return read_rows(path, Verdict)

@@ -49,7 +49,7 @@ class Allotter:
         on_gpu = runs_model and self._device.startswith("cuda")
 
         def memory(wildcards: Any, attempt: int) -> int:
-            first = self._job(stage, wildcards).needs.memory_mb + _CUDA_MB * on_gpu
+            first = self._job(stage, wildcards).needs.memory_mb + (_CUDA_MB if on_gpu else 0)
             return first * 2 ** (attempt - 1)
 
         def runtime(wildcards: Any, attempt: int, threads: int) -> int:

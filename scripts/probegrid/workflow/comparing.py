@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from probegrid.tokens.trials import MASK
-from probegrid.workflow import report_stages
+from probegrid.workflow import stages
 from probegrid.workflow.concluding import INTERCHANGE, score_tables
 from probegrid.workflow.drawing import sheet_settings
 from probegrid.workflow.intervening import intervention_part
@@ -21,7 +21,7 @@ def plan_verdict_figures(
     def add(name: str, code: str, inputs: Mapping[str, str], *arguments: Any) -> None:
         settings = sheet_settings(run) | {"code": f"probegrid.figures.{code}"}
         figures[name] = plan.add(
-            report_stages.VERDICT_FIGURE,
+            stages.VERDICT_FIGURE,
             [*run.names, name],
             settings | {"arguments": arguments},
             {"verdicts": conclusions["verdicts"]["table"], **inputs},
@@ -52,15 +52,12 @@ def plan_models_figure(plan: Plan, results: Sequence[Results]) -> Planned | None
         + [intervention_part(plan, own.run, m) for m in methods if m in own.run.interventions]
         for own in trained
     }
-    shared = sheet_settings(runs[0])
-    settings = {
+    settings = sheet_settings(runs[0]) | {
         "title": study["name"],
         "regions": max((run.regions for run in runs), key=len),
         "blocks": [[run.card.name, run.card.blocks] for run in runs],
-        "note": shared["note"],
-        "style": shared["style"],
     }
-    job = plan.add(report_stages.MODELS_FIGURE, [study["name"]], settings, inputs)
+    job = plan.add(stages.MODELS_FIGURE, [study["name"]], settings, inputs)
     plan.require(job, study["name"], figure="models")
     return job
 

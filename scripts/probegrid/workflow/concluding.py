@@ -1,6 +1,6 @@
 """The jobs that draw conclusions from one run's outcomes."""
 
-from probegrid.workflow import needs, report_stages, stages
+from probegrid.workflow import needs, stages
 from probegrid.workflow.intervening import sweeps
 from probegrid.workflow.plan import Plan, Planned
 from probegrid.workflow.probing import cell_job
@@ -20,10 +20,10 @@ def plan_conclusions(plan: Plan, results: Results) -> dict[str, Planned]:
         causal = {"verdicts": jobs["verdicts"]["table"]}
         if run.study["probes"] and run.study["metrics"]:
             inputs = causal | {"probes": results.tables["probes"]["table"]}
-            jobs["predictiveness"] = plan.add(report_stages.PREDICTIVENESS, run.names, seed, inputs)
+            jobs["predictiveness"] = plan.add(stages.PREDICTIVENESS, run.names, seed, inputs)
         if others := [method for method in run.interventions if method != INTERCHANGE]:
             jobs["recovered"] = plan.add(
-                report_stages.RECOVERED,
+                stages.RECOVERED,
                 run.names,
                 seed | {"methods": others, "layers": run.layers},
                 {**causal, "items": run.tokens["items"], **swept(plan, run, INTERCHANGE, *others)},
@@ -31,11 +31,11 @@ def plan_conclusions(plan: Plan, results: Results) -> dict[str, Planned]:
             )
     settings = {
         "own_words": run.study.get("answers") in ("pair", "surprisal"),
-        "probes": len(_fitted(run)),
+        "probes": len(run.fitted),
         "sampled": bool(causal and run.config["tolerance"]),
     }
     scores = {"scores": score_tables(results, "probes", "interventions")}
-    jobs["warnings"] = plan.add(report_stages.CAUTIONS, run.names, settings, {**causal, **scores})
+    jobs["warnings"] = plan.add(stages.CAUTIONS, run.names, settings, {**causal, **scores})
     for job in jobs.values():
         plan.require(job, *run.names)
     return jobs
@@ -54,14 +54,9 @@ def _cells(run: Run) -> int:
     return len(run.regions) * len(run.layers)
 
 
-def _fitted(run: Run) -> list[str]:
-    """Codelength alone fits no probe that is scored on the test split."""
-    return run.study["probes"] if set(run.study["metrics"]) - {"codelength"} else []
-
-
 def _verdicts(plan: Plan, run: Run) -> Planned:
     inputs = {"items": [run.tokens["items"]], **swept(plan, run, INTERCHANGE)}
-    for probe in _fitted(run):
+    for probe in run.fitted:
         inputs[probe] = [
             cell_job(plan, run, stages.FIT_PROBE, probe, region, layer)["outcomes"]
             for region in run.regions
@@ -70,8 +65,8 @@ def _verdicts(plan: Plan, run: Run) -> Planned:
     settings = {
         "regions": run.regions,
         "layers": run.layers,
-        "probes": _fitted(run),
+        "probes": run.fitted,
         "smallest_effect": run.study["smallest_effect"],
     }
     own = needs.reading(run.stimuli.survey.items["test"] * _cells(run), 200)
-    return plan.add(report_stages.VERDICTS, run.names, settings, inputs, own)
+    return plan.add(stages.VERDICTS, run.names, settings, inputs, own)

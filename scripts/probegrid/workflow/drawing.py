@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from probegrid.config.registry import INTERVENTIONS
+from probegrid.scores.tidy import UNTOUCHED
 from probegrid.tokens.trials import MASK
 from probegrid.workflow import stages
-from probegrid.workflow.intervening import UNTOUCHED, intervention_part
+from probegrid.workflow.intervening import intervention_part
 from probegrid.workflow.memo import file_hash
 from probegrid.workflow.plan import Plan, Planned
 from probegrid.workflow.probing import cell_job, probe_parts
@@ -48,7 +49,7 @@ def sheet_settings(run: Run) -> dict[str, Any]:
     """What `Sheet` needs besides the scores."""
     example = run.stimuli.survey.example
     causal = run.card.checkpoint.causal and bool(run.interventions)
-    notes = [run.stimuli.note, "Labels are shuffled." * run.study["shuffle_labels"]]
+    notes = [run.stimuli.note, "Labels are shuffled." if run.study["shuffle_labels"] else ""]
     return {
         "title": ": ".join(run.names),
         "regions": run.regions,
@@ -87,7 +88,7 @@ def _heat_maps(plan: Plan, run: Run) -> dict[str, Planned]:
         methods = [method] if other else [UNTOUCHED, method]
         inputs = {"parts": [intervention_part(plan, run, own) for own in methods]}
         more = {"arguments": [method, "error_share" if other else effect_metric(run)]}
-        for suffix in ("", "_subsets")[: 1 + run.stimuli.survey.has_subsets]:
+        for suffix in ["", "_subsets"] if run.stimuli.survey.has_subsets else [""]:
             name, code = method + suffix, f"heatmaps:intervention{suffix}"
             figures[name] = _figure(plan, run, name, code, inputs, more)
     return figures

@@ -9,7 +9,7 @@ from probegrid.workflow.memo import digest, remembered
 
 _ROOT = Path(__file__).parents[2]
 # These decide how a job is run and reported, and never what it gives.
-_NEUTRAL = {"probegrid.jobs.job", "probegrid.errors", "probegrid.clock"}
+_NEUTRAL = {"probegrid.jobs.job", "probegrid.errors", "probegrid.clock", "probegrid.memory"}
 
 
 @cache

@@ -3,12 +3,12 @@
 from typing import Any
 
 from probegrid.config.registry import INTERVENTIONS
+from probegrid.scores.tidy import UNTOUCHED
 from probegrid.workflow import needs, stages
 from probegrid.workflow.plan import Plan, Planned
 from probegrid.workflow.probing import cell_job
 from probegrid.workflow.runs import TOKENS_PER_WORD, Run
 
-UNTOUCHED = "none"
 # Training a direction costs about as much as scoring this many items.
 _TRAINING_ITEMS = 4000
 
@@ -71,6 +71,6 @@ def _sweep(plan: Plan, run: Run, method: str, layer: int) -> Planned:
     if intervention.uses_probe:
         fits = (cell_job(plan, run, stages.FIT_PROBE, "linear", r, layer) for r in run.reachable)
         inputs["probes"] = [fit["probe"] for fit in fits]
-    tokens = _tokens(run, _TRAINING_ITEMS * intervention.trains) * len(run.reachable)
+    tokens = _tokens(run, _TRAINING_ITEMS if intervention.trains else 0) * len(run.reachable)
     own = needs.running(run.card, tokens, 1 - layer / run.card.blocks)
     return plan.add(stages.SWEEP, [*run.names, method, layer], settings, inputs, own)

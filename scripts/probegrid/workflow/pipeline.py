@@ -18,7 +18,6 @@ from probegrid.workflow.freshness import Freshness
 from probegrid.workflow.leftovers import OUTDATED, set_aside
 from probegrid.workflow.plan import Planned
 from probegrid.workflow.planning import make_plan
-from probegrid.workflow.runs import caches
 from probegrid.workflow.screen import hide_commands
 from probegrid.workflow.stages import Stage
 from probegrid.workflow.targets import named_targets
@@ -73,7 +72,7 @@ class Pipeline:
         return {
             card.blocks: (
                 "|".join(re.escape(other.name) for other in cards if other.blocks == card.blocks),
-                caches(card, model="{model}"),
+                stages.caches(card.blocks),
             )
             for card in cards
         }

@@ -29,7 +29,8 @@ def probe_parts(plan: Plan, run: Run, *metrics: str) -> list[str]:
     """The files that hold those of `metrics` that the study asks for, and their companions."""
     asked = [metric for metric in metrics if metric in run.study["metrics"]]
     needed = [_STAGES[metric] for metric in asked]
-    needed = [stages.FIT_PROBE] * ("selectivity" in asked) + needed
+    if "selectivity" in asked:
+        needed.insert(0, stages.FIT_PROBE)
     return [
         cell_job(plan, run, stage, *cell)["scores"]
         for cell in cells(run)
@@ -57,8 +58,7 @@ def cell_job(plan: Plan, run: Run, stage: Stage, method: str, region: str, layer
     if stage is not stages.PROJECT:
         inputs["items"] = run.tokens["items"]
     if stage is stages.CONTROL_TASK:
-        inputs["outcomes"] = cell_job(plan, run, stages.FIT_PROBE, method, region, layer)[
-            "outcomes"
-        ]
+        fitted = cell_job(plan, run, stages.FIT_PROBE, method, region, layer)
+        inputs["outcomes"] = fitted["outcomes"]
     own = needs.probing(sum(survey.items.values()), width, outputs, passes)
     return plan.add(stage, [*run.names, method, region, layer], settings, inputs, own)

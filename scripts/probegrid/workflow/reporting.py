@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from probegrid.workflow import needs, report_stages
+from probegrid.workflow import needs, stages
 from probegrid.workflow.comparing import plan_models_figure, plan_verdict_figures
 from probegrid.workflow.concluding import INTERCHANGE, plan_conclusions, score_tables, swept
 from probegrid.workflow.drawing import sheet_settings
@@ -32,7 +32,7 @@ def plan_report(plan: Plan, results: list[Results]) -> None:
         "figures": [job["png"] for job in figures.values()],
         "dropped": [runs[0].run.stimuli.job["dropped"] for runs in studies.values()],
     }
-    plan.require(plan.add(report_stages.REPORT, [], settings, inputs))
+    plan.require(plan.add(stages.REPORT, [], settings, inputs))
 
 
 def _section(plan: Plan, results: Results, study: list[Results]) -> Planned:
@@ -61,7 +61,7 @@ def _section(plan: Plan, results: Results, study: list[Results]) -> Planned:
         "provenance": results.tables["provenance"]["provenance"],
     }
     own = needs.reading(sum(run.stimuli.survey.items.values()))
-    return plan.add(report_stages.SECTION, run.names, settings, inputs, own)
+    return plan.add(stages.SECTION, run.names, settings, inputs, own)
 
 
 def _tables(jobs: Mapping[str, Planned], *names: str) -> dict[str, list[str]]:
@@ -75,7 +75,7 @@ def _examples(plan: Plan, run: Run) -> Planned:
     inputs = {**tokens, **run.fetched.outputs, **run.engine.outputs}
     own = needs.running(run.card, _EXAMPLE_TOKENS)
     return plan.add(
-        report_stages.EXAMPLES, run.names, settings, inputs | swept(plan, run, INTERCHANGE), own
+        stages.EXAMPLES, run.names, settings, inputs | swept(plan, run, INTERCHANGE), own
     )
 
 

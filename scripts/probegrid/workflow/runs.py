@@ -45,6 +45,11 @@ class Run:
         trained = self.card.checkpoint.untrained_seed is None
         return self.study["interventions"] if trained and self.reachable else []
 
+    @property
+    def fitted(self) -> list[str]:
+        """The probes that are scored on the test split. Codelength alone needs none."""
+        return self.study["probes"] if set(self.study["metrics"]) - {"codelength"} else []
+
     def cache(self, layer: int) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings and inputs of a job that reads this layer."""
         settings = {"layer": layer, "cache_key": self.extraction.key}
@@ -97,15 +102,8 @@ def plan_run(
             **engine.outputs,
         },
         needs.running(card, survey.sentences * survey.words * TOKENS_PER_WORD),
-        {"caches": caches(card, study["name"])},
+        {"caches": stages.caches(card.blocks, *names)},
     )
     layers = select_layers(study, card)
     jobs = fetched, engine, tokens, extraction
     return Run(config, study, card, stimuli, regions, reachable, layers, *jobs)
-
-
-def caches(card: ModelCard, study: str = "{study}", model: str = "") -> list[str]:
-    return [
-        stages.CACHE.format(study=study, model=model or card.name, layer=layer)
-        for layer in range(card.blocks + 1)
-    ]

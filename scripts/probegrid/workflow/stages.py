@@ -85,3 +85,25 @@ FIGURE = Stage(
     _OF_RUN + "/figure",
     {"png": _RUN + "/figures/{figure}.png", "pdf": _RUN + "/figures/{figure}.pdf"},
 )
+VERDICTS = Stage("verdicts", _OF_RUN, {"table": _RUN + "/verdicts.tsv"})
+PREDICTIVENESS = Stage("predictiveness", _OF_RUN, {"table": _RUN + "/predictiveness.tsv"})
+RECOVERED = Stage("recovered", _OF_RUN, {"table": _RUN + "/recovered.tsv"})
+CAUTIONS = Stage("cautions", _OF_RUN, {"warnings": _RUN + "/warnings.txt"})
+EXAMPLES = Stage("examples", _OF_RUN, {"examples": _RUN + "/report/examples.json"})
+SECTION = Stage("section", _OF_RUN, {"section": _RUN + "/report/section.json"})
+REPORT = Stage("report", "", {"page": RESULTS + "/report.html"})
+
+# These figures lie beside the others, so their names tell the two rules apart.
+VERDICT_FIGURES = "verdicts|probe_vs_effect|methods"
+OTHER_FIGURES = rf"(?!(?:{VERDICT_FIGURES})\b)\w+"
+VERDICT_FIGURE = Stage("verdict_figure", FIGURE.wildcards, FIGURE.outputs)
+MODELS_FIGURE = Stage(
+    "models_figure",
+    "study",
+    {"png": _STUDY + "/figures/models.png", "pdf": _STUDY + "/figures/models.pdf"},
+)
+
+
+def caches(blocks: int, study: str = "{study}", model: str = "{model}") -> list[str]:
+    """Every layer's cache. With no study and model, the patterns of a rule."""
+    return [CACHE.format(study=study, model=model, layer=layer) for layer in range(blocks + 1)]

@@ -2,8 +2,9 @@
 
 from dataclasses import asdict
 
+from probegrid.scores.tidy import UNTOUCHED
 from probegrid.workflow import needs, stages
-from probegrid.workflow.intervening import UNTOUCHED, intervention_part, sweeps
+from probegrid.workflow.intervening import intervention_part, sweeps
 from probegrid.workflow.plan import Plan, Planned
 from probegrid.workflow.probing import cell_job, cells, probe_parts
 from probegrid.workflow.runs import Run
@@ -39,7 +40,7 @@ def plan_tables(plan: Plan, run: Run) -> dict[str, Planned]:
 
 
 def _items(plan: Plan, run: Run, methods: list[str]) -> Planned:
-    fitted = cells(run) if set(run.study["metrics"]) - {"codelength"} else []
+    fitted = cells(run) if run.fitted else []
     swept = {(m, layer): path for m in methods for layer, path in sweeps(plan, run, m).items()}
     inputs = {
         "items": [run.tokens["items"]],

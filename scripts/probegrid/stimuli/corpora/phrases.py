@@ -12,9 +12,8 @@ from probegrid.stimuli.corpora.partition import Size
 from probegrid.stimuli.corpora.sampling import sample
 from probegrid.stimuli.corpora.source import Source, gather
 from probegrid.stimuli.corpora.spelling import unify_spellings
-from probegrid.stimuli.records import Corpus, Mark, Sentence
+from probegrid.stimuli.records import NO_CHUNK, Corpus, Mark, Sentence
 
-NO_CHUNK = "none"
 DEFAULT_SPANS = 3500
 CHUNKS_PER_NON_CHUNK = 6
 # Few chunks are longer, so a longer span could be told from them by its length alone.
