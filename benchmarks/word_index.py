@@ -17,8 +17,8 @@ from probegrid.models.resolving import resolve_model
 from probegrid.probes import mlp
 from probegrid.probes.examples import Examples, Task
 from probegrid.stimuli.corpora import attractors
-from probegrid.stimuli.corpora.source import Source
 from probegrid.stimuli.records import SPLITS
+from probegrid.stimuli.source import Source
 from probegrid.tokens.items import Items
 from probegrid.tokens.marks import masked_words
 

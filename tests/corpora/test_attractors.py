@@ -5,7 +5,7 @@ import pytest
 
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora import attractors, linzen_table
-from probegrid.stimuli.corpora.source import Source
+from probegrid.stimuli.source import Source
 
 HEADER = (
     "sentence\torig_sentence\tsubj\tverb\tverb_pos\tverb_index\tn_intervening\tn_diff_intervening\n"

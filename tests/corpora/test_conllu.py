@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.conllu import read_conllu
 from probegrid.stimuli.corpora import tagging
-from probegrid.stimuli.corpora.source import Source
+from probegrid.stimuli.source import Source
+from probegrid.stimuli.treebanks.conllu import read_conllu
 
 TREEBANK = """\
 # newdoc

@@ -6,7 +6,7 @@ import pytest
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora import phrases
 from probegrid.stimuli.corpora.conll2000 import read_chunks
-from probegrid.stimuli.corpora.source import Source
+from probegrid.stimuli.source import Source
 
 CHUNKS = """\
 # a comment

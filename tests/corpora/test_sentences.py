@@ -6,8 +6,8 @@ from openpyxl import Workbook
 
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora import sentences
-from probegrid.stimuli.corpora.source import Source
 from probegrid.stimuli.records import Dropped, Mark
+from probegrid.stimuli.source import Source
 
 SENTEVAL = """\
 tr\tPAST\t" It rained .

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora.sampling import sample
+from probegrid.stimuli.sampling import sample
 from probegrid.stimuli.splits import assign_splits
 
 

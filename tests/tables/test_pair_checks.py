@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.pair_checks import settle_pairs
+from probegrid.stimuli.pairs.checks import settle_pairs
 from probegrid.stimuli.records import Pair, PairTable, Twin
 
 

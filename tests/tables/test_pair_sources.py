@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora.source import Source
-from probegrid.stimuli.pair_sources import build
-from probegrid.stimuli.pair_table import read_pairs
+from probegrid.stimuli.pairs.sources import build
+from probegrid.stimuli.pairs.table import read_pairs
+from probegrid.stimuli.source import Source
 from probegrid.stimuli.stored import read_stimuli, write_stimuli
 
 OWN = Source("", {"table": Path(__file__).parents[2] / "examples/own_sentences.csv"})

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.pair_table import read_pairs
+from probegrid.stimuli.pairs.table import read_pairs
 from probegrid.stimuli.records import Pair, PairTable, Twin
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"

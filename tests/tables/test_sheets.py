@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probegrid.errors import UserError
-from probegrid.stimuli.sheets import read_sheet
-from probegrid.stimuli.text import clean
+from probegrid.stimuli.spreadsheets.reading import read_sheet
+from probegrid.text import clean
 
 HEADER = ["pair", "label", "A", "B"]
 ROWS = [["1", "x", "null", "007"], ["1", "y", "NA", ""], ["2", "x", '"No, sir', "true"]]

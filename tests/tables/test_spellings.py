@@ -3,11 +3,11 @@ import json
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.blimp import read_blimp
 from probegrid.stimuli.corpora.sentence_sheet import read_sentence_sheet
-from probegrid.stimuli.corpora.source import Source
-from probegrid.stimuli.pair_sources import build
-from probegrid.stimuli.pair_table import read_pairs
+from probegrid.stimuli.pairs.blimp import read_blimp
+from probegrid.stimuli.pairs.sources import build
+from probegrid.stimuli.pairs.table import read_pairs
+from probegrid.stimuli.source import Source
 
 
 def test_annotations_that_differ_in_case_are_one_subset(tmp_path):

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from probegrid.stimuli.pair_table import read_pairs
+from probegrid.stimuli.pairs.table import read_pairs
 from probegrid.stimuli.records import Corpus, Mark, Pair, PairTable, Sentence, Twin
 from probegrid.stimuli.stored import read_stimuli, write_stimuli
-from probegrid.stimuli.text import clean
+from probegrid.text import clean
 
 WORDS = ["", "null", "NA", "nan", "007", '"', '""', '"Well,"', '"No', "a,b", "#1", "\\t", "猫"]
 ANY_TEXT = st.sampled_from(WORDS) | st.text("\"\t\n\r ,;\\'#aé\u00a0\u2028\ufeff", max_size=6)

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.text import read_bytes, read_text
+from probegrid.text import read_bytes, read_text
 
 TEXT = "Größe\tl’été\n„Müller“\t5 €\n"
 

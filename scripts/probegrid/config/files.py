@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from probegrid.errors import UserError
-from probegrid.stimuli.text import read_text
+from probegrid.text import read_text
 
 
 class _Loader(yaml.SafeLoader):

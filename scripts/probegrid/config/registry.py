@@ -43,7 +43,7 @@ _INFORMATION = ("v_information", "codelength")
 
 KINDS = {
     "pairs": Kind(
-        stimuli="probegrid.stimuli.pair_sources:build",
+        stimuli="probegrid.stimuli.pairs.sources:build",
         tokens="probegrid.tokens.pairs:tokenise",
         sources=("template", "table", "blimp", "treebank"),
         probes=("linear",),

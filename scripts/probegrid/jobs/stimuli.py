@@ -2,7 +2,7 @@
 
 from probegrid.jobs.dropped import write_dropped
 from probegrid.jobs.job import Job
-from probegrid.stimuli.corpora.source import Source
+from probegrid.stimuli.source import Source
 from probegrid.stimuli.stored import write_stimuli
 
 

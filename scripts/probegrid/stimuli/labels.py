@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from probegrid.errors import UserError
-from probegrid.stimuli.text import clean
+from probegrid.text import clean
 
 _SPLITS = {
     **dict.fromkeys(("train", "training", "tr"), "train"),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
-from probegrid.stimuli.text import clean
+from probegrid.text import clean
 from probegrid.tokens.alignment import UnalignedError, tokens_of
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import Trial

@@ -11,10 +11,10 @@ from typing import Any
 from probegrid.config.registry import KINDS
 from probegrid.stimuli.corpora.attractors import companions
 from probegrid.stimuli.corpora.catalogue import named_corpus
-from probegrid.stimuli.corpora.source import Source
 from probegrid.stimuli.generator.template import template_files
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.records import SPLITS, Corpus, PairTable
+from probegrid.stimuli.source import Source
 from probegrid.stimuli.stored import annotation_names
 from probegrid.workflow import needs, stages
 from probegrid.workflow.fingerprints import fingerprint

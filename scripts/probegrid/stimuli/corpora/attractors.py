@@ -6,12 +6,13 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora.agreement import ATTRACTORS, PLURAL, SINGULAR
+from probegrid.stimuli.corpora.gathering import gather
 from probegrid.stimuli.corpora.linzen_gold import read_text_and_gold
 from probegrid.stimuli.corpora.linzen_table import read_agreement_table
 from probegrid.stimuli.corpora.partition import Size, check_learnable, first_label, limit, partition
-from probegrid.stimuli.corpora.sampling import sample
-from probegrid.stimuli.corpora.source import Source, gather
 from probegrid.stimuli.records import SPLITS, Corpus, Dropped, Sentence
+from probegrid.stimuli.sampling import sample
+from probegrid.stimuli.source import Source
 from probegrid.stimuli.splits import proportions
 
 TABLE_RATIO = {"train": 9, "dev": 1, "test": 90}

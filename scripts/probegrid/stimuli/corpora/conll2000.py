@@ -7,9 +7,9 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora.penn import unescape
-from probegrid.stimuli.delimited import check_unquoted
 from probegrid.stimuli.records import Corpus, Mark, Sentence
-from probegrid.stimuli.text import read_text
+from probegrid.stimuli.spreadsheets.delimited import check_unquoted
+from probegrid.text import read_text
 
 _TAG = re.compile(r"O|[BI]-\w[\w-]*")
 

@@ -12,7 +12,7 @@ from probegrid.stimuli.corpora.agreement import (
     read_count,
 )
 from probegrid.stimuli.records import Corpus, Dropped
-from probegrid.stimuli.text import clean, read_text
+from probegrid.text import clean, read_text
 
 _IRREGULAR = {"are": "is", "were": "was", "have": "has", "'re": "'s", "'ve": "'s"}
 

@@ -18,7 +18,7 @@ from probegrid.stimuli.corpora.agreement import (
     read_count,
 )
 from probegrid.stimuli.records import Corpus, Dropped, Sentence
-from probegrid.stimuli.sheets import read_sheet
+from probegrid.stimuli.spreadsheets.reading import read_sheet
 
 # The column `sentence` is not used: it has tags in place of rare words.
 REQUIRED = (

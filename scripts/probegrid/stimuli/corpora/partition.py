@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora.duplicates import drop_leaks, drop_repeats
-from probegrid.stimuli.corpora.sampling import sample
-from probegrid.stimuli.corpora.source import Source
 from probegrid.stimuli.records import SPLITS, Corpus, Sentence
+from probegrid.stimuli.sampling import sample
+from probegrid.stimuli.source import Source
 from probegrid.stimuli.splits import assign_splits, proportions
 
 Size = Mapping[str, int] | None

@@ -8,11 +8,12 @@ from dataclasses import replace
 from probegrid.errors import UserError
 from probegrid.stimuli.corpora.conll2000 import read_chunks
 from probegrid.stimuli.corpora.duplicates import drop_repeats
+from probegrid.stimuli.corpora.gathering import gather
 from probegrid.stimuli.corpora.partition import Size
-from probegrid.stimuli.corpora.sampling import sample
-from probegrid.stimuli.corpora.source import Source, gather
 from probegrid.stimuli.corpora.spelling import unify_spellings
 from probegrid.stimuli.records import NO_CHUNK, Corpus, Mark, Sentence
+from probegrid.stimuli.sampling import sample
+from probegrid.stimuli.source import Source
 
 DEFAULT_SPANS = 3500
 CHUNKS_PER_NON_CHUNK = 6

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.labels import read_split
-from probegrid.stimuli.pair_columns import read_annotations
 from probegrid.stimuli.records import Corpus, Mark, Sentence
-from probegrid.stimuli.sheets import read_sheet
+from probegrid.stimuli.spreadsheets.columns import read_annotations
+from probegrid.stimuli.spreadsheets.reading import read_sheet
 
 REQUIRED = ("sentence", "label")
 

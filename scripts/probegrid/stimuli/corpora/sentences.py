@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 from zipfile import is_zipfile
 
+from probegrid.stimuli.corpora.gathering import gather
 from probegrid.stimuli.corpora.partition import Size, split_and_sample
 from probegrid.stimuli.corpora.sentence_sheet import REQUIRED, read_sentence_sheet
 from probegrid.stimuli.corpora.senteval import parse_senteval, parse_xprobe
-from probegrid.stimuli.corpora.source import Source, gather
 from probegrid.stimuli.corpora.spelling import unify_spellings
 from probegrid.stimuli.records import Corpus
-from probegrid.stimuli.text import read_text
+from probegrid.stimuli.source import Source
+from probegrid.text import read_text
 
 _LINES_TO_TELL_FORMAT = 30
 _SENTEVAL_ROW = re.compile(r"\s*(?:tr|va|te|train|dev|test)\s*\t.*\t\s*\S", re.IGNORECASE)

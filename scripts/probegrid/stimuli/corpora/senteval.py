@@ -10,7 +10,7 @@ from pathlib import Path
 from probegrid.errors import UserError
 from probegrid.stimuli.labels import read_split
 from probegrid.stimuli.records import Corpus, Mark, Sentence
-from probegrid.stimuli.text import clean
+from probegrid.text import clean
 
 # A line's number and its fields.
 _Row = tuple[int, list[str]]

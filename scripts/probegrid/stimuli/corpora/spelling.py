@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora.source import Source
 from probegrid.stimuli.labels import bare_label, unify_labels
 from probegrid.stimuli.records import Corpus
+from probegrid.stimuli.source import Source
 
 
 def unify_spellings(corpus: Corpus, source: Source) -> Corpus:

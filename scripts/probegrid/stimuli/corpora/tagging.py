@@ -5,11 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.conllu import COLUMNS, Tree, Word, read_conllu
+from probegrid.stimuli.corpora.gathering import gather
 from probegrid.stimuli.corpora.partition import Size, split_and_sample
-from probegrid.stimuli.corpora.source import Source, gather
 from probegrid.stimuli.corpora.spelling import unify_spellings
 from probegrid.stimuli.records import Corpus, Dropped, Mark, Sentence
+from probegrid.stimuli.source import Source
+from probegrid.stimuli.treebanks.conllu import COLUMNS, Tree, Word, read_conllu
 
 
 def build(

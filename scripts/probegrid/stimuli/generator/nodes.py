@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from probegrid.errors import UserError
-from probegrid.stimuli.text import clean, read_text
+from probegrid.text import clean, read_text
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from probegrid.errors import UserError
-from probegrid.stimuli.text import clean
+from probegrid.text import clean
 
 MAX_TABLE_BYTES = 200_000_000
 MAX_ROWS = 500_000

@@ -6,12 +6,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.attested import OTHER_NUMBER, Attested, determiner_of, is_regular
-from probegrid.stimuli.conllu import read_conllu
-from probegrid.stimuli.grid import check_sentence_length
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.records import Dropped, Pair, PairTable, Twin
-from probegrid.stimuli.treebank_clauses import Clause, find_clauses, obstacle, relation
+from probegrid.stimuli.spreadsheets.grid import check_sentence_length
+from probegrid.stimuli.treebanks.attested import OTHER_NUMBER, Attested, determiner_of, is_regular
+from probegrid.stimuli.treebanks.clauses import Clause, find_clauses, obstacle, relation
+from probegrid.stimuli.treebanks.conllu import read_conllu
 
 COLUMNS = ("_before", "SUBJ", "BETWEEN", "VERB", "_after")
 

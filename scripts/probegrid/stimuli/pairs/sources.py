@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from probegrid.stimuli.blimp import read_blimp
-from probegrid.stimuli.corpora.source import Source
 from probegrid.stimuli.generator.sampling import generate
 from probegrid.stimuli.generator.template import load_template
-from probegrid.stimuli.pair_checks import settle_pairs
-from probegrid.stimuli.pair_table import read_pairs
+from probegrid.stimuli.pairs.blimp import read_blimp
+from probegrid.stimuli.pairs.checks import settle_pairs
+from probegrid.stimuli.pairs.table import read_pairs
 from probegrid.stimuli.records import PairTable
-from probegrid.stimuli.treebank_pairs import treebank_pairs
+from probegrid.stimuli.source import Source
+from probegrid.stimuli.treebanks.pairs import treebank_pairs
 
 
 def build(

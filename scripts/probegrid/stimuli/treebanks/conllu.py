@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from probegrid.errors import UserError
-from probegrid.stimuli.delimited import check_unquoted
-from probegrid.stimuli.text import clean, read_text
+from probegrid.stimuli.spreadsheets.delimited import check_unquoted
+from probegrid.text import clean, read_text
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _RANGE = re.compile(r"([0-9]{1,6})-([0-9]{1,6})")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from probegrid.errors import UserError
-from probegrid.stimuli.grid import (
+from probegrid.stimuli.spreadsheets.grid import (
     MAX_COLUMNS,
     MAX_TABLE_BYTES,
     GridRow,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.grid import HEADER_WITHIN, GridRow, check_length, header_score
+from probegrid.stimuli.spreadsheets.grid import HEADER_WITHIN, GridRow, check_length, header_score
 
 _SEPARATORS = "\t,;|"
 _HINT = re.compile(r'"?sep=(.)"?[\t,; ]*', re.IGNORECASE)

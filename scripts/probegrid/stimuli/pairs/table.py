@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.grid import check_sentence_length
 from probegrid.stimuli.labels import read_split, unify_labels
-from probegrid.stimuli.pair_columns import read_annotations, sentence_columns
 from probegrid.stimuli.records import Pair, PairTable, Twin
-from probegrid.stimuli.sheets import Row, read_sheet
+from probegrid.stimuli.spreadsheets.columns import read_annotations, sentence_columns
+from probegrid.stimuli.spreadsheets.grid import check_sentence_length
+from probegrid.stimuli.spreadsheets.reading import Row, read_sheet
 
 
 def read_pairs(path: Path) -> PairTable:

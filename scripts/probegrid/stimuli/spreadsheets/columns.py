@@ -6,7 +6,7 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.labels import unify_labels
-from probegrid.stimuli.sheets import Sheet
+from probegrid.stimuli.spreadsheets.reading import Spreadsheet
 
 MAX_NAME = 50
 
@@ -17,7 +17,7 @@ _BOOKKEEPING = ("id", "item", "index", "list", "comment", "condition", "cond")
 _SENTENCE_END = re.compile(r"""[.!?…。！？]["'”’“»)\s]*$""")
 
 
-def sentence_columns(sheet: Sheet) -> tuple[str, ...]:
+def sentence_columns(sheet: Spreadsheet) -> tuple[str, ...]:
     """The columns that spell the sentence, in its order."""
     columns = tuple(name for name in sheet.columns if name not in _KEYS and name[0] != "#")
     _check_regions(columns, sheet.path)
@@ -27,14 +27,14 @@ def sentence_columns(sheet: Sheet) -> tuple[str, ...]:
     return columns
 
 
-def read_annotations(sheet: Sheet) -> list[dict[str, str]]:
+def read_annotations(sheet: Spreadsheet) -> list[dict[str, str]]:
     """Each row's annotations. Values that differ only in case are one, and so one subset."""
     columns = _annotation_columns(sheet)
     spellings = {c: unify_labels(row.cells[c] for row in sheet.rows) for c in columns.values()}
     return [{name: spellings[c][row.cells[c]] for name, c in columns.items()} for row in sheet.rows]
 
 
-def _annotation_columns(sheet: Sheet) -> dict[str, str]:
+def _annotation_columns(sheet: Spreadsheet) -> dict[str, str]:
     """Each annotation's column, by its name without the `#`."""
     columns: dict[str, str] = {}
     for column in sheet.columns:
@@ -88,7 +88,7 @@ def _check_regions(columns: tuple[str, ...], path: Path) -> None:
             )
 
 
-def _check_key_order(sheet: Sheet, columns: tuple[str, ...]) -> None:
+def _check_key_order(sheet: Spreadsheet, columns: tuple[str, ...]) -> None:
     """The order of the keys is the order of the words, and many JSON writers do not keep it."""
     fix = 'Write "pair" first, then the other keys in the order of the sentence, in every row.'
     keys = list(sheet.columns)
@@ -106,7 +106,7 @@ def _check_key_order(sheet: Sheet, columns: tuple[str, ...]) -> None:
             )
 
 
-def _check_ending(sheet: Sheet, columns: tuple[str, ...]) -> None:
+def _check_ending(sheet: Spreadsheet, columns: tuple[str, ...]) -> None:
     """Words that trail off after every sentence's full stop are notes, or out of order."""
     for index in reversed(range(len(columns))):
         if all(_SENTENCE_END.search(row.cells[columns[index]][-10:]) for row in sheet.rows):

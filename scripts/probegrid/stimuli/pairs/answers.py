@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from probegrid.errors import UserError
 from probegrid.stimuli.records import Pair, PairTable, Twin
-from probegrid.stimuli.text import clean
+from probegrid.text import clean
 
 
 def place(source: str, pair: Pair, twin: Twin) -> str:

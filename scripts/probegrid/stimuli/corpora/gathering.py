@@ -1,26 +1,13 @@
-"""The files that a corpus study reads."""
+"""One corpus from all the files of a study."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.grid import check_sentence_length
 from probegrid.stimuli.records import SPLITS, Corpus, Dropped, Sentence
-
-
-@dataclass(frozen=True)
-class Source:
-    """`corpus` is a named corpus, or empty for the user's own files.
-
-    `files` is keyed by role. A role that is a split's name gives the file's sentences that split.
-    """
-
-    corpus: str
-    files: Mapping[str, Path]
-
-    def __str__(self) -> str:
-        return self.corpus or ", ".join(str(path) for path in self.files.values())
+from probegrid.stimuli.source import Source
+from probegrid.stimuli.spreadsheets.grid import check_sentence_length
 
 
 def gather(source: Source, read: Callable[[Path], Corpus]) -> Corpus:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.grid import MAX_TABLE_BYTES, check_sentence_length
 from probegrid.stimuli.joining import join_cells
-from probegrid.stimuli.json_lines import cell_text, read_objects
 from probegrid.stimuli.labels import unify_labels
 from probegrid.stimuli.records import Dropped, Pair, PairTable, Twin
-from probegrid.stimuli.text import decode, read_bytes
+from probegrid.stimuli.spreadsheets.grid import MAX_TABLE_BYTES, check_sentence_length
+from probegrid.stimuli.spreadsheets.json_lines import cell_text, read_objects
+from probegrid.text import decode, read_bytes
 
 COLUMNS = ("_before", "CUE", "BETWEEN", "TARGET", "_after")
 

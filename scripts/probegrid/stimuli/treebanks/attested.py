@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from probegrid.stimuli.conllu import Tree, Word
+from probegrid.stimuli.treebanks.conllu import Tree, Word
 
 OTHER_NUMBER = {"Sing": "Plur", "Plur": "Sing"}
 # A form or a combination below this share of its occurrences is taken for a slip.

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.labels import bare_label
-from probegrid.stimuli.pair_answers import check_answers, place
+from probegrid.stimuli.pairs.answers import check_answers, place
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Twin
 from probegrid.stimuli.splits import assign_splits
 

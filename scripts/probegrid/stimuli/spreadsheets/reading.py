@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.delimited import read_delimited
-from probegrid.stimuli.grid import MAX_COLUMNS, MAX_TABLE_BYTES, GridRow, find_header
-from probegrid.stimuli.json_lines import cell_text, read_objects
-from probegrid.stimuli.text import clean, decode, read_bytes
-from probegrid.stimuli.workbook import read_workbook
+from probegrid.stimuli.spreadsheets.delimited import read_delimited
+from probegrid.stimuli.spreadsheets.grid import MAX_COLUMNS, MAX_TABLE_BYTES, GridRow, find_header
+from probegrid.stimuli.spreadsheets.json_lines import cell_text, read_objects
+from probegrid.stimuli.spreadsheets.workbook import read_workbook
+from probegrid.text import clean, decode, read_bytes
 
 _ERROR_CELLS = frozenset(("#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#N/A"))
 
@@ -23,7 +23,7 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Sheet:
+class Spreadsheet:
     """`keyed` is true of JSON Lines, where a program may have changed the order of the columns."""
 
     path: Path
@@ -32,7 +32,7 @@ class Sheet:
     keyed: bool = False
 
 
-def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
+def read_sheet(path: Path, required: Sequence[str]) -> Spreadsheet:
     """Read TSV, CSV, a spreadsheet's text export, XLSX or JSON Lines, told apart by content.
 
     The `required` columns and `split` match in any case, and come back in lower case.
@@ -80,7 +80,7 @@ def _name_columns(header: Sequence[str], where: str, required: Sequence[str]) ->
     return names
 
 
-def _from_objects(text: str, path: Path, required: Sequence[str]) -> Sheet:
+def _from_objects(text: str, path: Path, required: Sequence[str]) -> Spreadsheet:
     rows: list[Row] = []
     for line, values in read_objects(text, path):
         where = f"{path}, row {line}"
@@ -94,13 +94,13 @@ def _from_objects(text: str, path: Path, required: Sequence[str]) -> Sheet:
                 f'{rows[0].line}. Give every row the same keys, with "" for an empty cell.'
             )
         rows.append(Row(line, dict(zip(names, texts, strict=True))))
-    return Sheet(path, tuple(rows[0].cells) if rows else (), tuple(rows), keyed=True)
+    return Spreadsheet(path, tuple(rows[0].cells) if rows else (), tuple(rows), keyed=True)
 
 
-def _from_grid(grid: list[GridRow], path: Path, required: Sequence[str]) -> Sheet:
+def _from_grid(grid: list[GridRow], path: Path, required: Sequence[str]) -> Spreadsheet:
     grid = [GridRow(line, [clean(cell) for cell in cells]) for line, cells in grid]
     if not (grid := [row for row in grid if any(row.cells)]):
-        return Sheet(path, (), ())
+        return Spreadsheet(path, (), ())
     start = find_header(grid, required)
     header = grid[start]
     names = _name_columns(header.cells, f"{path}, row {header.line}", required)
@@ -116,7 +116,7 @@ def _from_grid(grid: list[GridRow], path: Path, required: Sequence[str]) -> Shee
     body = [row for row in grid[start + 1 :] if row.cells != header.cells]
     _check_widths(body, named, len(names), path)
     rows = (Row(line, {name: cells[i] for i, name in named.items()}) for line, cells in body)
-    return Sheet(path, tuple(named.values()), tuple(rows))
+    return Spreadsheet(path, tuple(named.values()), tuple(rows))
 
 
 def _check_widths(body: list[GridRow], named: dict[int, str], width: int, path: Path) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from probegrid.stimuli.attested import OTHER_NUMBER, Attested, dependents, is_regular
-from probegrid.stimuli.conllu import Tree, Word
+from probegrid.stimuli.treebanks.attested import OTHER_NUMBER, Attested, dependents, is_regular
+from probegrid.stimuli.treebanks.conllu import Tree, Word
 
 _NOMINAL = ("NOUN", "PROPN", "PRON", "NUM", "DET", "SYM", "X")
 # Dependents that keep their form and make sense whatever the number of their noun.

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from probegrid.errors import UserError
-from probegrid.stimuli.grid import check_length
-from probegrid.stimuli.text import clean
+from probegrid.stimuli.spreadsheets.grid import check_length
+from probegrid.text import clean
 
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1b\ud800-\udfff]")
 

@@ -1,0 +1,1 @@
+"""Minimal pairs: where they come from, and what makes them fit for a study."""

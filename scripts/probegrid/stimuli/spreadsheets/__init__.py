@@ -1,0 +1,1 @@
+"""Tables of text, in every format that people save one in."""

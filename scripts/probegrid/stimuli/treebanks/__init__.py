@@ -1,0 +1,1 @@
+"""Universal Dependencies treebanks, and the subject-verb pairs that they attest."""
