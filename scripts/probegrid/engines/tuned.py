@@ -30,15 +30,20 @@ class TunedEngine:
         self._stack = [Block(self._weights, index) for index in range(self.blocks)]
 
     def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
-        grid = Grid(ids.shape[1])
-        rows = self._embed(ids).flatten(0, 1)
+        # Equal tokens at one position share their embedding, and so the first block's projections.
+        length = ids.shape[1]
+        placed = ids * length + torch.arange(length, device=self.device)
+        distinct, slots = placed.unique(return_inverse=True)
+        rows, grid = self._embed(distinct // length, distinct % length), Grid(length, slots)
         yield grid.spread(rows)
         for block in self._stack:
             if wanted is not None and block is self._stack[-1]:
                 tokens = wanted.flatten().nonzero()[:, 0]
-                rows = torch.zeros_like(rows).index_copy_(0, tokens, block(rows, grid, tokens))
+                blank = rows.new_zeros(ids.numel(), rows.shape[1])
+                rows = blank.index_copy_(0, tokens, block(rows, grid, tokens))
             else:
                 rows = block(rows, grid)
+            grid = Grid(length)
             yield grid.spread(rows)
 
     def resume(self, patches: Patches) -> Tensor:
@@ -51,11 +56,11 @@ class TunedEngine:
             rows, grid = block(rows, grid, sharing.distinct), sharing.above
         return self._head(self._stack[-1].at(rows, grid, read))
 
-    def _embed(self, ids: Tensor) -> Tensor:
+    def _embed(self, ids: Tensor, positions: Tensor) -> Tensor:
         weights = self._weights
         x = weights.tensor("embed.tokens.weight")[ids]
         if weights.has("embed.positions.weight"):
-            x = x + weights.tensor("embed.positions.weight")[: ids.shape[1]]
+            x = x + weights.tensor("embed.positions.weight")[positions]
         return weights.norm("embed.norm", x) if weights.has("embed.norm.weight") else x
 
     def _head(self, x: Tensor) -> Tensor:
