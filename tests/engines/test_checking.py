@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import transformers
 
 from in_process import Model, Study, pretrained, table_of
 from probegrid.engines.families import registry
 from probegrid.errors import UserError
-from tiny_models import FAMILIES
+from tiny_models import FAMILIES, WIDTH
 
 TUNED = {"bert", "roberta", "xlm-roberta", "distilbert", "gpt2", "llama", "mistral", "qwen2"}
 
@@ -91,6 +92,22 @@ def test_a_model_whose_head_reads_past_its_blocks_is_refused(fresh):
     model.loaded.electra.encoder.register_forward_hook(leak)
     with pytest.raises(UserError, match="pass on more than one state a token"):
         _ = model.checked
+
+
+@pytest.mark.parametrize("kernel", [0, 3])
+def test_deberta_is_refused_only_with_the_convolution_that_bypasses_a_block(fresh, kernel):
+    model = fresh("bert")
+    sizes = {"hidden_size": WIDTH, "num_attention_heads": 4, "intermediate_size": 48}
+    config = transformers.DebertaV2Config(
+        vocab_size=model.card.vocabulary, num_hidden_layers=2, conv_kernel_size=kernel, **sizes
+    )
+    torch.manual_seed(0)
+    model.loaded = transformers.DebertaV2ForMaskedLM(config).eval()
+    if kernel:
+        with pytest.raises(UserError, match="pass on more than one state a token"):
+            _ = model.checked
+    else:
+        assert model.checked.shortcuts
 
 
 def test_robertas_514_positions_run_512_tokens(tiny, tmp_path):

@@ -72,8 +72,8 @@ def _working_general(model: Any, checkpoint: Checkpoint, ids: Tensor) -> General
 def _resumes_exactly(engine: GeneralEngine, ids: Tensor) -> bool:
     """Resuming from a sentence's own states must give its own prediction.
 
-    Another sentence's last layer must give that sentence's. Otherwise something flows past the
-    modules that were taken for the blocks, as it does past a list of attention layers.
+    Another sentence's first or last layer must give that sentence's. Otherwise something flows
+    past the modules that were taken for the blocks, as DeBERTa-v2's convolution does.
     """
     layers = list(engine.states(ids))
     source = torch.arange(len(ids))
@@ -83,9 +83,10 @@ def _resumes_exactly(engine: GeneralEngine, ids: Tensor) -> bool:
         engine.resume(Patches(layer, ids, layers[layer], read, source, layers[layer]))
         for layer in _some_layers(engine)
     ]
-    last = layers[-1]
-    swapped = engine.resume(Patches(engine.blocks, ids, last, read, source, last.roll(1, 0)))
-    return _agree([*resumed, swapped.roll(-1, 0)], [expected] * (len(resumed) + 1))
+    for layer in (0, engine.blocks):
+        swap = Patches(layer, ids, layers[layer], read, source, layers[layer].roll(1, 0))
+        resumed.append(engine.resume(swap).roll(-1, 0))
+    return _agree(resumed, [expected] * len(resumed))
 
 
 def _looks_ahead(engine: GeneralEngine, ids: Tensor) -> bool:
