@@ -1,5 +1,6 @@
 """The wheel, installed outside the checkout. Only its dependencies are borrowed from here."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,8 +9,9 @@ import venv
 from pathlib import Path
 
 import pytest
+import yaml
 
-from probegrid import api
+from probegrid import __version__, api
 from tiny_models import save_tiny_model
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -68,12 +70,19 @@ def test_init_check_and_run_give_figures_and_the_report(probegrid, project):
     assert (results / "my_agreement/tiny/figures/interchange.png").read_bytes()[1:4] == b"PNG"
     assert "my_agreement" in (results / "report.html").read_text()
     assert set(api.load_scores(results)["method"]) == {"linear", "none", "interchange"}
+    provenance = json.loads((results / "my_agreement/tiny/provenance.json").read_text())
+    assert provenance["packages"]["probegrid"] == __version__
     assert "Nothing to be done" in call(probegrid, "run", cwd=project)
+
+
+def test_the_command_and_the_citation_give_one_version(probegrid):
+    cited = yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"]
+    assert call(probegrid, "--version").split() == ["probegrid", cited]
 
 
 def test_the_workflow_is_a_module_of_another_snakefile(probegrid, project):
     (project / "Snakefile").write_text(
-        'from probegrid.cli.packaged import snakefile\nconfigfile: "config.yaml"\n'
+        'from probegrid import snakefile\nconfigfile: "config.yaml"\n'
         "module probegrid:\n    snakefile: str(snakefile())\n    config: config\n"
         "use rule * from probegrid as probegrid_*\n"
         'rule mine:\n    input: "results/my_agreement/stimuli.tsv"\n    output: "rows.txt"\n'

@@ -4,12 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
+from probegrid import __version__, snakefile
 from probegrid.cli import packaged
 from probegrid.errors import UserError
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="probegrid", description=__doc__)
+    parser.add_argument("--version", action="version", version=f"probegrid {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     init = commands.add_parser("init", help="write a commented config and a sample table")
     init.add_argument("folder", type=Path, metavar="DIR")
@@ -24,7 +26,7 @@ def main() -> None:
         if arguments.command == "init":
             packaged.init(arguments.folder)
         elif arguments.command == "snakefile":
-            print(packaged.snakefile())
+            print(snakefile())
         else:
             from probegrid.cli.checking import check_config
 

@@ -1,4 +1,4 @@
-"""The workflow as it is installed: where it is, starting a project, and running it."""
+"""The workflow as it is installed: starting a project, and running it."""
 
 import os
 import shlex
@@ -8,17 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from probegrid import snakefile
 from probegrid.errors import UserError
 
 _LIBRARY = Path(__file__).parents[1]
 _NEED_NO_CONFIG = ("--config", "--directory", "-d", "--help", "-h", "--version", "-v")
-
-
-def snakefile() -> Path:
-    """A checkout has it above `scripts/`, and a wheel installs it beside the library."""
-    if _LIBRARY.parent.name == "scripts":
-        return _LIBRARY.parents[1] / "Snakefile"
-    return _LIBRARY.with_name("probegrid_workflow") / "Snakefile"
 
 
 def init(folder: Path) -> None:

@@ -15,7 +15,7 @@ from probegrid.workflow.stages import RESULTS
 
 _MODULES = (
     "concept_erasure", "h5py", "lemminflect", "matplotlib", "numpy", "openpyxl", "pandas",
-    "scipy", "sklearn", "tokenizers", "torch", "transformers",
+    "probegrid", "scipy", "sklearn", "tokenizers", "torch", "transformers",
 )  # fmt: skip
 
 
