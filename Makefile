@@ -40,12 +40,14 @@ test-cluster: install
 BENCH := $(BIN)/python -m benchmarks
 RUNS := benchmarks/results/runs
 BENCH_RUN := $(BIN)/snakemake --quiet rules --cores all --directory $(RUNS)
-FASTEST ?= precision=bfloat16 tolerance=0.005
+# bfloat16 is a gain only where the processor has it.
+FASTEST ?= tolerance=0.005 $(if $(shell grep -sm1 bf16 /proc/cpuinfo),precision=bfloat16)
 
 # It needs an idle machine. Each line can be run alone, and each part has a --help.
 bench: install .venv-peers/installed
 	$(BENCH).sweep
 	$(BENCH).extraction
+	$(BENCH).threads
 	$(BENCH).scaling
 	rm -rf $(RUNS)
 	start=$$(date +%s) && $(BENCH_RUN)/default && \

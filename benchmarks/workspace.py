@@ -33,7 +33,7 @@ class Workspace:
             self._plan, (results,) = make_plan(config)
         self.run = results.run
         jobs = [job for stage in self._plan.jobs.values() for job in stage.values()]
-        self._makers = {path: job for job in jobs for path in _outputs(job)}
+        self._makers = {path: job for job in jobs for path in job.files}
 
     def job(self, stage: Stage, *wildcards: object) -> Planned:
         """`wildcards` are those after the study and the model."""
@@ -47,34 +47,35 @@ class Workspace:
 
     def measure(self, job: Planned) -> Usage:
         """Runs the job in a process of its own, as its rule does."""
+        self.build_inputs(job)
+        return execute(job)
+
+    def build_inputs(self, job: Planned) -> None:
         for path in job.inputs:
             if path in self._makers:
                 self.build(self._makers[path])
-        return execute(job)
 
     def discard(self, job: Planned) -> None:
         _stamp(job).unlink(missing_ok=True)
-        for path in _outputs(job):
+        for path in job.files:
             (FOLDER / path).unlink(missing_ok=True)
 
 
-def execute(job: Planned) -> Usage:
-    """Runs a job whose inputs are in place."""
-    outputs, log = _outputs(job), _stamp(job).with_suffix(".log")
+def execute(job: Planned, threads: int | None = None) -> Usage:
+    """Runs a job whose inputs are in place, by default on every core."""
+    outputs, log = job.files, _stamp(job).with_suffix(".log")
     for path in outputs:
         (FOLDER / path).parent.mkdir(parents=True, exist_ok=True)
     files = ["--log", str(log), "--inputs", *job.inputs, "--outputs", *outputs]
     command = [sys.executable, str(ROOT / "scripts/run_job.py"), job.spec, *files]
-    if subprocess.run(command, cwd=FOLDER, env=os.environ | {"PROBEGRID_DEVICE": "cpu"}).returncode:
+    environment = os.environ | {"PROBEGRID_DEVICE": "cpu"}
+    if threads:
+        environment["OMP_NUM_THREADS"] = str(threads)
+    if subprocess.run(command, cwd=FOLDER, env=environment).returncode:
         raise SystemExit(f"A job failed. See {log}.")
     _stamp(job).write_text(job.key)
     return read_usage(log)
 
 
-def _outputs(job: Planned) -> list[str]:
-    """In the order of the job's spec, whose roles are as they were declared."""
-    return [path for paths in job.outputs.values() for path in paths]
-
-
 def _stamp(job: Planned) -> Path:
-    return FOLDER / f"{_outputs(job)[0]}.key"
+    return FOLDER / f"{job.files[0]}.key"
