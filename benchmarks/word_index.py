@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from benchmarks.reporting import Row, print_table
-from probegrid.api.starting import start_engine
+from probegrid.api.starting import load_engine
 from probegrid.config.validation import schema, with_defaults
 from probegrid.engines.batching import Batcher
 from probegrid.models.fetching import download, read_tokenizer
@@ -40,7 +40,7 @@ def main() -> None:
     words = np.array([index[items.stimulus[item]] for item in layout.item])
     positions = {"mask": layout.start, "word index from 1": words + 1, "word index from 0": words}
     sentences = [layout.ids[layout.bounds[s] : layout.bounds[s + 1]] for s in layout.sentence]
-    engine, read = start_engine(checkpoint, tokenizer, "cpu"), np.stack([*positions.values()], 1)
+    engine, read = load_engine(checkpoint, tokenizer, "cpu"), np.stack([*positions.values()], 1)
 
     @torch.inference_mode()
     def work(batch: slice) -> np.ndarray:
