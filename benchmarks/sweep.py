@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     names = [*_CONTESTANTS, *_PEERS, *_STYLES]
     parser.add_argument("--contestants", nargs="+", choices=names, default=_CONTESTANTS)
-    parser.add_argument("--pairs", type=int, default=32)
+    parser.add_argument("--pairs", type=int, default=18)
     parser.add_argument("--layers", type=int, nargs="+", help="default: all")
     arguments = parser.parse_args()
     chosen = [c for c in _CONTESTANTS if {c, *c.split(":")} & set(arguments.contestants)]
