@@ -64,13 +64,13 @@ class Questions:
 
     def read(self, logits: Tensor, passes: Tensor) -> Tensor:
         """The log-probabilities [row, column] that each row's pass is asked for."""
-        sets = [logits[:, tokens].logsumexp(-1, keepdim=True) for tokens in reversed(self._sets)]
-        columns = self._columns[passes]
-        asked = logits.gather(1, columns.clamp(min=0))
-        if sets:
-            of_sets = torch.cat(sets, 1).gather(1, columns.clamp(max=-1) + len(sets))
-            asked = torch.where(columns < 0, of_sets, asked)
-        return asked - logits.logsumexp(-1, keepdim=True)
+        logs, columns = logits.log_softmax(-1), self._columns[passes]
+        asked = logs.gather(1, columns.clamp(min=0))
+        if not self._sets:
+            return asked
+        sets = [logs.gather(1, own.expand(len(logs), -1)).logsumexp(-1) for own in self._sets[::-1]]
+        of_sets = torch.stack(sets, 1).gather(1, columns.clamp(max=-1) + len(sets))
+        return torch.where(columns < 0, of_sets, asked)
 
     def combine(self, read: Tensor) -> Tensor:
         """From [region, pass, column] to [region, trial, 2]: log P(right) and log P(wrong)."""
