@@ -87,8 +87,9 @@ def _report(model: str, contest: Contest, figures: Figures) -> None:
         f"{model}: {len(contest)} pairs of {len(contest.own[0])} tokens, "
         f"{len(contest.layers)} layers × {', '.join(contest.positions)}"
     )
-    columns = ("Contestant", "Version", "Batch, pairs", "Pairs/s", "Peak MiB", "Ours is")
-    print_table(title, (*columns, "Largest difference in log p", "Run"), _rows(figures))
+    columns = ("Contestant", "Version", "Batch, pairs", "Pairs/s", "Slowest round", "Peak MiB")
+    against = ("Ours is", "Largest difference in log p")
+    print_table(title, (*columns, *against, "Run"), _rows(figures))
     if contest.causal:
         print("\nOnly the regions before the target are in reach, and every input ends there.")
     if ours := figures.get("ours"):
@@ -107,7 +108,7 @@ def _rows(figures: Figures) -> Iterator[Row]:
         against: Row = ("", "")
         if ours and own is not ours:
             against = (f"{_ratio(ours, own):.2f}×", _difference(ours, own))
-        measured = (own["batch"], own["pairs_per_s"], own["peak_mib"])
+        measured = (own[key] for key in ("batch", "pairs_per_s", "slowest_pairs_per_s", "peak_mib"))
         yield name, own.get("version", ""), *measured, *against, own["when"]
 
 

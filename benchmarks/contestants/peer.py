@@ -45,7 +45,7 @@ def _rates_by_size(
     if style == "documented":
         few = replace(few, positions=dict(list(few.positions.items())[:2]))
     return {
-        size: max(timed(partial(sweep, size), few[:size])["pairs_per_s"] for _ in range(2))
+        size: timed(partial(sweep, size), few[:size], rounds=2)["pairs_per_s"]
         for size in sorted({min(size, len(contest)) for size in _SIZES[style]})
     }
 

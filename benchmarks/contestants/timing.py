@@ -17,15 +17,22 @@ def warm_up(sweep: Callable[[Contest], Tensor], contest: Contest) -> None:
     sweep(replace(contest[:2], layers=contest.layers[:1]))
 
 
-def timed(sweep: Callable[[Contest], Tensor], contest: Contest) -> dict[str, Any]:
-    """The peak is that of the whole process so far."""
-    start = time.perf_counter()
-    outcomes = sweep(contest)
-    seconds = time.perf_counter() - start
+def timed(sweep: Callable[[Contest], Tensor], contest: Contest, rounds: int = 3) -> dict[str, Any]:
+    """The fastest round counts, since other users of a machine can only slow one down.
+
+    The peak is that of the whole process so far.
+    """
+    times = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        outcomes = sweep(contest)
+        times.append(time.perf_counter() - start)
+    seconds = min(times)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "seconds": seconds,
         "pairs_per_s": len(contest) / seconds,
+        "slowest_pairs_per_s": len(contest) / max(times),
         "peak_mib": peak / (2**20 if sys.platform == "darwin" else 2**10),
         "outcomes": outcomes.flatten().tolist(),
     }
