@@ -1,5 +1,6 @@
 """Linear maps, each on another library's matrix product. All take and give float32 rows."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -19,6 +20,11 @@ ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
 }
 # The row count that weights are packed for. Packed weights serve any count.
 _TYPICAL_ROWS = 1024
+
+# torch and oneDNN each keep the kernels of 1,024 shapes, and every new row count is a shape. That
+# grows a long job by hundreds of MiB. A batch needs under 32, and making one again takes 2 ms.
+for _limit in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+    os.environ.setdefault(_limit, "32")
 
 
 class Linear:
