@@ -1,6 +1,7 @@
 """Extraction against a plain `output_hidden_states` loop that writes the same rows to HDF5.
 
 Both get the same token ids, sorted by length. Loading the model and one warm-up are not timed.
+They take turns, and each one's fastest round counts.
 """
 
 import argparse
@@ -69,6 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=_MODELS, default=_MODELS[0])
     parser.add_argument("--pairs", type=int, default=1000, help="a fifth of them are test pairs")
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     test = arguments.pairs // 5
     workspace = Workspace(arguments.model, template_study("extraction", 4 * test, test))
@@ -87,13 +89,17 @@ def main() -> None:
         few = min(count, max(_SIZES))
         plain_loop(model, layout, trial, few, few)
         size = min(_SIZES, key=lambda size: plain_loop(model, layout, trial, size, few))
-        seconds = {f"plain loop, batch {size}": plain_loop(model, layout, theirs, size, count)}
-        seconds["ours"] = ours(files, layout, own, card.width)
+        rounds = [
+            (plain_loop(model, layout, theirs, size, count), ours(files, layout, own, card.width))
+            for _ in range(arguments.rounds)
+        ]
         difference = float(np.max([_difference(*paths) for paths in zip(theirs, own, strict=True)]))
+    names = (f"plain loop, batch {size}", "ours")
+    seconds = dict(zip(names, zip(*rounds, strict=True), strict=True))
     save("extraction", {"sentences": count, "seconds": seconds, "difference": difference})
     title = f"{card.name}: {count:,} sentences, {len(layout.item):,} rows a layer"
-    rows = [(name, taken, count / taken) for name, taken in seconds.items()]
-    print_table(title, ("Contestant", "Seconds", "Sentences/s"), rows)
+    rows = [(name, min(taken), max(taken), count / min(taken)) for name, taken in seconds.items()]
+    print_table(title, ("Contestant", "Fastest round, s", "Slowest round, s", "Sentences/s"), rows)
     print_targets(
         [
             at_least("against the plain loop", rows[0][1] / rows[1][1], 1.2),
