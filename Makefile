@@ -1,6 +1,8 @@
 PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
+# Region names are in file names, which Snakemake would write in the locale's encoding.
+export PYTHONUTF8 = 1
 
 .PHONY: run install test test-cluster lint
 

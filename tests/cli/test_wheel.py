@@ -75,6 +75,17 @@ def test_init_check_and_run_give_figures_and_the_report(probegrid, project):
     assert "Nothing to be done" in call(probegrid, "run", cwd=project)
 
 
+def test_a_locale_that_lacks_a_regions_letters_stops_nothing(probegrid, project, monkeypatch):
+    for name in ("sentences.csv", "config.yaml"):
+        path = project / name
+        path.write_text(path.read_text("utf-8").replace("SUBJ", "SÜBJ"), "utf-8")
+    monkeypatch.setenv("LC_ALL", "C")
+    monkeypatch.setenv("PYTHONUTF8", "0")
+    assert r"S\xdcBJ=[key]" in call(probegrid, "check", cwd=project)
+    call(probegrid, "run", "scores", "--cores", "2", cwd=project)
+    assert set(api.load_scores(project / "results")["region"].dropna()) - {""} == {"SÜBJ"}
+
+
 def test_the_command_and_the_citation_give_one_version(probegrid):
     cited = yaml.safe_load((ROOT / "CITATION.cff").read_text())["version"]
     assert call(probegrid, "--version").split() == ["probegrid", cited]

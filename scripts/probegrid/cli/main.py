@@ -1,6 +1,7 @@
 """Where does a language model encode a property, and where does it use it?"""
 
 import argparse
+import io
 import sys
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def main() -> None:
     check.add_argument("--configfile", type=Path, default=Path("config.yaml"))
     commands.add_parser("run", help="run the workflow here; further arguments go to Snakemake")
     commands.add_parser("snakefile", help="print the workflow's path, for a Snakemake module")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack the stimuli's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if sys.argv[1:2] == ["run"]:
             packaged.run(sys.argv[2:])

@@ -48,4 +48,6 @@ def run(arguments: Sequence[str]) -> NoReturn:
     # A profile may state the cores itself, and a later `--cores` replaces this one.
     cores = [] if any(a.startswith("--profile") for a in own) else ["--cores", "all"]
     first = ["--quiet", "rules", *cores, "--snakefile", str(snakefile())]
+    # Region names are in file names, which Snakemake would write in the locale's encoding.
+    os.environ["PYTHONUTF8"] = "1"
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *first, *own])
