@@ -89,20 +89,19 @@ def main() -> None:
         few = min(count, max(_SIZES))
         plain_loop(model, layout, trial, few, few)
         size = min(_SIZES, key=lambda size: plain_loop(model, layout, trial, size, few))
-        rounds = [
-            (plain_loop(model, layout, theirs, size, count), ours(files, layout, own, card.width))
-            for _ in range(arguments.rounds)
-        ]
+        plain_times, our_times = [], []
+        for _ in range(arguments.rounds):
+            plain_times.append(plain_loop(model, layout, theirs, size, count))
+            our_times.append(ours(files, layout, own, card.width))
         difference = float(np.max([_difference(*paths) for paths in zip(theirs, own, strict=True)]))
-    names = (f"plain loop, batch {size}", "ours")
-    seconds = dict(zip(names, zip(*rounds, strict=True), strict=True))
+    seconds = {f"plain loop, batch {size}": plain_times, "ours": our_times}
     save("extraction", {"sentences": count, "seconds": seconds, "difference": difference})
     title = f"{card.name}: {count:,} sentences, {len(layout.item):,} rows a layer"
     rows = [(name, min(taken), max(taken), count / min(taken)) for name, taken in seconds.items()]
     print_table(title, ("Contestant", "Fastest round, s", "Slowest round, s", "Sentences/s"), rows)
     print_targets(
         [
-            at_least("against the plain loop", rows[0][1] / rows[1][1], 1.2),
+            at_least("against the plain loop", min(plain_times) / min(our_times), 1.2),
             at_most("largest difference in a state", difference, 1e-3, ""),
         ]
     )
