@@ -1,7 +1,11 @@
 """The model side of the pipeline, wired as its jobs wire it but in one process."""
 
+import importlib
+import json
 from contextlib import ExitStack
 from functools import cache, cached_property, partial
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -10,6 +14,7 @@ import hook_loop
 from probegrid.activations.cache import open_cache
 from probegrid.activations.extraction import extract
 from probegrid.activations.writing import writing_caches
+from probegrid.config.loading import complete_config
 from probegrid.engines.batching import Batcher
 from probegrid.engines.blueprint import open_blueprint, save_blueprint
 from probegrid.engines.checking import check_engines
@@ -20,15 +25,48 @@ from probegrid.interventions.patching import Patcher
 from probegrid.interventions.probed import reflect
 from probegrid.interventions.states import LayerStates
 from probegrid.interventions.sweep import sweep, unscored
+from probegrid.jobs.job import Job
 from probegrid.models.fetching import download, read_tokenizer
 from probegrid.models.loading import load_model
 from probegrid.models.resolving import resolve_model
 from probegrid.stimuli.records import Pair, PairTable, Twin
 from probegrid.tokens.answers import answer_key
 from probegrid.tokens.pairs import tokenise
+from probegrid.workflow.planning import make_plan
 
 CPU = torch.device("cpu")
 ORIGIN = {"model": "tiny", "revision": "abc", "stimuli_sha256": "5" * 64, "key": "k"}
+
+
+def validated(config):
+    """The config with its defaults filled in. Two that mean the same compare equal."""
+    return complete_config(config, "The config")
+
+
+def build(config, *targets):
+    """Runs the jobs behind `targets` here, in the working directory: imports are paid once."""
+    plan, _ = make_plan(validated(config))
+    jobs = [job for own in plan.jobs.values() for job in own.values()]
+    makers = {path: job for job in jobs for own in job.outputs.values() for path in own}
+
+    def make(path):
+        if Path(path).exists():
+            return
+        job = makers[path]
+        for needed in job.inputs:
+            make(needed)
+        spec, paths = json.loads(job.spec), map(Path, job.inputs)
+        inputs = {role: list(islice(paths, count)) for role, count in spec["inputs"]}
+        outputs = {role: list(map(Path, own)) for role, own in job.outputs.items()}
+        scratch = Path("scratch", job.key)
+        for folder in {scratch, *(path.parent for own in outputs.values() for path in own)}:
+            folder.mkdir(parents=True, exist_ok=True)
+        own = Job(job.key, spec["settings"], inputs, outputs, scratch)
+        importlib.import_module(spec["module"]).run(own)
+
+    for target in targets or plan.finals:
+        make(target)
+    return plan
 
 
 def card_of(source, **entry):

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from in_process import build
 from probegrid.verdicts.table import read_verdicts
 from tiny_models import save_tiny_model
-from verdicts.hand_built import BLANKS, WORDS, build, save_hand_built_model, write_pairs
+from verdicts.hand_built import BLANKS, WORDS, save_hand_built_model, write_pairs
 
 LABELS = ("<script>window.ran=1</script>", "$x$")
 END = "=1+1 <img src=x> {{7*7}}"

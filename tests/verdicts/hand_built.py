@@ -1,22 +1,15 @@
-"""A one-block BERT whose weights are set by hand, its stimuli, and a run of the real jobs on them.
+"""A one-block BERT whose weights are set by hand, and its stimuli.
 
 READ carries the label, and the mask attends to it alone. IDLE carries the label, and nothing
 attends to it. BLANK is a word that is drawn without regard to the label.
 """
 
 import csv
-import importlib
-import json
 import random
-from itertools import islice
-from pathlib import Path
 
 import torch
 import transformers
 
-from probegrid.config.loading import complete_config
-from probegrid.jobs.job import Job
-from probegrid.workflow.planning import make_plan
 from tiny_models import WIDTH, save_tiny_model
 
 BLANKS = [first + second for first in "bdfgklmnpr" for second in ("ab", "ed", "ig", "ol", "um")]
@@ -78,29 +71,3 @@ def write_pairs(path, sizes, labels=("singular", "plural"), end="."):
     header = ["pair", "label", "split", "IDLE", "BLANK", "READ", "VERB", "_filler", "_end"]
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter="\t").writerows([header, *rows])
-
-
-def build(config, *targets):
-    """Runs the jobs behind `targets` here, in the working directory: imports are paid once."""
-    plan, _ = make_plan(complete_config(config, "The config"))
-    jobs = [job for own in plan.jobs.values() for job in own.values()]
-    makers = {path: job for job in jobs for own in job.outputs.values() for path in own}
-
-    def make(path):
-        if Path(path).exists():
-            return
-        job = makers[path]
-        for needed in job.inputs:
-            make(needed)
-        spec, paths = json.loads(job.spec), map(Path, job.inputs)
-        inputs = {role: list(islice(paths, count)) for role, count in spec["inputs"]}
-        outputs = {role: list(map(Path, own)) for role, own in job.outputs.items()}
-        scratch = Path("scratch", job.key)
-        for folder in {scratch, *(path.parent for own in outputs.values() for path in own)}:
-            folder.mkdir(parents=True, exist_ok=True)
-        own = Job(job.key, spec["settings"], inputs, outputs, scratch)
-        importlib.import_module(spec["module"]).run(own)
-
-    for target in targets or plan.finals:
-        make(target)
-    return plan

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from in_process import build
 from probegrid.activations.cache import open_cache
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.probes import linear
@@ -18,7 +19,7 @@ from probegrid.verdicts.deciding import decide
 from probegrid.verdicts.effects import Effects, paired_effects
 from probegrid.verdicts.table import read_verdicts
 from probegrid.workflow import stages
-from verdicts.hand_built import build, save_hand_built_model, write_pairs
+from verdicts.hand_built import save_hand_built_model, write_pairs
 
 RUN = "results/s/built"
 REGIONS = ("IDLE", "BLANK", "READ")

@@ -1,4 +1,4 @@
-"""What each release stored still opens whole. A folder here is never remade.
+"""What each release stored still opens whole. A folder in tests/stored is never remade.
 
 Each holds part of that release's results on the model of verdicts/hand_built.py.
 """
@@ -10,7 +10,7 @@ import pytest
 
 from probegrid import __version__, api
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/scores.tsv"))
+RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("stored/*/scores.tsv"))
 
 
 def test_this_release_has_left_its_files():

@@ -1,0 +1,151 @@
+"""Today's code gives the tables of 0.1.0, and offers all that tests/stored/0.1.0 lists.
+
+They share a file so that one worker builds the tiny runs for both.
+"""
+
+import inspect
+import json
+import re
+import subprocess
+import sys
+from copy import deepcopy
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import probegrid
+from in_process import validated
+from probegrid import api
+from release.tables import assert_same_table, read
+from release.tiny_runs import RUNS, STORED, TABLES, lay_out, outputs, snakemake
+
+INTERFACE = yaml.safe_load((STORED / "interface.yaml").read_text(encoding="utf-8"))
+KEYS = [(place, key) for place, keys in INTERFACE["keys"].items() for key in keys]
+
+
+@pytest.mark.parametrize("name", sorted(TABLES))
+def test_a_table_is_the_same(frozen, today, name):
+    paths = [path.relative_to(frozen) for path in frozen.rglob(name)]
+    assert paths
+    for path in paths:
+        assert_same_table(read(today / path), read(frozen / path), path)
+
+
+@pytest.mark.parametrize("changed", ["0.50003", "", "nan", "half"])
+def test_a_changed_cell_is_noticed(changed):
+    frozen = pd.DataFrame({"value": ["0.5", ""]})
+    assert_same_table(pd.DataFrame({"value": ["0.500003", ""], "new": "x"}), frozen, "table")
+    with pytest.raises(AssertionError):
+        assert_same_table(pd.DataFrame({"value": [changed, ""]}), frozen, "table")
+
+
+def config_with(place, key=None, value=None):
+    """The least config that has `place`, with a key such as `mlp.units` set there."""
+    model = {"source": "owner/tiny"}
+    study = {"name": "s", "kind": "pairs", "table": "a.tsv", "target": "VERB"}
+    if place not in ("top", "model", "pairs"):
+        study = {"name": "s", "kind": place, "table": "a.tsv"}
+    config = {"models": [model], "studies": [study]}
+    if key:
+        *outer, last = key.split(".")
+        owner = {"top": config, "model": model}.get(place, study)
+        for name in outer:
+            owner = owner.setdefault(name, {})
+        owner[last] = deepcopy(value)
+    return config
+
+
+@pytest.mark.parametrize(("place", "key"), KEYS)
+def test_a_config_key_keeps_its_default_and_its_values(place, key):
+    frozen, usual = INTERFACE["keys"][place][key], validated(config_with(place))
+    if "default" in frozen:
+        assert validated(config_with(place, key, frozen["default"])) == usual
+    for value in frozen["others"]:
+        assert validated(config_with(place, key, value)) != usual
+
+
+@pytest.mark.parametrize("source", INTERFACE["sources"], ids=lambda source: str(source["given"]))
+def test_a_source_of_stimuli_keeps_its_defaults(source):
+    def study(**keys):
+        return validated({"models": ["owner/tiny"], "studies": [{"name": "s", **keys}]})
+
+    assert study(**source["given"]) == study(**source["given"], **source.get("defaults", {}))
+
+
+@pytest.mark.parametrize("command", INTERFACE["commands"])
+def test_a_command_keeps_its_flags(command):
+    main = "from probegrid.cli.main import main; main()"
+    shown = subprocess.run(
+        [sys.executable, "-c", main, *command.split()[1:], "--help"],
+        cwd=probegrid.snakefile().parent / "scripts",
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert set(INTERFACE["commands"][command]) <= set(re.findall(r"[\w-]+", shown.stdout))
+
+
+def test_the_workflow_keeps_its_rules_targets_and_paths(tmp_path):
+    frozen = json.loads((STORED / "workflow.json").read_text())
+    lay_out(tmp_path)
+    run = probegrid.snakefile(), tmp_path, RUNS["tuned"]
+    rules = re.findall(r"^\w+", snakemake(*run, "--list-rules"), re.MULTILINE)
+    assert set(frozen["rules"]) <= set(rules)
+    assert set(frozen["paths"]) <= set(outputs(*run))
+
+
+def test_provenance_keeps_its_keys(today):
+    record = json.loads((today / "general/results/pair/bert/provenance.json").read_text())
+    for key, inner in INTERFACE["provenance"].items():
+        assert key in record
+        assert [name for name in inner if name not in record[key]] == []
+
+
+def test_a_cache_and_a_probe_keep_their_arrays(today):
+    results = today / "tuned/results"
+    with h5py.File(results / "pair/bert/activations/layer_1.h5") as cache:
+        assert set(INTERFACE["cache"]["datasets"]) <= set(cache)
+        assert set(INTERFACE["cache"]["attributes"]) <= set(cache.attrs)
+    for method, arrays in INTERFACE["probe_files"].items():
+        with np.load(results / f"tagging/bert/cells/{method}/word/1.probe.npz") as probe:
+            assert set(arrays) <= set(probe)
+
+
+def assert_takes(function, frozen):
+    """The old parameters come first, by position or name, and any new one has a default."""
+    parameters = list(inspect.signature(function).parameters.values())
+    old, new = parameters[: len(frozen)], parameters[len(frozen) :]
+    assert [str(own.replace(annotation=own.empty)) for own in old] == frozen
+    assert all(own.kind is own.POSITIONAL_OR_KEYWORD for own in old)
+    assert all(own.default is not own.empty for own in new)
+
+
+@pytest.mark.parametrize("name", INTERFACE["api"])
+def test_a_function_keeps_its_signature(name):
+    assert_takes(getattr(api, name), INTERFACE["api"][name])
+
+
+def test_the_api_returns_what_it_did(today):
+    folder, frozen = today / "tuned", INTERFACE["returned"]
+    results = folder / "results"
+    rows, states = api.load_cache("pair", "bert", "SUBJ", 1, results)
+    frames = {
+        "load_scores": api.load_scores(results),
+        "load_items": api.load_items("pair", "bert", results),
+        "load_cache": rows,
+        "sweep": api.sweep(str(folder / "bert"), folder / "pairs.tsv", "VERB", layers=[1]),
+    }
+    for name, frame in frames.items():
+        assert list(frame.columns[: len(frozen[name])]) == frozen[name]
+    assert (states.shape, states.dtype) == ((len(rows), 32), np.float32)
+
+    probe, labels = api.load_probe("pair", "bert", "SUBJ", 1, results=results)
+    assert labels == ["plural", "singular"]
+    assert [own.shape for own in (*probe.weights, *probe.biases)] == [(32, 2), (2,)]
+    assert probe.activation == "none"
+    assert_takes(type(probe), frozen["Probe"])
+    for method, parameters in frozen["Probe methods"].items():
+        assert_takes(getattr(probe, method), parameters)
