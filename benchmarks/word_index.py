@@ -16,9 +16,8 @@ from probegrid.models.fetching import download, read_tokenizer
 from probegrid.models.resolving import resolve_model
 from probegrid.probes import mlp
 from probegrid.probes.examples import Examples, Task
-from probegrid.stimuli.corpora import attractors
-from probegrid.stimuli.records import SPLITS
-from probegrid.stimuli.source import Source
+from probegrid.stimuli import attractors
+from probegrid.stimuli.records import SPLITS, Recipe, Source
 from probegrid.tokens.items import Items
 from probegrid.tokens.marks import masked_words
 
@@ -30,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("text", type=Path, help="a .text file of sentences, beside its .gold")
     source = Source("", {"table": parser.parse_args().text})
-    corpus = attractors.build(source, size=SIZE, seed=0, split_by=None, balance=False)
+    corpus = attractors.build(source, Recipe(size=SIZE, balance=False))
     checkpoint = resolve_model({"name": MODEL, "source": MODEL}, lambda files: "").checkpoint
     download(checkpoint)
     tokenizer = read_tokenizer(checkpoint)

@@ -1,7 +1,7 @@
 import pytest
 
-from probegrid.stimuli.corpora.catalogue import named_corpus
-from probegrid.stimuli.source import Source
+from probegrid.stimuli.catalogue import named_corpus
+from probegrid.stimuli.records import Source
 
 
 @pytest.fixture

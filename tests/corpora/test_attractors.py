@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora import attractors, linzen_table
-from probegrid.stimuli.source import Source
+from probegrid.stimuli import attractors
+from probegrid.stimuli.records import Recipe, Source
 
 HEADER = (
     "sentence\torig_sentence\tsubj\tverb\tverb_pos\tverb_index\tn_intervening\tn_diff_intervening\n"
@@ -20,7 +20,9 @@ def row(n, index=3, nouns=0, others=0):
 
 
 def build(path, size=None, split_by=None):
-    return attractors.build(Source("", {"table": path}), size=size, seed=0, split_by=split_by)
+    return attractors.build(
+        Source("", {"table": path}), Recipe(size=size, seed=0, split_by=split_by)
+    )
 
 
 def verbs(corpus):
@@ -30,7 +32,7 @@ def verbs(corpus):
 @pytest.fixture(params=["sheet", "stream"])
 def table(request, write, monkeypatch):
     if request.param == "stream":
-        monkeypatch.setattr(linzen_table, "STREAM_FROM_BYTES", 0)
+        monkeypatch.setattr(attractors, "STREAM_FROM_BYTES", 0)
     return lambda rows: write("t.tsv.gz", gzip.compress((HEADER + "".join(rows)).encode()))
 
 
@@ -98,7 +100,9 @@ def test_a_bad_table_row_is_refused(table, bad, message):
 
 @pytest.mark.parametrize("size", [None, {"train": 601, "dev": 100, "test": 300}])
 def test_the_stand_in_is_balanced_in_every_count_and_split(public, size):
-    corpus = attractors.build(public("linzen", "attractors"), size=size, seed=0, split_by=None)
+    corpus = attractors.build(
+        public("linzen", "attractors"), Recipe(size=size, seed=0, split_by=None)
+    )
     cells = Counter(
         (s.split, s.annotations["attractors"], s.marks[0].label) for s in corpus.sentences
     )
@@ -111,5 +115,5 @@ def test_the_stand_in_is_balanced_in_every_count_and_split(public, size):
 
 def test_the_stand_in_without_balance(public):
     source = public("linzen", "attractors")
-    corpus = attractors.build(source, size=None, seed=0, split_by=None, balance=False)
+    corpus = attractors.build(source, Recipe(size=None, seed=0, split_by=None, balance=False))
     assert Counter(s.split for s in corpus.sentences) == {"train": 4491, "dev": 749, "test": 2245}

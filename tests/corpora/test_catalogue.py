@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora.catalogue import named_corpus
+from probegrid.stimuli.catalogue import named_corpus
 
 TASKS = [
     "sentence_length",

@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora import tagging
-from probegrid.stimuli.source import Source
-from probegrid.stimuli.treebanks.conllu import read_conllu
+from probegrid.stimuli import tagging
+from probegrid.stimuli.records import Recipe, Source
+from probegrid.stimuli.trees import read_conllu
 
 TREEBANK = """\
 # newdoc
@@ -34,7 +34,7 @@ OTHER = TREEBANK.replace("Zoë", "Ida").replace("Wald", "Haus")
 
 def build(write, label="upos"):
     source = Source("", {"train": write("a/x", TREEBANK), "test": write("b/x", OTHER)})
-    return tagging.build(source, size={"dev": 0}, seed=0, split_by=None, label=label)
+    return tagging.build(source, Recipe(size={"dev": 0}, seed=0, split_by=None, label=label))
 
 
 def marked(sentence):
@@ -115,7 +115,7 @@ def test_an_unknown_label_lists_the_choices(write):
 def test_the_german_treebank(shared):
     files = {"train": "de_gsd-ud-dev.conllu", "test": "de_gsd-ud-test.conllu"}
     source = Source("", {role: shared / "data/ud" / name for role, name in files.items()})
-    corpus = tagging.build(source, size=None, seed=0, split_by=None)
+    corpus = tagging.build(source, Recipe(size=None, seed=0, split_by=None))
     assert Counter(s.split for s in corpus.sentences) == {"train": 634, "dev": 159, "test": 977}
     assert sum("fused" in item.reason for item in corpus.dropped) == 876
 

@@ -7,9 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora import download as downloader
-from probegrid.stimuli.corpora.catalogue import RemoteFile
-from probegrid.stimuli.corpora.download import download
+from probegrid.stimuli import catalogue as downloader
+from probegrid.stimuli.catalogue import RemoteFile, download
 
 BODY = b"hello\n"
 SHA256 = hashlib.sha256(BODY).hexdigest()

@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora import phrases
-from probegrid.stimuli.corpora.conll2000 import read_chunks
-from probegrid.stimuli.source import Source
+from probegrid.stimuli import phrases
+from probegrid.stimuli.phrases import read_chunks
+from probegrid.stimuli.records import Recipe, Source
 
 CHUNKS = """\
 # a comment
@@ -55,22 +55,22 @@ def test_chunks_are_marked(write, content):
 def test_bad_chunks_are_refused(write, right, wrong, message):
     source = Source("", {"table": write("c.txt", CHUNKS.replace(right, wrong))})
     with pytest.raises(UserError, match=message):
-        phrases.build(source, size=None, seed=0, split_by=None)
+        phrases.build(source, Recipe(size=None, seed=0, split_by=None))
 
 
 def test_size_counts_spans_and_a_non_chunk_is_no_chunk(write):
     text = "".join(f"owl NN B-NP\n{n} CD I-NP\nhoots VBZ B-VP\n\n" for n in range(50))
     source = Source("", {"table": write("c.txt", text)})
-    corpus = phrases.build(source, size={"train": 50, "test": 20}, seed=0, split_by=None)
+    corpus = phrases.build(source, Recipe(size={"train": 50, "test": 20}, seed=0, split_by=None))
     spans = [(s.text[m.start : m.end], m.label) for s in corpus.sentences for m in s.marks]
     assert Counter(label for _, label in spans) == {"NP": 30, "VP": 30, "none": 10}
     chunks = {"hoots", *(f"owl {n}" for n in range(50))}
     assert all((words in chunks) == (label != "none") for words, label in spans)
-    assert corpus != phrases.build(source, size={"test": 70}, seed=1, split_by=None)
+    assert corpus != phrases.build(source, Recipe(size={"test": 70}, seed=1, split_by=None))
 
 
 def test_conll2000(public):
-    corpus = phrases.build(public("conll2000", "phrases"), size=None, seed=0, split_by=None)
+    corpus = phrases.build(public("conll2000", "phrases"), Recipe(size=None, seed=0, split_by=None))
     labels = Counter(mark.label for s in corpus.sentences for mark in s.marks)
     assert (labels.total(), labels["none"]) == (3500, 500)
     assert {s.split for s in corpus.sentences} == {"test"}

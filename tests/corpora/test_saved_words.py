@@ -1,8 +1,8 @@
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora.conll2000 import read_chunks
-from probegrid.stimuli.treebanks.conllu import read_conllu
+from probegrid.stimuli.phrases import read_chunks
+from probegrid.stimuli.trees import read_conllu
 
 FORMATS = pytest.mark.parametrize(
     ("row", "read"),

@@ -5,9 +5,8 @@ import pytest
 from openpyxl import Workbook
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora import sentences
-from probegrid.stimuli.records import Dropped, Mark
-from probegrid.stimuli.source import Source
+from probegrid.stimuli import sentences
+from probegrid.stimuli.records import Dropped, Mark, Recipe, Source
 
 SENTEVAL = """\
 tr\tPAST\t" It rained .
@@ -19,7 +18,7 @@ te\tPRES\tIt hails .
 
 
 def build(size=None, split_by=None, **files):
-    return sentences.build(Source("", files), size=size, seed=0, split_by=split_by)
+    return sentences.build(Source("", files), Recipe(size=size, seed=0, split_by=split_by))
 
 
 def rows(numbers):
@@ -144,6 +143,6 @@ def test_copies_vote_on_their_label(write):
 
 def test_the_xprobe_files_are_pooled(public):
     source = public("xprobe/subj_number", "sentences")
-    corpus = sentences.build(source, size=None, seed=0, split_by=None)
+    corpus = sentences.build(source, Recipe(size=None, seed=0, split_by=None))
     assert len({s.text for s in corpus.sentences}) == len(corpus.sentences) == 19885
     assert len(corpus.dropped) == 115

@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probegrid.errors import UserError
-from probegrid.stimuli.sampling import sample
-from probegrid.stimuli.splits import assign_splits
+from probegrid.stimuli.splits import assign_splits, sample
 
 
 def names(count):

@@ -1,6 +1,6 @@
 import pytest
 
-from probegrid.stimuli.generator.template import load_template
+from probegrid.stimuli.templates import load_template
 
 TEMPLATE = """\
 lexicons: [words.yaml]

@@ -4,9 +4,9 @@ from functools import cache
 
 import pytest
 
-from probegrid.stimuli.generator.lexicon import read_lexicons
-from probegrid.stimuli.generator.sampling import generate
-from probegrid.stimuli.generator.template import load_template, template_files
+from probegrid.stimuli.generator import generate
+from probegrid.stimuli.lexicons import read_lexicons
+from probegrid.stimuli.templates import load_template, template_files
 
 FLIPPED = {
     "subject_number": {"ART1", "SUBJ", "VERB"},

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.generator.sampling import generate
-from probegrid.stimuli.generator.template import load_template
+from probegrid.stimuli.generator import generate
+from probegrid.stimuli.templates import load_template
 
 
 def size(train, dev=0, test=0):
@@ -90,8 +90,8 @@ def test_bad_split_by(small, column, message):
 
 def test_the_seed_alone_decides():
     code = (
-        "from probegrid.stimuli.generator.sampling import generate;"
-        "from probegrid.stimuli.generator.template import load_template;"
+        "from probegrid.stimuli.generator import generate;"
+        "from probegrid.stimuli.templates import load_template;"
         f"print(ascii(generate(load_template('agreement_pp'), {size(9, 3, 3)}, 1, 'SUBJ')))"
     )
     env = {**os.environ, "PYTHONHASHSEED": "7", "PYTHONPATH": os.pathsep.join(sys.path)}

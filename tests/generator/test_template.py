@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from probegrid.errors import UserError
-from probegrid.stimuli.generator.sampling import generate
-from probegrid.stimuli.generator.template import load_template, template_files
+from probegrid.stimuli.generator import generate
+from probegrid.stimuli.templates import load_template, template_files
 
 ONE = {"train": 1, "dev": 0, "test": 0}
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.pairs.blimp import read_blimp
+from probegrid.stimuli.blimp import read_blimp
 
 
 def record(good, bad, word, after):

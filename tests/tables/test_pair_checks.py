@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.pairs.checks import settle_pairs
-from probegrid.stimuli.records import Pair, PairTable, Twin
+from probegrid.stimuli.pairs import settle_pairs
+from probegrid.stimuli.records import Pair, PairTable, Recipe, Twin
 
 
 def pair(n, split="", *, noun=None, verbs=("is", "are"), flip=False, label="singular"):
@@ -20,7 +20,7 @@ def pair(n, split="", *, noun=None, verbs=("is", "are"), flip=False, label="sing
 def settle(pairs, **settings):
     defaults = {"target": "VERB", "answers": "pair", "size": None, "split_by": None, "seed": 0}
     table = PairTable(("SUBJ", "VERB", "_end"), tuple(pairs))
-    return settle_pairs(table, source="t.csv", **defaults | settings)
+    return settle_pairs(table, "t.csv", Recipe(**defaults | settings))
 
 
 PAIRS = [pair(n) for n in range(24)]

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.pairs.table import read_pairs
 from probegrid.stimuli.records import Pair, PairTable, Twin
+from probegrid.stimuli.table import read_pairs
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

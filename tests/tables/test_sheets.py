@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probegrid.errors import UserError
-from probegrid.stimuli.spreadsheets.reading import read_sheet
+from probegrid.stimuli.sheets import read_sheet
 from probegrid.text import clean
 
 HEADER = ["pair", "label", "A", "B"]

@@ -3,11 +3,10 @@ import json
 import pytest
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora.sentence_sheet import read_sentence_sheet
-from probegrid.stimuli.pairs.blimp import read_blimp
-from probegrid.stimuli.pairs.sources import build
-from probegrid.stimuli.pairs.table import read_pairs
-from probegrid.stimuli.source import Source
+from probegrid.stimuli.blimp import read_blimp
+from probegrid.stimuli.records import Recipe, Source
+from probegrid.stimuli.sentences import read_sentence_sheet
+from probegrid.stimuli.table import build, read_pairs
 
 
 def test_annotations_that_differ_in_case_are_one_subset(tmp_path):
@@ -36,4 +35,4 @@ def test_a_label_that_is_nearly_another_is_refused_however_often_it_occurs(tmp_p
     (path := tmp_path / "t.csv").write_text("pair,label,SUBJ,VERB\n" + "".join(rows), "utf-8")
     source = Source("", {"table": path})
     with pytest.raises(UserError, match=f"row 15: the label '{slip}' is nearly 'pl'"):
-        build(source, size={}, seed=0, split_by=None, target="VERB", both_directions=None)
+        build(source, Recipe(size={}, seed=0, split_by=None, target="VERB", both_directions=None))

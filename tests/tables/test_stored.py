@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from probegrid.stimuli.pairs.table import read_pairs
 from probegrid.stimuli.records import Corpus, Mark, Pair, PairTable, Sentence, Twin
-from probegrid.stimuli.stored import read_stimuli, write_stimuli
+from probegrid.stimuli.storage import read_stimuli, write_stimuli
+from probegrid.stimuli.table import read_pairs
 from probegrid.text import clean
 
 WORDS = ["", "null", "NA", "nan", "007", '"', '""', '"Well,"', '"No', "a,b", "#1", "\\t", "猫"]

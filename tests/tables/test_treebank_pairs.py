@@ -2,7 +2,7 @@ import pytest
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
-from probegrid.stimuli.treebanks.pairs import treebank_pairs
+from probegrid.stimuli.treebank import treebank_pairs
 
 FINITE = "Mood=Ind|Tense=Pres|VerbForm=Fin"
 WORDS = {

@@ -12,10 +12,9 @@ import pandas as pd
 from probegrid.errors import UserError
 from probegrid.models.resolving import resolve_model
 from probegrid.scores.tidy import UNTOUCHED
-from probegrid.stimuli.pairs.answers import check_answers
-from probegrid.stimuli.pairs.checks import check_target
-from probegrid.stimuli.pairs.table import read_pairs
+from probegrid.stimuli.pairs import check_answers, check_target
 from probegrid.stimuli.records import PairTable
+from probegrid.stimuli.table import read_pairs
 from probegrid.tokens.answers import answer_key
 from probegrid.tokens.pairs import tokenise
 from probegrid.tokens.trials import MASK

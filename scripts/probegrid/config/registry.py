@@ -43,7 +43,7 @@ _INFORMATION = ("v_information", "codelength")
 
 KINDS = {
     "pairs": Kind(
-        stimuli="probegrid.stimuli.pairs.sources:build",
+        stimuli="probegrid.stimuli.table:build",
         tokens="probegrid.tokens.pairs:tokenise",
         sources=("template", "table", "blimp", "treebank"),
         probes=("linear",),
@@ -53,7 +53,7 @@ KINDS = {
         interventions=("interchange", "reflection"),
     ),
     "phrases": Kind(
-        stimuli="probegrid.stimuli.corpora.phrases:build",
+        stimuli="probegrid.stimuli.phrases:build",
         tokens="probegrid.tokens.marks:spans",
         sources=_CORPUS,
         probes=("kmeans",),
@@ -61,7 +61,7 @@ KINDS = {
         region="span",
     ),
     "tagging": Kind(
-        stimuli="probegrid.stimuli.corpora.tagging:build",
+        stimuli="probegrid.stimuli.tagging:build",
         tokens="probegrid.tokens.marks:words",
         sources=_CORPUS,
         probes=("linear", "mlp"),
@@ -71,7 +71,7 @@ KINDS = {
         reading=("label",),
     ),
     "sentences": Kind(
-        stimuli="probegrid.stimuli.corpora.sentences:build",
+        stimuli="probegrid.stimuli.sentences:build",
         tokens="probegrid.tokens.marks:sentences",
         sources=_CORPUS,
         probes=("mlp",),
@@ -81,7 +81,7 @@ KINDS = {
         tokenising=("pooling",),
     ),
     "attractors": Kind(
-        stimuli="probegrid.stimuli.corpora.attractors:build",
+        stimuli="probegrid.stimuli.attractors:build",
         tokens="probegrid.tokens.marks:masked_words",
         sources=_CORPUS,
         probes=("mlp",),
@@ -90,6 +90,13 @@ KINDS = {
         region="word",
         reading=("balance",),
     ),
+}
+
+# The builders of pairs that come from no table, by the study's key.
+PAIR_SOURCES = {
+    "template": "probegrid.stimuli.generator:build",
+    "blimp": "probegrid.stimuli.blimp:build",
+    "treebank": "probegrid.stimuli.treebank:build",
 }
 
 PROBES = {"linear": "probegrid.probes.linear:fit", "mlp": "probegrid.probes.mlp:fit"}

@@ -6,7 +6,7 @@ from typing import Any
 from probegrid.config.registry import INTERVENTIONS, KINDS, PROBES, Kind
 from probegrid.config.validation import choose, schema, with_defaults
 from probegrid.errors import UserError
-from probegrid.stimuli.generator.template import load_template
+from probegrid.stimuli.templates import load_template
 
 # The protocol of Hanna et al. 2023.
 TEMPLATE_SIZE = {"train": 4000, "dev": 1000, "test": 1000}

@@ -3,8 +3,7 @@
 import os
 
 from probegrid.jobs.job import Job
-from probegrid.stimuli.corpora.catalogue import RemoteFile
-from probegrid.stimuli.corpora.download import download
+from probegrid.stimuli.catalogue import RemoteFile, download
 
 
 def run(job: Job) -> None:

@@ -2,7 +2,7 @@
 
 from probegrid.jobs.dropped import write_dropped
 from probegrid.jobs.job import Job
-from probegrid.stimuli.stored import read_stimuli
+from probegrid.stimuli.storage import read_stimuli
 from probegrid.tokens.tokenised import Tokenised, check_tokenised
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import save_trials

@@ -1,11 +1,47 @@
-"""What every source of stimuli gives: a table of pairs, or a corpus of marked sentences."""
+"""What a builder of stimuli takes, and what it gives: pairs, or a corpus of marked sentences."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 SPLITS = ("train", "dev", "test")
 # The label of a span that is no phrase.
 NO_CHUNK = "none"
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a study's stimuli are read from.
+
+    `corpus` names a corpus or a template, and is empty for the user's own files. `files` is keyed
+    by role; a role that is a split's name gives the file's sentences that split. `encoding` is
+    that of the text files, or None to have it detected.
+    """
+
+    corpus: str
+    files: Mapping[str, Path]
+    encoding: str | None = None
+
+    def __str__(self) -> str:
+        return self.corpus or ", ".join(str(path) for path in self.files.values())
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of a study that shape its stimuli, named as in the config.
+
+    Pairs use `target`, `both_directions` and `answers`, which is only checked against them.
+    Tagging uses `label`, and attractors `balance`.
+    """
+
+    size: Mapping[str, int] = field(default_factory=dict)
+    seed: int = 0
+    split_by: str | None = None
+    target: str = ""
+    both_directions: bool | None = None
+    answers: str | Mapping[str, Sequence[str]] | None = None
+    label: str = "upos"
+    balance: bool = True
 
 
 @dataclass(frozen=True, slots=True)

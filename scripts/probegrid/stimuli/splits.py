@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from probegrid.errors import UserError
 from probegrid.stimuli.records import SPLITS
@@ -10,6 +11,7 @@ from probegrid.stimuli.records import SPLITS
 DEFAULT_RATIO = {"train": 4, "dev": 1, "test": 1}
 # A label too rare for all three splits is needed most in train, and then in test.
 _BY_NEED = ("train", "test", "dev")
+Item = TypeVar("Item")
 
 
 def proportions(
@@ -78,3 +80,26 @@ def _strata(members: Mapping[str, list[str]], rng: random.Random) -> list[list[s
         large = sum(len(members[group]) for group in stratum) / 6
         stratum.sort(key=lambda group: len(members[group]) <= large)
     return strata
+
+
+def sample(
+    items: Sequence[Item], strata: Sequence[str], limit: int | None, seed: int
+) -> list[Item]:
+    """At most `limit` items in their own order, each stratum in proportion.
+
+    >>> sorted(sample("aaaaaabbb", "aaaaaabbb", 3, seed=0))
+    ['a', 'a', 'b']
+    """
+    if limit is None or limit >= len(items):
+        return list(items)
+    rng = random.Random(seed)
+    members: dict[str, list[int]] = {}
+    for index, stratum in enumerate(strata):
+        members.setdefault(stratum, []).append(index)
+    # Each stratum is spread evenly over 0 to 1, so any start of the merged order is in proportion.
+    places = []
+    for indices in members.values():
+        rng.shuffle(indices)
+        offset = rng.random()
+        places += [((rank + offset) / len(indices), index) for rank, index in enumerate(indices)]
+    return [items[index] for index in sorted(index for _, index in sorted(places)[:limit])]

@@ -7,7 +7,7 @@ from typing import Any
 
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Twin
-from probegrid.stimuli.sampling import sample
+from probegrid.stimuli.splits import sample
 from probegrid.tokens.alignment import UnalignedError, encode_whole, tokens_of, too_long
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder, single_tokens

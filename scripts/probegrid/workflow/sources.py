@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from probegrid.config.registry import KINDS
-from probegrid.stimuli.corpora.attractors import companions
-from probegrid.stimuli.corpora.catalogue import named_corpus
-from probegrid.stimuli.generator.template import template_files
+from probegrid.config.registry import KINDS, PAIR_SOURCES
+from probegrid.stimuli.attractors import companions
+from probegrid.stimuli.catalogue import named_corpus
 from probegrid.stimuli.joining import join_cells
-from probegrid.stimuli.records import SPLITS, Corpus, PairTable
-from probegrid.stimuli.source import Source
-from probegrid.stimuli.stored import annotation_names
+from probegrid.stimuli.records import SPLITS, Corpus, PairTable, Recipe, Source
+from probegrid.stimuli.storage import annotation_names
+from probegrid.stimuli.templates import template_files
 from probegrid.workflow import needs, stages
 from probegrid.workflow.fingerprints import fingerprint
 from probegrid.workflow.memo import file_hash, remembered
@@ -55,6 +54,7 @@ class Stimuli:
 
 def plan_stimuli(plan: Plan, study: Mapping[str, Any], corpora: str | None) -> Stimuli:
     kind = KINDS[study["kind"]]
+    builder = next((PAIR_SOURCES[key] for key in PAIR_SOURCES if key in study), kind.stimuli)
     name, note = study.get("template") or study.get("corpus", ""), ""
     files, hashes, watched = _own_files(study), {}, []
     if "template" in study:
@@ -75,7 +75,7 @@ def plan_stimuli(plan: Plan, study: Mapping[str, Any], corpora: str | None) -> S
 
     options = {key: study[key] for key in ("size", "seed", "split_by", *kind.reading)}
     settings = {
-        "code": kind.stimuli,
+        "code": builder,
         "corpus": name,
         "roles": sorted(files),
         "options": options,
@@ -86,8 +86,8 @@ def plan_stimuli(plan: Plan, study: Mapping[str, Any], corpora: str | None) -> S
     if all(path.is_file() for path in files.values()):
         # The answers are only checked here: changing them must not make the stimuli stale.
         checked = options | ({"answers": study["answers"]} if "answers" in study else {})
-        code = fingerprint(__name__, kind.stimuli.partition(":")[0])
-        build = partial(_build, kind.stimuli, Source(name, files), checked)
+        code = fingerprint(__name__, builder.partition(":")[0])
+        build = partial(_build, builder, Source(name, files), checked)
         key = [settings, checked, hashes, code]
         survey = Survey(**remembered(key, lambda: vars(_survey(build(), study))))
     else:
@@ -100,7 +100,7 @@ def plan_stimuli(plan: Plan, study: Mapping[str, Any], corpora: str | None) -> S
 
 
 def _build(code: str, source: Source, options: Mapping[str, Any]) -> PairTable | Corpus:
-    return pkgutil.resolve_name(code)(source, **options)
+    return pkgutil.resolve_name(code)(source, Recipe(**options))
 
 
 def _own_files(study: Mapping[str, Any]) -> dict[str, Path]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.labels import unify_labels
-from probegrid.stimuli.records import Dropped, Pair, PairTable, Twin
-from probegrid.stimuli.spreadsheets.grid import MAX_TABLE_BYTES, check_sentence_length
-from probegrid.stimuli.spreadsheets.json_lines import cell_text, read_objects
+from probegrid.stimuli.pairs import settle_pairs
+from probegrid.stimuli.records import Dropped, Pair, PairTable, Recipe, Source, Twin
+from probegrid.stimuli.sheets import MAX_TABLE_BYTES, cell_text, check_sentence_length, read_objects
 from probegrid.text import decode, read_bytes
 
 COLUMNS = ("_before", "CUE", "BETWEEN", "TARGET", "_after")
@@ -19,6 +19,11 @@ _PREFIXES = ("two_prefix_prefix_good", "two_prefix_prefix_bad")
 _WORD = "two_prefix_word"
 _LABELS = ("grammatical", "ungrammatical")
 _MISMATCH = "the prefix and the target do not spell the sentence"
+
+
+def build(source: Source, recipe: Recipe) -> PairTable:
+    """The pairs of a BLiMP file, checked and split."""
+    return settle_pairs(read_blimp(source.files["blimp"]), str(source), recipe)
 
 
 def read_blimp(path: Path) -> PairTable:

@@ -6,12 +6,21 @@ from itertools import pairwise
 from pathlib import Path
 
 from probegrid.errors import UserError
+from probegrid.stimuli.clauses import (
+    OTHER_NUMBER,
+    Attested,
+    Clause,
+    determiner_of,
+    find_clauses,
+    is_regular,
+    obstacle,
+    relation,
+)
 from probegrid.stimuli.joining import join_cells
-from probegrid.stimuli.records import Dropped, Pair, PairTable, Twin
-from probegrid.stimuli.spreadsheets.grid import check_sentence_length
-from probegrid.stimuli.treebanks.attested import OTHER_NUMBER, Attested, determiner_of, is_regular
-from probegrid.stimuli.treebanks.clauses import Clause, find_clauses, obstacle, relation
-from probegrid.stimuli.treebanks.conllu import read_conllu
+from probegrid.stimuli.pairs import settle_pairs
+from probegrid.stimuli.records import Dropped, Pair, PairTable, Recipe, Source, Twin
+from probegrid.stimuli.sheets import check_sentence_length
+from probegrid.stimuli.trees import read_conllu
 
 COLUMNS = ("_before", "SUBJ", "BETWEEN", "VERB", "_after")
 
@@ -20,6 +29,12 @@ _LABELS = {"Sing": "singular", "Plur": "plural"}
 
 class _NoTwinError(Exception):
     """Its message is the reason that the clause is dropped for."""
+
+
+def build(source: Source, recipe: Recipe) -> PairTable:
+    """The pairs that a treebank's files attest, checked and split."""
+    paths = [source.files[role] for role in sorted(source.files)]
+    return settle_pairs(treebank_pairs(paths), str(source), recipe)
 
 
 def treebank_pairs(paths: Sequence[Path]) -> PairTable:

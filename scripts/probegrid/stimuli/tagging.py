@@ -5,23 +5,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpora.gathering import gather
-from probegrid.stimuli.corpora.partition import Size, split_and_sample
-from probegrid.stimuli.corpora.spelling import unify_spellings
-from probegrid.stimuli.records import Corpus, Dropped, Mark, Sentence
-from probegrid.stimuli.source import Source
-from probegrid.stimuli.treebanks.conllu import COLUMNS, Tree, Word, read_conllu
+from probegrid.stimuli.corpus import gather, split_and_sample, unify_spellings
+from probegrid.stimuli.records import Corpus, Dropped, Mark, Recipe, Sentence, Source
+from probegrid.stimuli.trees import COLUMNS, Tree, Word, read_conllu
 
 
-def build(
-    source: Source, *, size: Size, seed: int, split_by: str | None, label: str = "upos"
-) -> Corpus:
+def build(source: Source, recipe: Recipe) -> Corpus:
     """A mark on every word that has the label and letters of its own."""
-    corpus = gather(source, lambda path: _read(path, label))
+    corpus = gather(source, lambda path: _read(path, recipe.label))
     # In the other columns, case can tell two labels apart.
-    if label.casefold() in ("upos", "deprel"):
+    if recipe.label.casefold() in ("upos", "deprel"):
         corpus = unify_spellings(corpus, source)
-    return split_and_sample(corpus, source, size, seed, split_by)
+    return split_and_sample(corpus, source, recipe.size, recipe.seed, recipe.split_by)
 
 
 def _read(path: Path, label: str) -> Corpus:

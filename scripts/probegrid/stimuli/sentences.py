@@ -1,21 +1,69 @@
-"""Labelled sentences without a header, in the formats of SentEval and X-PROBE.
-
-Neither format has quoting: a quotation mark is part of the sentence.
-"""
+"""The stimuli of `kind: sentences`: one label for each whole sentence."""
 
 import re
 from collections import Counter
 from pathlib import Path
+from zipfile import is_zipfile
 
 from probegrid.errors import UserError
+from probegrid.stimuli.corpus import gather, split_and_sample, unify_spellings
 from probegrid.stimuli.labels import read_split
-from probegrid.stimuli.records import Corpus, Mark, Sentence
-from probegrid.text import clean
+from probegrid.stimuli.records import Corpus, Mark, Recipe, Sentence, Source
+from probegrid.stimuli.sheets import read_sheet
+from probegrid.stimuli.table import read_annotations
+from probegrid.text import clean, read_text
 
+_LINES_TO_TELL_FORMAT = 30
+_SENTEVAL_START = re.compile(r"\s*(?:tr|va|te|train|dev|test)\s*\t.*\t\s*\S", re.IGNORECASE)
+REQUIRED = ("sentence", "label")
 # A line's number and its fields.
 _Row = tuple[int, list[str]]
 _SENTEVAL_ROW = "A SentEval row is tr, va or te, the label and the sentence, separated by tabs."
 _SPREADSHEET_QUOTING = re.compile(r'"[^"]*(?:""[^"]*)+"')
+
+
+def build(source: Source, recipe: Recipe) -> Corpus:
+    published = bool(source.corpus)
+    corpus = gather(source, lambda path: _read(path, published))
+    if not published:
+        corpus = unify_spellings(corpus, source)
+    return split_and_sample(corpus, source, recipe.size, recipe.seed, recipe.split_by)
+
+
+def _read(path: Path, published: bool) -> Corpus:
+    """What is neither SentEval nor X-PROBE goes to the sheet reader, which names what it lacks."""
+    if is_zipfile(path):
+        return read_sentence_sheet(path)
+    text = read_text(path)
+    lines = [line for line in text.split("\n") if line.strip()][:_LINES_TO_TELL_FORMAT]
+    if not any(map(_is_header, lines)):
+        if any(map(_SENTEVAL_START.match, lines)):
+            return parse_senteval(text, path, published)
+        if lines and 2 * sum(line.rstrip().count("\t") == 1 for line in lines) >= len(lines):
+            return parse_xprobe(text, path, published)
+    return read_sentence_sheet(path)
+
+
+def _is_header(line: str) -> bool:
+    cells = line.split("\t") if "\t" in line else re.split("[,;|]", line)
+    return set(REQUIRED) <= {cell.strip().strip('"').strip().casefold() for cell in cells}
+
+
+def read_sentence_sheet(path: Path) -> Corpus:
+    """The columns `sentence`, `label`, `split` if there is one, and those that start with `#`."""
+    sheet = read_sheet(path, REQUIRED)
+    has_splits = any(row.cells.get("split") for row in sheet.rows)
+    sentences = []
+    for row, notes in zip(sheet.rows, read_annotations(sheet), strict=True):
+        where, cells = f"{path}, line {row.line}", row.cells
+        for column in (*REQUIRED, "split") if has_splits else REQUIRED:
+            if not cells[column]:
+                raise UserError(f"{where}: the {column} is empty. Fill it in, or remove the row.")
+        split = read_split(cells["split"], where) if has_splits else ""
+        text = cells["sentence"]
+        mark = Mark(0, len(text), cells["label"])
+        sentences.append(Sentence(f"{path.name}:{row.line}", split, text, (mark,), notes))
+    return Corpus(tuple(sentences))
 
 
 def parse_senteval(text: str, path: Path, published: bool) -> Corpus:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from probegrid.errors import UserError
-from probegrid.stimuli.spreadsheets.delimited import check_unquoted
+from probegrid.stimuli.sheets import check_unquoted
 from probegrid.text import clean, read_text
 
 COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")

@@ -1,1 +1,0 @@
-"""Corpus studies: one reader a format, one builder a kind, and the named corpora."""

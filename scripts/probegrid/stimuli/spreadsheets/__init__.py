@@ -1,1 +1,0 @@
-"""Tables of text, in every format that people save one in."""

@@ -1,1 +1,0 @@
-"""Universal Dependencies treebanks, and the subject-verb pairs that they attest."""
