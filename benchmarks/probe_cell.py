@@ -23,9 +23,8 @@ from probegrid.activations.cache import open_cache
 from probegrid.jobs.cells import Cell, read_cell
 from probegrid.jobs.job import Job
 from probegrid.probes import linear
-from probegrid.probes.codelength import cuts, online_code, shuffles
-from probegrid.probes.examples import Examples
-from probegrid.probes.scoring import judge
+from probegrid.probes.metrics import cuts, judge, online_code, shuffles
+from probegrid.probes.probe import Examples
 
 Metrics = tuple[float, float, float]
 _CONVERGED, _DEFAULT = "scikit-learn, converged", "scikit-learn, defaults"

@@ -12,10 +12,10 @@ from benchmarks.reporting import Row, print_table
 from probegrid.api.starting import load_engine
 from probegrid.config.validation import schema, with_defaults
 from probegrid.engines.batching import Batcher
-from probegrid.models.fetching import download, read_tokenizer
-from probegrid.models.resolving import resolve_model
+from probegrid.models.pretrained import read_tokenizer
+from probegrid.models.source import download, resolve_model
 from probegrid.probes import mlp
-from probegrid.probes.examples import Examples, Task
+from probegrid.probes.probe import Examples, Task
 from probegrid.stimuli import attractors
 from probegrid.stimuli.records import SPLITS, Recipe, Source
 from probegrid.tokens.items import Items
@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("text", type=Path, help="a .text file of sentences, beside its .gold")
     source = Source("", {"table": parser.parse_args().text})
     corpus = attractors.build(source, Recipe(size=SIZE, balance=False))
-    checkpoint = resolve_model({"name": MODEL, "source": MODEL}, lambda files: "").checkpoint
+    checkpoint = resolve_model(MODEL, MODEL, None, False, lambda files: "").checkpoint
     download(checkpoint)
     tokenizer = read_tokenizer(checkpoint)
     tokenised = masked_words(corpus, tokenizer, {})

@@ -26,9 +26,8 @@ from probegrid.interventions.probed import reflect
 from probegrid.interventions.states import LayerStates
 from probegrid.interventions.sweep import sweep, unscored
 from probegrid.jobs.job import Job
-from probegrid.models.fetching import download, read_tokenizer
-from probegrid.models.loading import load_model
-from probegrid.models.resolving import resolve_model
+from probegrid.models.pretrained import load_model, read_tokenizer
+from probegrid.models.source import download, resolve_model
 from probegrid.stimuli.records import Pair, PairTable, Twin
 from probegrid.tokens.answers import answer_key
 from probegrid.tokens.pairs import tokenise
@@ -69,8 +68,8 @@ def build(config, *targets):
     return plan
 
 
-def card_of(source, **entry):
-    return resolve_model({"source": str(source), "name": "m", **entry}, lambda files: "hash")
+def card_of(source, revision=None, trust_remote_code=False):
+    return resolve_model("m", str(source), revision, trust_remote_code, lambda files: "hash")
 
 
 class Model:

@@ -4,7 +4,7 @@ import pytest
 from in_process import Model, align, table_of, write_caches
 from probegrid import api
 from probegrid.errors import UserError
-from probegrid.probes.fitted import Probe
+from probegrid.probes.probe import Probe
 from probegrid.scores.tidy import Score, write_table
 from tiny_models import WIDTH, save_tiny_model
 

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.text import Text
 
-from probegrid.figures.sheet import Sheet
+from probegrid.figures.page import FigureData
 
 COLUMNS = ["method", "region", "layer", "subset", "metric", "value", "low", "high", "n"]
 STANDARD = ("ART1", "ADJ", "SUBJ", "ADV", "MASK", "VERB", "ART2", "OBJ")
@@ -35,8 +35,8 @@ def grid(metrics, regions=("SUBJ", "OBJ"), layers=(0, 3, 6), methods=("linear",)
     return table(rows)
 
 
-def sheet(scores, regions=("SUBJ", "OBJ"), layers=(0, 3, 6), title="number, bert", **more):
-    return Sheet(scores, title, tuple(regions), tuple(layers), **more)
+def figure_data(scores, regions=("SUBJ", "OBJ"), layers=(0, 3, 6), title="number, bert", **more):
+    return FigureData(scores, title, tuple(regions), tuple(layers), **more)
 
 
 def texts(artist):

@@ -1,17 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from figures.synthetic_scores import grid, sheet, texts
-from probegrid.figures.heatmaps import intervention, intervention_subsets
-from probegrid.figures.sheet import Style
+from figures.synthetic_scores import figure_data, grid, texts
+from probegrid.figures.maps import intervention, intervention_subsets
+from probegrid.figures.style import Style
 
 METHODS = ("interchange", "none")
 
 
 def test_cells_scale_and_baseline():
     scores = grid({"p_error": 0.1, "error_share": 0.6}, methods=METHODS, subsets=("all", "a=b"))
-    drawing = sheet(scores, example={"SUBJ": "boy"}, style=Style(colormap="magma"))
-    figure = intervention(drawing, "interchange", "p_error")
+    drawing = figure_data(scores, example={"SUBJ": "boy"}, style=Style(colormap="magma"))
+    figure = intervention(replace(drawing, method="interchange", metric="p_error"))
     (axes,) = figure.axes
     (bar,) = axes.child_axes
     (image,) = axes.images
@@ -26,8 +28,8 @@ def test_cells_scale_and_baseline():
 
 def test_unreachable_missing_and_absent_cells_are_told_apart():
     scores = grid({"p_error": 0.1}, ["SUBJ"], [0, 6], METHODS)
-    drawing = sheet(scores, ["SUBJ", "VERB", "OBJ"], out_of_reach=("OBJ",))
-    figure = intervention(drawing, "interchange", "p_error")
+    drawing = figure_data(scores, ["SUBJ", "VERB", "OBJ"], out_of_reach=("OBJ",))
+    figure = intervention(replace(drawing, method="interchange", metric="p_error"))
     axes = figure.axes[0]
     assert axes.images[0].get_array().mask.tolist() == [[False, True, False], [True] * 3]
     assert [text.get_text() for text in axes.texts] == ["out of reach", "0.10", "–", "0.16"]
@@ -38,7 +40,9 @@ def test_unreachable_missing_and_absent_cells_are_told_apart():
 @pytest.mark.parametrize(("change", "reach"), [(-2.5, 2.5), (0.0, 1)])
 def test_surprisal_diverges_around_zero(change, reach):
     scores = grid({"surprisal_change": (change,)}, methods=["interchange"])
-    (axes,) = intervention(sheet(scores), "interchange", "surprisal_change").axes
+    (axes,) = intervention(
+        replace(figure_data(scores), method="interchange", metric="surprisal_change")
+    ).axes
     (bar,) = axes.child_axes
     assert axes.images[0].get_clim() == (-reach, reach)
     assert list(bar.lines[-1].get_ydata()) == [0, 0]
@@ -46,8 +50,8 @@ def test_surprisal_diverges_around_zero(change, reach):
 
 def test_values_that_do_not_fit_are_left_out():
     scores = grid({"p_error": 0.1}, layers=range(25), methods=METHODS)
-    drawing = sheet(scores, layers=range(25), style=Style(width=4))
-    figure = intervention(drawing, "interchange", "p_error")
+    drawing = figure_data(scores, layers=range(25), style=Style(width=4))
+    figure = intervention(replace(drawing, method="interchange", metric="p_error"))
     assert figure.get_figwidth() == pytest.approx(4)
     assert not figure.axes[0].texts
 
@@ -55,7 +59,9 @@ def test_values_that_do_not_fit_are_left_out():
 def test_the_largest_subsets_each_with_its_own_baseline():
     subsets = ["all", *(f"verb=v{i}" for i in range(1, 27))]
     scores = grid({"error_share": 0.5}, ["SUBJ"], [0], METHODS, subsets)
-    figure = intervention_subsets(sheet(scores, ["SUBJ"], [0]), "interchange", "error_share")
+    figure = intervention_subsets(
+        replace(figure_data(scores, ["SUBJ"], [0]), method="interchange", metric="error_share")
+    )
     panels = figure.axes
     assert len(panels) == 24
     assert panels[0].get_title() == "verb=v3\nUntouched: 0.080, n = 103"

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from figures.synthetic_scores import STANDARD, drawn, grid, sheet, table, texts
+from figures.synthetic_scores import STANDARD, drawn, figure_data, grid, table, texts
 from probegrid.figures.lines import codelength, nmi, probe_accuracy, probe_subsets, selectivity
-from probegrid.figures.palette import region_looks
+from probegrid.figures.style import region_looks
 
 PROBE = {"accuracy": 0.7, "train_accuracy": 0.8, "majority": (0.5,)}
 
@@ -13,7 +13,7 @@ def test_a_row_a_probe_and_a_line_a_region():
     scores = grid(
         {**PROBE, "v_information": 0.2}, methods=("mlp", "linear"), subsets=("all", "a=b")
     )
-    panels = probe_accuracy(sheet(scores.sample(frac=1, random_state=0))).axes
+    panels = probe_accuracy(figure_data(scores.sample(frac=1, random_state=0))).axes
     assert [axes.get_title() for axes in panels] == ["Linear probe"] * 2 + ["MLP probe"] * 2
     accuracy, information = panels[:2]
     assert drawn(accuracy, "OBJ") == [[0.72, 0.75, 0.78]]
@@ -32,7 +32,9 @@ def test_one_region_has_training_untrained_and_published_lines():
         {"metric": "accuracy", "subset": "all", "layer": [0, 3, 6], "value": 0.9}
     )
     untrained = grid({"accuracy": 0.3})
-    figure = probe_accuracy(sheet(grid(PROBE), ["SUBJ"], untrained=untrained, published=published))
+    figure = probe_accuracy(
+        figure_data(grid(PROBE), ["SUBJ"], untrained=untrained, published=published)
+    )
     (axes,) = figure.axes
     assert drawn(axes, "training accuracy") == [[0.8, 0.83, 0.86]]
     assert drawn(axes, "untrained") == [[0.3, 0.33, 0.36]]
@@ -46,20 +48,20 @@ def test_one_region_has_training_untrained_and_published_lines():
 
 def test_a_missing_cell_is_a_gap_and_lone_points_keep_their_intervals():
     scores = grid(PROBE).query("layer != 3")
-    (axes,) = probe_accuracy(sheet(scores, ["SUBJ"])).axes
+    (axes,) = probe_accuracy(figure_data(scores, ["SUBJ"])).axes
     np.testing.assert_equal(drawn(axes, "SUBJ"), [[0.7, np.nan, 0.76]])
     bars = [[[0, 0.68], [0, 0.72]], [[6, 0.74], [6, 0.78]]]
     np.testing.assert_allclose(axes.collections[1].get_segments(), bars)
 
 
 def test_regions_stand_side_by_side_at_a_single_layer():
-    (axes,) = probe_accuracy(sheet(grid(PROBE), layers=[3])).axes
+    (axes,) = probe_accuracy(figure_data(grid(PROBE), layers=[3])).axes
     assert [line.get_xdata()[0] for line in axes.lines[:2]] == [2.875, 3.125]
 
 
 def test_codelength_has_both_references():
     codes = {"codelength": 900, "uniform_codelength": (4000,), "majority_codelength": (3500,)}
-    (axes,) = codelength(sheet(grid(codes))).axes
+    (axes,) = codelength(figure_data(grid(codes))).axes
     assert drawn(axes, "SUBJ") == [[900, 900.03, 900.06]]
     assert drawn(axes, "uniform code") == [[4000, 4000]]
     assert drawn(axes, "majority code") == [[3500, 3500]]
@@ -68,14 +70,14 @@ def test_codelength_has_both_references():
 
 def test_selectivity_beside_the_two_accuracies():
     scores = grid({**PROBE, "control_accuracy": 0.4, "selectivity": (0.3,)})
-    accuracy, difference = selectivity(sheet(scores, ["SUBJ"])).axes
+    accuracy, difference = selectivity(figure_data(scores, ["SUBJ"])).axes
     assert drawn(accuracy, "control task") == [[0.4, 0.43, 0.46]]
     assert drawn(accuracy, "majority floor") == [[0.5, 0.5]]
     assert drawn(difference, "SUBJ") == [[0.3, 0.3, 0.3]]
 
 
 def test_nmi():
-    (axes,) = nmi(sheet(grid({"nmi": 0.2}, ["span"], methods=["kmeans"]), ["span"])).axes
+    (axes,) = nmi(figure_data(grid({"nmi": 0.2}, ["span"], methods=["kmeans"]), ["span"])).axes
     assert drawn(axes, "span") == [[0.2, 0.23, 0.26]]
 
 
@@ -89,7 +91,7 @@ def test_each_subset_has_its_floor_size_and_published_values(spelling):
         {"metric": "accuracy", "subset": spelling, "layer": [0, 3, 6], "value": 0.9}
     )
     scores = pd.concat([scores, table(floors)])
-    (axes,) = probe_subsets(sheet(scores, ["SUBJ"], published=published)).axes
+    (axes,) = probe_subsets(figure_data(scores, ["SUBJ"], published=published)).axes
     assert drawn(axes, "attractors=2") == [[0.69, 0.72, 0.75]]
     assert sorted(drawn(axes, "majority floor")) == [[0.52, 0.52], [0.6, 0.6]]
     assert drawn(axes, "published") == [[0.9, 0.9, 0.9]]
@@ -100,7 +102,7 @@ def test_each_subset_has_its_floor_size_and_published_values(spelling):
 
 def test_a_panel_a_column_and_region_and_only_the_largest_subsets():
     subsets = ["_side=_left", *(f"verb=v{i}" for i in range(12))]
-    figure = probe_subsets(sheet(grid({"accuracy": 0.7}, subsets=subsets)))
+    figure = probe_subsets(figure_data(grid({"accuracy": 0.7}, subsets=subsets)))
     assert [len(axes.lines) for axes in figure.axes] == [1, 1, 10, 10]
     assert figure.axes[3].get_title() == "Linear probe, OBJ, by verb"
     assert figure.axes[3].lines[0].get_label() == "verb=v2"

@@ -10,23 +10,26 @@ import matplotlib
 import pytest
 
 import probegrid
-from figures.synthetic_scores import grid, sheet, table, texts
+from figures import synthetic_scores
+from figures.synthetic_scores import grid, table, texts
 from probegrid.errors import UserError
-from probegrid.figures import heatmaps, lines
-from probegrid.figures.lettering import house_style
-from probegrid.figures.sheet import Style, save
-from probegrid.figures.tsne import tsne_sheet
+from probegrid.figures import lines, maps
+from probegrid.figures.page import save
+from probegrid.figures.style import Style, house_style
+from probegrid.figures.tsne import tsne
 
-HEAT_MAP = partial(heatmaps.intervention, method="swap", metric="p_error")
-HEAT_MAPS = partial(heatmaps.intervention_subsets, method="swap", metric="p_error")
+HEAT_MAP, HEAT_MAPS = maps.intervention, maps.intervention_subsets
+figure_data = partial(synthetic_scores.figure_data, method="swap", metric="p_error")
 LINES = [lines.probe_accuracy, lines.codelength, lines.selectivity, lines.nmi, lines.probe_subsets]
 METRICS = {"accuracy": 0.5, "p_error": 0.1}
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-@pytest.mark.parametrize("draw", [*LINES, HEAT_MAP, HEAT_MAPS, partial(tsne_sheet, {}, [])])
+@pytest.mark.parametrize("draw", [*LINES, HEAT_MAP, HEAT_MAPS, tsne])
 def test_an_empty_table_gives_a_figure_that_says_so(draw):
-    assert {"No scores to draw.", "Stand-in"} <= set(texts(draw(sheet(table([]), note="Stand-in"))))
+    assert {"No scores to draw.", "Stand-in"} <= set(
+        texts(draw(figure_data(table([]), note="Stand-in")))
+    )
 
 
 @pytest.mark.parametrize("draw", [lines.probe_accuracy, HEAT_MAP])
@@ -35,13 +38,13 @@ def test_users_text_is_drawn_as_typed(draw, tmp_path):
     scores = grid(METRICS, names, methods=["swap"])
     style = Style(dpi=50)
     with matplotlib.rc_context({"text.usetex": True}):
-        figure = draw(sheet(scores, names, title="$_^$", note="50% & $\\no$", style=style))
+        figure = draw(figure_data(scores, names, title="$_^$", note="50% & $\\no$", style=style))
         save(figure, tmp_path / "a", tmp_path / "b", style)
     assert {*names, "$_^$", "50% & $\\no$"} <= set(texts(figure))
 
 
 def test_characters_that_no_font_has_are_explained():
-    figure = lines.nmi(sheet(table([]), title="\U00016ad0\U00012000\U0001b170\U00014400"))
+    figure = lines.nmi(figure_data(table([]), title="\U00016ad0\U00012000\U0001b170\U00014400"))
     assert any("no installed font" in text for text in texts(figure))
 
 
@@ -61,7 +64,7 @@ def test_no_text_overlaps_or_leaves_the_figure_at_25_layers(draw, count, width):
     scores = grid(METRICS, regions, range(25), ["swap", "none"], subsets)
     style = Style(dpi=100, width=width)
     figure = draw(
-        sheet(scores, regions, range(25), "long title " * 15, note="Stand-in", style=style)
+        figure_data(scores, regions, range(25), "long title " * 15, note="Stand-in", style=style)
     )
     parts = [*figure.texts, *figure.legends]
     for axes in figure.axes:
@@ -81,7 +84,7 @@ def test_files_are_reproducible_and_embed_truetype(tmp_path):
     style, files = Style(dpi=50), []
     for name in "ab":
         png, pdf = tmp_path / f"{name}.png.part", tmp_path / f"{name}.pdf.part"
-        save(HEAT_MAP(sheet(grid(METRICS, methods=["swap"]), style=style)), png, pdf, style)
+        save(HEAT_MAP(figure_data(grid(METRICS, methods=["swap"]), style=style)), png, pdf, style)
         files.append((png.read_bytes(), pdf.read_bytes()))
     assert files[0] == files[1]
     png, pdf = files[0]
@@ -96,11 +99,18 @@ def test_an_unknown_colour_map_is_refused():
         Style(colormap="virdis")
 
 
-def test_nothing_slow_is_imported():
-    code = (
-        "import sys; from probegrid.figures import heatmaps, lines, tsne; "
-        "assert not {'torch', 'sklearn', 'matplotlib.pyplot'} & set(sys.modules)"
-    )
+@pytest.mark.parametrize(
+    ("modules", "slow"),
+    [
+        ("figures.comparisons figures.maps figures.tsne report.page", "sklearn matplotlib.pyplot"),
+        ("probes.linear probes.metrics", "sklearn matplotlib"),
+        ("scores.items verdicts.cautions verdicts.predictiveness", "sklearn matplotlib"),
+        ("scores.tidy", "numpy pandas matplotlib"),
+    ],
+)
+def test_nothing_slow_is_imported(modules, slow):
+    imports = "".join(f"import probegrid.{module}; " for module in modules.split())
+    code = f"import sys; {imports}assert not set({['torch', *slow.split()]}) & set(sys.modules)"
     subprocess.run(
         [sys.executable, "-c", code], cwd=Path(probegrid.__file__).parents[1], check=True
     )

@@ -7,7 +7,7 @@ from probegrid.interventions.leace import eraser
 from probegrid.interventions.patching import Tokens
 from probegrid.interventions.probed import reflect
 from probegrid.probes import linear
-from probegrid.probes.examples import Examples, Task
+from probegrid.probes.probe import Examples, Task
 
 
 @pytest.fixture

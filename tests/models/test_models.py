@@ -14,9 +14,9 @@ from tokenizers import Tokenizer
 
 from in_process import Model, card_of
 from probegrid.errors import UserError
-from probegrid.models import fetching
 from probegrid.models.card import Checkpoint
-from probegrid.models.loading import load_model
+from probegrid.models.pretrained import load_model
+from probegrid.models.source import download
 from tiny_models import CAUSAL, FAMILIES, WIDTH, save_tiny_model
 
 
@@ -34,6 +34,8 @@ def edit_config(folder, **changes):
 def test_the_card_states_the_shape_and_the_kind(tmp_path, family):
     card = card_of(save_tiny_model(tmp_path, family, blocks=1))
     assert (card.blocks, card.width, card.checkpoint.causal) == (1, WIDTH, family in CAUSAL)
+    loaded = load_model(card.checkpoint)
+    assert (card.architecture, card.model_type) == (type(loaded).__name__, loaded.config.model_type)
 
 
 @pytest.mark.parametrize("family", ["bert", "llama"])
@@ -201,7 +203,7 @@ def test_offline_a_model_must_be_cached(hub, folder, tmp_path, monkeypatch):
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text(commit)
     model = Model("some/model")
-    fetching.download(model.checkpoint)
+    download(model.checkpoint)
     assert model.checkpoint.revision == commit
     assert model.checked.blueprint
 
@@ -210,6 +212,6 @@ def test_a_failed_download_is_named(hub, monkeypatch):
     def fail(*args, **kwargs):
         raise TimeoutError
 
-    monkeypatch.setattr(fetching, "snapshot_download", fail)
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", fail)
     with pytest.raises(UserError, match=r"the download failed \(TimeoutError"):
-        fetching.download(Checkpoint("some/model", "a" * 40, False, False))
+        download(Checkpoint("some/model", "a" * 40, False, False))

@@ -3,8 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from probegrid.probes import linear
-from probegrid.probes.examples import Examples, Task
-from probegrid.probes.fitted import Probe
+from probegrid.probes.probe import Examples, Probe, Task
 
 
 def make_task(examples, width, labels, signal=0.3, c=1, seed=0):

@@ -7,10 +7,18 @@ from sklearn.linear_model import LogisticRegression
 
 from probegrid.probes import linear, mlp
 from probegrid.probes.clusters import restart_nmis, span_vectors
-from probegrid.probes.codelength import cuts, online_code, shuffles
-from probegrid.probes.control import control_labels, shuffled_labels
-from probegrid.probes.examples import Examples, Task, read_examples
-from probegrid.probes.scoring import codelength_rows, held_out_rows, judge, selectivity_rows
+from probegrid.probes.metrics import (
+    codelength_rows,
+    control_labels,
+    cuts,
+    held_out_rows,
+    judge,
+    online_code,
+    selectivity_rows,
+    shuffled_labels,
+    shuffles,
+)
+from probegrid.probes.probe import Examples, Task, read_examples
 from probegrid.tokens.items import Items
 
 MLP = {"units": 20, "activation": "sigmoid", "l2": [1e-5], "epochs": 60, "patience": 5}

@@ -1,19 +1,18 @@
 """What the four figures of conclusions draw."""
 
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import pandas as pd
 import pytest
 
-from figures.synthetic_scores import drawn, grid, sheet, table, texts
-from probegrid.figures.lettering import house_style
-from probegrid.figures.methods import methods_side_by_side
-from probegrid.figures.models import models_side_by_side
-from probegrid.figures.probe_vs_effect import probe_vs_effect
-from probegrid.figures.sheet import Style, save
-from probegrid.figures.verdict_map import verdict_map
-from probegrid.verdicts.predicting import Association
-from probegrid.verdicts.table import Verdict
+from figures.synthetic_scores import drawn, figure_data, grid, table, texts
+from probegrid.figures.comparisons import methods_side_by_side, models_side_by_side, probe_vs_effect
+from probegrid.figures.maps import verdict_map
+from probegrid.figures.page import save
+from probegrid.figures.style import Style, house_style
+from probegrid.verdicts.predictiveness import Association
+from probegrid.verdicts.verdict import Verdict
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 STYLE = Style(dpi=50)
@@ -34,8 +33,10 @@ def verdicts(regions, layers):
 
 def test_the_map_has_the_sentence_as_typed_and_each_verdict_over_its_word(tmp_path):
     sentence = [("", HOSTILE[2]), (HOSTILE[0], HOSTILE[1]), ("B", HOSTILE[3])]
-    own = sheet(table([]), [HOSTILE[0], "B"], (0, 4), style=STYLE)
-    figure = verdict_map(own, verdicts(own.regions, own.layers), sentence)
+    own = figure_data(table([]), [HOSTILE[0], "B"], (0, 4), style=STYLE)
+    figure = verdict_map(
+        replace(own, verdicts=verdicts(own.regions, own.layers), sentence=sentence)
+    )
     save(figure, tmp_path / "a", tmp_path / "b", STYLE)
     (axes,) = figure.axes
     labels = [label.get_text().split() for label in axes.get_xticklabels()]
@@ -48,8 +49,9 @@ def test_the_map_has_the_sentence_as_typed_and_each_verdict_over_its_word(tmp_pa
 @pytest.mark.parametrize("width", [None, 4])
 def test_the_map_has_no_overlaps_at_25_layers(width):
     regions = [f"head_noun_{i}" for i in range(8)]
-    own = sheet(table([]), regions, range(25), style=Style(dpi=50, width=width))
-    figure = verdict_map(own, verdicts(regions, range(25)), [(r, "the old man") for r in regions])
+    own = figure_data(table([]), regions, range(25), style=Style(dpi=50, width=width))
+    sentence = [(region, "the old man") for region in regions]
+    figure = verdict_map(replace(own, verdicts=verdicts(regions, range(25)), sentence=sentence))
     (axes,) = figure.axes
     with house_style(9):
         across = [label.get_window_extent() for label in axes.get_xticklabels()]
@@ -59,9 +61,11 @@ def test_the_map_has_no_overlaps_at_25_layers(width):
 
 
 def test_a_point_is_a_cells_score_and_effect():
-    own = sheet(grid({"accuracy": 0.5}, HOSTILE), HOSTILE, style=STYLE)
+    own = figure_data(grid({"accuracy": 0.5}, HOSTILE), HOSTILE, style=STYLE)
     rows = [Association("linear", "accuracy", "all", "auc", 0.25, 0.1, 0.4, 12)]
-    figure = probe_vs_effect(own, verdicts(HOSTILE, own.layers), rows)
+    figure = probe_vs_effect(
+        replace(own, verdicts=verdicts(HOSTILE, own.layers), associations=rows)
+    )
     points = figure.axes[0].lines[0].get_xydata().round(4).tolist()
     assert points == [[0.5, 0], [0.53, 0.3], [0.56, 0.6]]
     assert {*HOSTILE, "linear probe AUC = 0.25 [0.10, 0.40]"} <= set(texts(figure))
@@ -70,7 +74,9 @@ def test_a_point_is_a_cells_score_and_effect():
 def test_methods_have_a_line_in_each_region_and_a_share_overall():
     share = table([("leace", "", None, "all", "recovered_share", 0.4, 100)])
     scores = pd.concat([grid({"effect": 0.1}, methods=["interchange", "leace"]), share])
-    figure = methods_side_by_side(sheet(scores, style=STYLE), verdicts(["SUBJ"], [0]))
+    figure = methods_side_by_side(
+        figure_data(scores, style=STYLE, verdicts=verdicts(["SUBJ"], [0]))
+    )
     lines = [drawn(axes, "leace") for axes in figure.axes]
     assert lines == [[[0.1, 0.13, 0.16]], [[0.12, 0.15, 0.18]], [[0.4]]]
 
@@ -80,5 +86,7 @@ def test_models_of_different_depth_end_together():
         grid({"accuracy": 0.5}, ["SUBJ"], (0, 3, blocks)).assign(model=f"m{blocks}")
         for blocks in (6, 12)
     )
-    (axes,) = models_side_by_side(sheet(scores, style=STYLE), {"m6": 6, "m12": 12}).axes
+    (axes,) = models_side_by_side(
+        figure_data(scores, style=STYLE, blocks={"m6": 6, "m12": 12})
+    ).axes
     assert [list(line.get_xdata()) for line in axes.lines] == [[0, 0.5, 1], [0, 0.25, 1]]

@@ -1,10 +1,16 @@
 """The sentences say what the tables hold."""
 
-from probegrid.report.findings import prediction_findings, probe_findings, verdict_findings
-from probegrid.report.grids import score_grids
+from probegrid.report.findings import (
+    listing,
+    number,
+    prediction_findings,
+    probe_findings,
+    verdict_findings,
+)
+from probegrid.report.page import score_grids
 from probegrid.scores.tidy import Score
-from probegrid.verdicts.predicting import Association
-from probegrid.verdicts.table import Verdict
+from probegrid.verdicts.predictiveness import Association
+from probegrid.verdicts.verdict import Verdict
 
 
 def test_an_undecided_cell_is_never_called_unused():
@@ -58,3 +64,10 @@ def test_no_change_in_surprisal_is_the_middle_of_its_scale():
         scores = [score(0, "surprisal_change", 0), score(1, "surprisal_change", other)]
         (grid,) = score_grids(scores, "viridis")
         assert grid.rows["word"][0].colour == grid.key[2][1].colour
+
+
+def test_numbers_lists_and_places_read_as_in_a_sentence():
+    assert [number(value) for value in (-0.001, -0.5, 1234.5)] == ["0.00", "−0.50", "1,234"]
+    assert listing(["a", "b", "c"]) == "a, b and c"
+    cells = [Verdict(*cell, "not_encoded", "no", "no") for cell in [("A", 0), ("B", 1), ("C", 0)]]
+    assert list(verdict_findings(cells))[1].endswith("at A and C (layer 0); B (layer 1).")

@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from in_process import build
-from probegrid.verdicts.table import read_verdicts
+from probegrid.verdicts.verdict import read_verdicts
 from tiny_models import save_tiny_model
 from verdicts.hand_built import BLANKS, WORDS, save_hand_built_model, write_pairs
 

@@ -6,10 +6,9 @@ from scipy.stats import mannwhitneyu, spearmanr
 
 from probegrid.scores.tidy import Score
 from probegrid.verdicts.cautions import probe_cautions, task_cautions, verdict_cautions
-from probegrid.verdicts.effects import Effects
-from probegrid.verdicts.predicting import associations
-from probegrid.verdicts.recovery import mean_effects, recovered_shares
-from probegrid.verdicts.table import Verdict
+from probegrid.verdicts.effects import Effects, mean_effects, recovered_shares
+from probegrid.verdicts.predictiveness import associations
+from probegrid.verdicts.verdict import Verdict
 
 
 def associated(values, effects, metric="accuracy"):

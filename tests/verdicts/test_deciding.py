@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from probegrid.interventions.outcomes import Outcomes
-from probegrid.probes.scoring import Judged
+from probegrid.probes.metrics import Judged
 from probegrid.verdicts.bounds import bounded_mean, fewest_values
-from probegrid.verdicts.deciding import balanced_accuracy, decide
 from probegrid.verdicts.effects import Effects, paired_effects
-from probegrid.verdicts.table import read_verdicts, write_verdicts
+from probegrid.verdicts.verdict import balanced_accuracy, decide, read_verdicts, write_verdicts
 
 CELL = ("A", 0)
 

@@ -11,13 +11,11 @@ from in_process import build
 from probegrid.activations.cache import open_cache
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.probes import linear
-from probegrid.probes.control import shuffled_labels
-from probegrid.probes.examples import Examples, Task
-from probegrid.probes.scoring import judge
+from probegrid.probes.metrics import judge, shuffled_labels
+from probegrid.probes.probe import Examples, Task
 from probegrid.tokens.items import Items
-from probegrid.verdicts.deciding import decide
 from probegrid.verdicts.effects import Effects, paired_effects
-from probegrid.verdicts.table import read_verdicts
+from probegrid.verdicts.verdict import decide, read_verdicts
 from probegrid.workflow import stages
 from verdicts.hand_built import save_hand_built_model, write_pairs
 

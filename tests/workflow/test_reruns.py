@@ -89,7 +89,7 @@ def test_a_deleted_figure_is_all_that_is_drawn(project):
 
 
 def test_figure_code_redraws_the_figures(project):
-    project.edit_code("figures/sheet.py")
+    project.edit_code("figures/page.py")
     assert project.due() == FIGURES
 
 
@@ -99,7 +99,7 @@ def test_a_probe_setting_spares_extraction_and_interchange(project):
 
 
 def test_probe_code_spares_extraction_and_interchange(project):
-    project.edit_code("probes/logistic.py")
+    project.edit_code("probes/linear.py")
     assert project.due() == intervention("reflection").union(*map(probes, RUNS))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from probegrid.activations.cache import open_cache
 from probegrid.errors import UserError
-from probegrid.probes.fitted import Probe
+from probegrid.probes.probe import Probe
 from probegrid.tokens.items import Items
 from probegrid.workflow import stages
 

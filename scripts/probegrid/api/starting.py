@@ -7,7 +7,7 @@ from probegrid.engines.general import GeneralEngine
 from probegrid.engines.interface import Engine
 from probegrid.engines.opening import pick_device, tuned_engine
 from probegrid.models.card import Checkpoint
-from probegrid.models.loading import load_model
+from probegrid.models.pretrained import load_model
 from probegrid.tokens.tokenizer import Tokenizer
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from probegrid.errors import UserError
-from probegrid.models.resolving import resolve_model
+from probegrid.models.source import resolve_model
 from probegrid.scores.tidy import UNTOUCHED
 from probegrid.stimuli.pairs import check_answers, check_target
 from probegrid.stimuli.records import PairTable
@@ -43,10 +43,11 @@ def sweep(
     from probegrid.interventions.interchange import take_twin
     from probegrid.interventions.patching import Patcher
     from probegrid.interventions.states import LayerStates
-    from probegrid.models.fetching import download, read_tokenizer
+    from probegrid.models.pretrained import read_tokenizer
+    from probegrid.models.source import download
 
     table = _read(pairs, target, answers)
-    card = resolve_model({"name": model, "source": model}, lambda files: "")
+    card = resolve_model(model, model, None, False, lambda files: "")
     layers = range(card.blocks + 1) if layers is None else layers
     if not all(0 <= layer <= card.blocks for layer in layers):
         raise UserError(f"`layers`: {model} has layers 0 to {card.blocks}. Choose from those.")

@@ -90,6 +90,6 @@ def _check_surroundings(config: Mapping[str, Any], origin: str) -> None:
             "Mend the path, or remove the key to have corpora downloaded."
         )
     if "colormap" in config["figures"]:
-        from probegrid.figures.sheet import Style
+        from probegrid.figures.style import Style
 
         Style(**config["figures"])

@@ -26,7 +26,7 @@ def open_engine(
     if chosen["engine"] == "general":
         # Importing transformers takes seconds, which the tuned engine's jobs are spared.
         from probegrid.engines.general import GeneralEngine
-        from probegrid.models.loading import load_model
+        from probegrid.models.pretrained import load_model
 
         checkpoint = Checkpoint(**chosen["checkpoint"])
         model = load_model(checkpoint).to(device)

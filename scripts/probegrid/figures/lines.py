@@ -1,161 +1,226 @@
-"""Probe scores by layer."""
+"""Scores by layer, as lines with bands for their intervals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
 
+import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from probegrid.figures.curves import NEUTRAL, Curves, align_scales, handle
-from probegrid.figures.lettering import ems, house_style, wrap
-from probegrid.figures.page import Page, empty_figure, relabel
-from probegrid.figures.palette import Look, looks, region_looks
-from probegrid.figures.selection import cells, largest_subsets, natural_order, select, size_label
-from probegrid.figures.sheet import Sheet
+from probegrid.figures.page import (
+    LAYER_LABEL,
+    FigureData,
+    Page,
+    by_layer,
+    cells,
+    empty_figure,
+    largest_subsets,
+    layer_ticks,
+    natural_order,
+    select,
+    size_label,
+)
+from probegrid.figures.style import (
+    GREY,
+    METRIC_LABELS,
+    Look,
+    ems,
+    house_style,
+    looks,
+    region_looks,
+    samples,
+    wrap,
+)
 
+_STROKES: dict[str, dict[str, Any]] = {
+    "training accuracy": {"linewidth": 0.6, "marker": "_"},
+    "control task": {"linestyle": (0, (6, 1, 1, 1, 1, 1)), "linewidth": 1, "fillstyle": "left"},
+    "untrained": {"linestyle": ":", "linewidth": 1.3, "marker": "."},
+    "published": {"linestyle": "--", "linewidth": 1, "markerfacecolor": "white"},
+    "majority floor": {"linestyle": "-.", "linewidth": 0.9, "marker": ""},
+    "majority code": {"linestyle": "-.", "linewidth": 0.9, "marker": ""},
+    "uniform code": {"linewidth": 2.5, "alpha": 0.45, "marker": ""},
+}
+NEUTRAL = Look(GREY, "o")
+ESTIMATE = ["value", "low", "high"]
 MOST_LINES = 10
 _PROBES = {"linear": "Linear probe", "mlp": "MLP probe", "kmeans": "k-means"}
 _BANDS = "bands are 95% intervals"
+# The levels that a metric is to beat, each with the kind of line that it is drawn as.
+_REFERENCES = {
+    "accuracy": {"majority": "majority floor"},
+    "codelength": {"uniform_codelength": "uniform code", "majority_codelength": "majority code"},
+}
 
 
-@dataclass(frozen=True)
-class _Quantity:
-    """What a panel shows. The mappings take a metric to the kind of line that it is drawn as."""
-
-    metric: str
-    label: str
-    references: dict[str, str] = field(default_factory=dict)
-    companions: dict[str, str] = field(default_factory=dict)
-
-
-_FLOOR = {"majority": "majority floor"}
-_ACCURACY = "Test accuracy (share correct)"
+def band(axes: Axes, x: np.ndarray, estimates: np.ndarray, look: Look, **line: Any) -> None:
+    """Draw a line and its interval, from value, low and high [3, point]. NaN leaves a gap."""
+    value, low, high = estimates
+    axes.plot(x, value, color=look.colour, marker=look.marker, **line)
+    axes.fill_between(x, low, high, color=look.colour, alpha=0.16, linewidth=0)
+    # A band needs two neighbouring points, so a lone point gets a bar.
+    known = np.pad(np.isfinite(low + high), 1)
+    if (lone := known[1:-1] & ~known[:-2] & ~known[2:]).any():
+        axes.vlines(x[lone], low[lone], high[lone], color=look.colour, linewidth=1)
 
 
-def probe_accuracy(sheet: Sheet) -> Figure:
-    """Test accuracy and V-information: a line a region, a row of panels a probe."""
+class Curves:
+    """One panel of scores by layer. Each kind of line that it draws joins the page's key."""
+
+    def __init__(self, axes: Axes, page: Page, quantity: str) -> None:
+        self.axes, self.data, self.key = axes, page.data, page.kinds
+        self.layers = sorted(page.data.layers)
+        ticks = layer_ticks(self.layers, self.layers, page.panel_width - 6)
+        axes.set_xticks(list(ticks), list(ticks.values()))
+        margin = max(0.4, 0.03 * (self.layers[-1] - self.layers[0]))
+        axes.set_xlim(self.layers[0] - margin, self.layers[-1] + margin)
+        axes.set(xlabel=LAYER_LABEL, ylabel=quantity, axisbelow=True)
+        axes.grid(axis="y", color="#E8E8E8", linewidth=0.6)
+
+    def estimates(self, rows: pd.DataFrame, by: str, looks: Mapping[str, Look]) -> None:
+        """Draw a line and its band for each name in `looks`, which are values of column `by`."""
+        # At a single layer the points stand side by side, or they would hide each other.
+        step = 0.5 / len(looks) if len(self.layers) == 1 else 0
+        for place, (name, look) in enumerate(looks.items()):
+            if len(own := select(rows, **{by: name})):
+                x = np.array(self.layers) + step * (place - (len(looks) - 1) / 2)
+                ends = np.array([by_layer(own, self.data, end) for end in ESTIMATE])
+                band(self.axes, x, ends, look, label=name, linewidth=1.4, zorder=3)
+
+    def companion(self, kind: str, rows: pd.DataFrame | None, look: Look, **wanted: str) -> None:
+        """Draw the `wanted` rows, if there are any, as a line of this kind with no band."""
+        if rows is None:
+            return
+        values = by_layer(select(rows, **wanted), self.data)
+        if np.isfinite(values).any():
+            self.axes.plot(self.layers, values, **self._stroke(kind, look))
+
+    def reference(self, kind: str, rows: pd.DataFrame, by: str, looks: Mapping[str, Look]) -> None:
+        """Draw a level to beat: one grey line if all of `looks` share it, else one for each."""
+        rows = rows[rows[by].isin(list(looks))]
+        shared = rows["value"].nunique() == 1
+        for name, own in [("", rows)] if shared else rows.groupby(by, observed=True):
+            look = NEUTRAL if shared else looks[name]
+            if own["value"].nunique() == 1:
+                self.axes.axhline(own["value"].iloc[0], **self._stroke(kind, look))
+            else:
+                self.companion(kind, own, look)
+
+    def _stroke(self, kind: str, look: Look) -> dict[str, Any]:
+        """How a line of this kind is drawn. Asking puts a grey sample of it in the key."""
+        stroke: dict[str, Any] = {"marker": NEUTRAL.marker, "label": kind, **_STROKES[kind]}
+        self.key[kind] = Line2D([], [], color=GREY, **stroke)
+        return stroke | {"color": look.colour, "marker": _STROKES[kind].get("marker", look.marker)}
+
+
+def align_scales(panels: Sequence[Axes]) -> None:
+    """Give panels of one quantity the same scale, so that they compare by eye."""
+    drawn = [axes for axes in panels if axes.lines]
+    if not drawn:
+        return
+    low = min(axes.dataLim.y0 for axes in drawn)
+    high = max(axes.dataLim.y1 for axes in drawn)
+    margin = max(0.05 * (high - low), 0.01 * max(1, abs(high)))
+    for axes in panels:
+        axes.set_ylim(low - margin, high + margin)
+
+
+def probe_accuracy(data: FigureData) -> Figure:
+    """Test accuracy and V-information, with a line for each region and a row for each probe."""
     # With several regions, a second line for each would bury the first.
-    training = {"train_accuracy": "training accuracy"} if len(sheet.regions) == 1 else {}
-    accuracy = _Quantity("accuracy", _ACCURACY, _FLOOR, training)
-    information = _Quantity("v_information", "V-information (bits)")
-    return _by_region(sheet, "Probe accuracy", [accuracy, information])
+    training = {"train_accuracy": "training accuracy"} if len(data.regions) == 1 else {}
+    return _by_region(data, "Probe accuracy", ["accuracy", "v_information"], training)
 
 
-def codelength(sheet: Sheet) -> Figure:
+def codelength(data: FigureData) -> Figure:
     """The online codelength, against the codes that ignore the states."""
-    codes = {"uniform_codelength": "uniform code", "majority_codelength": "majority code"}
-    length = _Quantity("codelength", "Codelength (bits)", codes)
-    return _by_region(sheet, "Online codelength (lower is easier to decode)", [length])
+    return _by_region(data, "Online codelength (lower is easier to decode)", ["codelength"], {})
 
 
-def selectivity(sheet: Sheet) -> Figure:
+def selectivity(data: FigureData) -> Figure:
     """Accuracy on the task and on its control, and their difference."""
-    accuracy = _Quantity("accuracy", _ACCURACY, _FLOOR, {"control_accuracy": "control task"})
-    difference = _Quantity("selectivity", "Selectivity (task − control)")
-    return _by_region(sheet, "Probe selectivity", [accuracy, difference])
+    control = {"control_accuracy": "control task"}
+    return _by_region(data, "Probe selectivity", ["accuracy", "selectivity"], control)
 
 
-def nmi(sheet: Sheet) -> Figure:
+def nmi(data: FigureData) -> Figure:
     """How well clusters of span vectors match the phrase types."""
     heading = "Normalised mutual information of clusters and phrase types"
-    return _by_region(sheet, heading, [_Quantity("nmi", "NMI (0 to 1)")])
+    return _by_region(data, heading, ["nmi"], {})
 
 
-def _by_region(sheet: Sheet, heading: str, quantities: Sequence[_Quantity]) -> Figure:
-    rows = cells(sheet, subset="all")
-    quantities = [quantity for quantity in quantities if quantity.metric in set(rows["metric"])]
-    shown = rows[rows["metric"].isin([quantity.metric for quantity in quantities])]
-    methods = natural_order(shown["method"].unique())
-    with house_style(sheet.style.font_size):
-        if not methods:
-            return empty_figure(sheet, heading)
-        page = Page(sheet, len(quantities), len(quantities), (29, 21))
-        grid = [(method, quantity) for method in methods for quantity in quantities]
-        axes = page.panels(len(methods))
-        page.name(axes, [_PROBES.get(method, method) for method, _ in grid])
-        panels = [
-            _region_panel(own, page, method, quantity)
-            for own, (method, quantity) in zip(axes, grid, strict=True)
-        ]
-        for column in range(len(quantities)):
-            align_scales(panels[column :: len(quantities)])
-        key: list[tuple[str, Artist]] = [
-            (region, handle(look))
-            for region, look in region_looks(sheet.regions).items()
-            if region in set(shown["region"])
-        ]
-        return page.finish(f"{heading}; {_BANDS}", key + _kinds(panels))
+def _by_region(data: FigureData, heading: str, metrics: list[str], also: dict[str, str]) -> Figure:
+    """`also` has the metrics that are drawn beside accuracy, each with its kind of line."""
+    rows, untrained = cells(data, subset="all"), data.untrained
+    metrics = [metric for metric in metrics if metric in set(rows["metric"])]
+    shown = rows[rows["metric"].isin(metrics)]
+    grid = list(product(natural_order(shown["method"].unique()), metrics))
+    with house_style(data.style.font_size):
+        if not grid:
+            return empty_figure(data, heading)
+        page, palette = Page(data, len(metrics), len(metrics), (29, 21)), region_looks(data.regions)
+        panels = page.panels([_PROBES.get(method, method) for method, _ in grid])
+        for axes, (method, metric) in zip(panels, grid, strict=True):
+            panel, own = Curves(axes, page, METRIC_LABELS[metric]), select(rows, method=method)
+            panel.estimates(select(own, metric=metric), "region", palette)
+            wanted = {"metric": metric, "subset": "all"}
+            for r, look in palette.items():
+                for other, kind in also.items() if metric == "accuracy" else ():
+                    panel.companion(kind, own, look, region=r, metric=other)
+                panel.companion("untrained", untrained, look, method=method, region=r, **wanted)
+            panel.companion("published", data.published, NEUTRAL, **wanted)
+            for other, kind in _REFERENCES.get(metric, {}).items():
+                panel.reference(kind, select(own, metric=other), "region", palette)
+        for column in range(len(metrics)):
+            align_scales(panels[column :: len(metrics)])
+        key = {r: line for r, line in samples(palette).items() if r in set(shown["region"])}
+        return page.finish(f"{heading}; {_BANDS}", key)
 
 
-def _region_panel(axes: Axes, page: Page, method: str, quantity: _Quantity) -> Curves:
-    sheet, metric = page.sheet, quantity.metric
-    panel = Curves(axes, sheet, quantity.label, page.panel_width)
-    rows, palette = cells(sheet, method=method, subset="all"), region_looks(sheet.regions)
-    panel.estimates(select(rows, metric=metric), "region", palette)
-    for region, look in palette.items():
-        for other, kind in quantity.companions.items():
-            panel.companion(kind, select(rows, region=region, metric=other), look)
-        panel.untrained(look, method=method, region=region, subset="all", metric=metric)
-    panel.published(NEUTRAL, metric, "all")
-    for other, kind in quantity.references.items():
-        panel.reference(kind, select(rows, metric=other), "region", palette)
-    return panel
-
-
-def _kinds(panels: Sequence[Curves]) -> list[tuple[str, Artist]]:
-    return list({kind: line for panel in panels for kind, line in panel.key.items()}.items())
-
-
-def probe_subsets(sheet: Sheet) -> Figure:
-    """Accuracy on each subset: a line a value, a panel an annotation column, region and probe."""
+def probe_subsets(data: FigureData) -> Figure:
+    """Accuracy with a line for each subset, and a panel for each probe, column and region."""
     heading = "Probe accuracy by subset"
-    rows = cells(sheet, metric="accuracy")
+    rows = cells(data, metric="accuracy")
     rows = rows[rows["subset"] != "all"]
-    with house_style(sheet.style.font_size):
+    with house_style(data.style.font_size):
         if rows.empty:
-            return empty_figure(sheet, heading)
+            return empty_figure(data, heading)
         columns = dict(list(rows.groupby(rows["subset"].map(lambda s: s.partition("=")[0]))))
         palettes = {
             column: looks(largest_subsets(own, MOST_LINES)) for column, own in columns.items()
-        }
-        labels = {
-            subset: _subset_label(subset, rows) for own in palettes.values() for subset in own
         }
         remarks = [
             f"{column}: the {MOST_LINES} largest of {count} subsets are shown."
             for column, own in columns.items()
             if (count := own["subset"].nunique()) > MOST_LINES
         ]
-        titles = {column: wrap(column, 16) for column in palettes}
-        keys = [[titles[column], *map(labels.get, palettes[column])] for column in palettes]
-        tallest = max(sum(1.3 * str(text).count("\n") + 1.7 for text in key) for key in keys)
-        widest = max(ems(text) for text in [*labels.values(), *titles.values()]) + 5
+        # Each column's legend: its title, and then a label for each line.
+        keys = {
+            column: [wrap(column, 16), *(_subset_label(subset, rows) for subset in palette)]
+            for column, palette in palettes.items()
+        }
+        tallest = max(sum(1.3 * text.count("\n") + 1.7 for text in key) for key in keys.values())
+        widest = max(ems(text) for key in keys.values() for text in key) + 5
 
-        regions = [region for region in sheet.regions if region in set(rows["region"])]
+        regions = [region for region in data.regions if region in set(rows["region"])]
         methods = natural_order(rows["method"].unique())
         groups = [(method, column) for method in methods for column in palettes]
         size_in_ems = (32 if len(regions) == 1 else 22, max(21, tallest + 5))
-        page = Page(sheet, len(regions), 4, size_in_ems, aside=widest)
+        page = Page(data, len(regions), 4, size_in_ems, aside=widest)
         grid = [(method, column, region) for method, column in groups for region in regions]
-        axes = page.panels(len(groups))
-        page.name(axes, [f"{_PROBES.get(m, m)}, {region}, by {c}" for m, c, region in grid])
-        panels = [
+        axes = page.panels([f"{_PROBES.get(m, m)}, {region}, by {c}" for m, c, region in grid])
+        for own, (method, column, region) in zip(axes, grid, strict=True):
             _subset_panel(own, page, method, region, palettes[column])
-            for own, (method, column, region) in zip(axes, grid, strict=True)
-        ]
-        align_scales(panels)
-        for row_end, (_, column) in zip(
-            axes[page.columns - 1 :: len(regions)], groups, strict=True
-        ):
-            lines = [handle(look) for look in palettes[column].values()]
-            legend = row_end.legend(
-                lines, [""] * len(lines), loc="upper left", bbox_to_anchor=(1, 1)
-            )
-            legend.set_title(titles[column])
-            relabel(legend, [labels[subset] for subset in palettes[column]])
-        return page.finish(f"{heading}; {_BANDS}", _kinds(panels), remarks)
+        align_scales(axes)
+        row_ends = axes[page.columns - 1 :: len(regions)]
+        for end, (_, column) in zip(row_ends, groups, strict=True):
+            lines = list(samples(palettes[column]).values())
+            title, *names = keys[column]
+            end.legend(lines, names, title=title, loc="upper left", bbox_to_anchor=(1, 1))
+        return page.finish(f"{heading}; {_BANDS}", {}, remarks)
 
 
 def _subset_label(subset: str, rows: pd.DataFrame) -> str:
@@ -165,15 +230,18 @@ def _subset_label(subset: str, rows: pd.DataFrame) -> str:
 
 def _subset_panel(
     axes: Axes, page: Page, method: str, region: str, palette: dict[str, Look]
-) -> Curves:
-    panel = Curves(axes, page.sheet, _ACCURACY, page.panel_width)
-    rows = cells(page.sheet, method=method, region=region)
+) -> None:
+    panel = Curves(axes, page, METRIC_LABELS["accuracy"])
+    rows = cells(page.data, method=method, region=region)
     panel.estimates(select(rows, metric="accuracy"), "subset", palette)
     columns = {subset.partition("=")[0] for subset in rows["subset"] if subset != "all"}
-    for subset, look in palette.items():
-        panel.untrained(look, method=method, region=region, subset=subset, metric="accuracy")
+    untrained, published = page.data.untrained, page.data.published
+    if published is not None and len(columns) == 1:
         # Papers give a bare value, such as `2`, which is unambiguous beside a single column.
-        bare = [subset.partition("=")[2]] if len(columns) == 1 else []
-        panel.published(look, "accuracy", subset, *bare)
+        bare = {subset.partition("=")[2]: subset for subset in palette}
+        published = published.assign(subset=published["subset"].astype(str).replace(bare))
+    for subset, look in palette.items():
+        wanted = {"subset": subset, "metric": "accuracy"}
+        panel.companion("untrained", untrained, look, method=method, region=region, **wanted)
+        panel.companion("published", published, look, **wanted)
     panel.reference("majority floor", select(rows, metric="majority"), "subset", palette)
-    return panel

@@ -1,25 +1,111 @@
-"""The frame that all figures share: title, note, a grid of panels, legend and remarks."""
+"""What a figure is drawn from, the frame that all figures share, and their files."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from math import ceil
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from probegrid.figures.lettering import FONT, ems, family_with, wrap
-from probegrid.figures.sheet import Sheet
-
-Key = Sequence[tuple[str, Artist]]
+from probegrid.figures.style import FONT, Style, ems, family_with, house_style, wrap
+from probegrid.scores.tidy import Score, read_scores
+from probegrid.verdicts.predictiveness import Association
+from probegrid.verdicts.verdict import Verdict
 
 LAYER_LABEL = "Layer (0 = embeddings)"
 _NARROWEST = 38
 _MARGIN = 0.6
 _BOLD_WIDENING = 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class FigureData:
+    """All that a figure is drawn from. Only cells in `regions` × `layers` are drawn."""
+
+    scores: pd.DataFrame
+    title: str
+    regions: tuple[str, ...]  # In sentence order.
+    layers: tuple[int, ...]
+    note: str = ""  # A warning, shown under the title.
+    untrained: pd.DataFrame | None = None  # The scores of the model with random weights.
+    published: pd.DataFrame | None = None  # Columns: metric, subset, layer and value.
+    out_of_reach: tuple[str, ...] = ()  # Regions that no intervention reaches.
+    example: Mapping[str, str] = field(default_factory=dict)  # An example word for each region.
+    style: Style = field(default_factory=Style)
+    method: str = ""  # The intervention that a heat map shows,
+    metric: str = ""  # and its metric.
+    verdicts: Sequence[Verdict] = ()
+    associations: Sequence[Association] = ()
+    sentence: Sequence[tuple[str, str]] = ()  # Each column's region, or "", and its words.
+    blocks: Mapping[str, int] = field(default_factory=dict)  # By model, in `scores["model"]`.
+    points: Mapping[int, np.ndarray] = field(default_factory=dict)  # t-SNE [span, 2], by layer.
+    labels: Sequence[str] = ()  # Each span's phrase type.
+
+
+def read_frame(paths: Iterable[Path]) -> pd.DataFrame:
+    """The rows of some tidy tables as one data frame, with the columns of `Score`."""
+    return pd.DataFrame(read_scores(paths), columns=Score._fields).astype({"layer": "Int64"})
+
+
+def save(figure: Figure, png: Path, pdf: Path, style: Style) -> None:
+    """Write the figure as PNG and PDF, whatever the suffixes. Equal figures give equal bytes."""
+    with house_style(style.font_size):
+        figure.savefig(png, format="png", dpi=style.dpi, metadata={"Software": None})
+        undated = {"CreationDate": None, "Creator": None, "Producer": None}
+        figure.savefig(pdf, format="pdf", dpi=style.dpi, metadata=undated)
+
+
+def select(table: pd.DataFrame, **wanted: str) -> pd.DataFrame:
+    """The rows that have a finite value, and the wanted text in each named column."""
+    keep = np.isfinite(table["value"].to_numpy(float, na_value=np.nan))
+    for column, text in wanted.items():
+        keep &= table[column].isin([text]).to_numpy()
+    return table[keep]
+
+
+def cells(data: FigureData, **wanted: str) -> pd.DataFrame:
+    """The scores that `select` keeps, in the figure's own regions and layers."""
+    rows = select(data.scores, **wanted)
+    return rows[rows["region"].isin(data.regions) & rows["layer"].isin(data.layers)]
+
+
+def by_layer(rows: pd.DataFrame, data: FigureData, column: str = "value") -> np.ndarray:
+    """A number for each of the figure's layers in rising order, NaN where there is no row."""
+    numbers = dict(zip(rows["layer"], rows[column].to_numpy(float, na_value=np.nan), strict=True))
+    return np.array([numbers.get(layer, np.nan) for layer in sorted(data.layers)])
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """The names sorted, with runs of digits read as numbers.
+
+    >>> natural_order(["distance=10", "distance=2"])
+    ['distance=2', 'distance=10']
+    """
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
+
+
+def largest_subsets(rows: pd.DataFrame, limit: int) -> list[str]:
+    """The `limit` subsets with the most items, in natural order."""
+    sizes = rows.groupby("subset", observed=True)["n"].max().fillna(0)
+    ranked = sorted(natural_order(sizes.index), key=lambda subset: -sizes[subset])
+    return natural_order(ranked[:limit])
+
+
+def size_label(rows: pd.DataFrame) -> str:
+    """A text such as "n = 200" for the items behind the rows: a range, where they differ."""
+    sizes = rows["n"].dropna()
+    if sizes.empty:
+        return "n unknown"
+    least, most = int(sizes.min()), int(sizes.max())
+    return f"n = {least:,}" if least == most else f"n = {least:,}–{most:,}"
 
 
 class Page:
@@ -30,53 +116,55 @@ class Page:
     """
 
     def __init__(
-        self, sheet: Sheet, count: int, columns: int, panel: tuple[float, float], aside: float = 0
+        self,
+        data: FigureData,
+        count: int,
+        columns: int,
+        panel: tuple[float, float],
+        aside: float = 0,
     ) -> None:
-        self.sheet = sheet
-        self.em = sheet.style.em
+        self.data = data
+        self.em = data.style.font_size / 72  # In inches.
         # As few columns as need no further row: five panels are three and two.
         self.columns = ceil(count / ceil(count / columns))
-        if sheet.style.width is None:
+        if data.style.width is None:
             self.width = max(_NARROWEST, self.columns * panel[0] + aside)
         else:
-            self.width = sheet.style.width / self.em
+            self.width = data.style.width / self.em
             fitting = int((self.width - aside) / min(0.7 * panel[0], 19))
             self.columns = max(1, min(self.columns, fitting))
         self.panel_width = max(8, (self.width - aside) / self.columns)
         self.panel_height = panel[1]
-        self.figure = Figure(figsize=(self.width * self.em, 1), dpi=sheet.style.dpi)
+        self.figure = Figure(figsize=(self.width * self.em, 1), dpi=data.style.dpi)
+        self.kinds: dict[str, Artist] = {}  # The kinds of line drawn so far, for the legend.
         self._count = count
 
-    def panels(self, groups: int = 1) -> list[Axes]:
-        """The panels in reading order, `groups` times over; each group starts a new row."""
-        rows = ceil(self._count / self.columns)
-        self.figure.set_figheight(groups * rows * self.panel_height * self.em)
+    def panels(self, titles: Sequence[str] = ()) -> list[Axes]:
+        """A panel for each title, in groups of `count` that each start a row; or one, untitled."""
+        groups, rows = len(titles) // self._count or 1, ceil(self._count / self.columns)
         grid = self.figure.add_gridspec(groups * rows, self.columns)
-        return [
-            self.figure.add_subplot(grid[group * rows * self.columns + place])
-            for group in range(groups)
-            for place in range(self._count)
-        ]
-
-    def name(self, panels: Sequence[Axes], titles: Sequence[str]) -> None:
-        """Title the panels, and make the figure taller by what the titles need."""
         room = max(self.panel_width - 5, 11)
         wrapped = ["\n".join(wrap(line, room) for line in title.split("\n")) for title in titles]
-        for axes, title in zip(panels, wrapped, strict=True):
-            axes.set_title(title)
-        lines = max(title.count("\n") for title in wrapped) + 1
-        rows = ceil(len(panels) / self.columns)
-        self.figure.set_figheight(self.figure.get_figheight() + rows * lines * 1.25 * self.em)
+        lines = max((title.count("\n") + 1 for title in wrapped), default=0)
+        height = groups * rows * self.panel_height + ceil(len(titles) / self.columns) * lines * 1.25
+        self.figure.set_figheight(height * self.em)
+        for index, title in enumerate(wrapped or [""]):
+            group, place = divmod(index, self._count)
+            self.figure.add_subplot(grid[group * rows * self.columns + place], title=title)
+        return self.figure.axes
 
-    def finish(self, heading: str, key: Key, remarks: Sequence[str] = ()) -> Figure:
+    def finish(
+        self, heading: str, key: Mapping[str, Artist], remarks: Sequence[str] = ()
+    ) -> Figure:
         """Put the header above the panels and the key below, and fix every position."""
         figure, room = self.figure, self.width - 2 * _MARGIN
-        header = [self._text(self.sheet.title, room / _BOLD_WIDENING, bold=True)]
+        header = [self._text(self.data.title, room / _BOLD_WIDENING, bold=True)]
         header.append(self._text(heading, room))
-        if self.sheet.note:
-            header.append(self._text(self.sheet.note, room / _BOLD_WIDENING, bold=True))
+        if self.data.note:
+            header.append(self._text(self.data.note, room / _BOLD_WIDENING, bold=True))
             header[-1].set_bbox({"facecolor": "#FFF1B8", "edgecolor": "#B8860B", "pad": 2})
-        footer: list[Artist] = [self._legend(key, room)] if key else []
+        entries = [*key.items(), *self.kinds.items()]
+        footer: list[Artist] = [self._legend(entries, room)] if entries else []
         footer += [self._text(remark, room) for remark in remarks]
         if self._choose_fonts():
             advice = "Boxes stand for characters that no installed font has: install Noto fonts."
@@ -107,7 +195,7 @@ class Page:
         weight = "bold" if bold else "normal"
         return self.figure.text(0.5, 0.5, wrap(text, room), ha="center", va="top", weight=weight)
 
-    def _legend(self, key: Key, room: float) -> Artist:
+    def _legend(self, key: Sequence[tuple[str, Artist]], room: float) -> Artist:
         labels = [wrap(label, min(18, room - 5)) for label, _ in key]
         for rows in range(1, len(labels) + 1):
             starts = range(0, len(labels), rows)
@@ -116,10 +204,9 @@ class Page:
         # Matplotlib evens out its columns; blanks keep them as they were measured.
         blanks = -len(labels) % rows
         handles = [sample for _, sample in key] + [Line2D([], [], linestyle="none")] * blanks
-        legend = self.figure.legend(
-            handles, [""] * len(handles), loc="upper center", ncols=len(starts), borderaxespad=0
+        return self.figure.legend(
+            handles, labels + [""] * blanks, loc="upper center", ncols=len(starts), borderaxespad=0
         )
-        return relabel(legend, labels)
 
     def _choose_fonts(self) -> bool:
         """Give each text the fonts that it needs. True if some character has none."""
@@ -132,22 +219,15 @@ class Page:
         return lacking
 
 
-def relabel(legend: Legend, labels: Sequence[str]) -> Legend:
-    """Label a legend once it is made, since Matplotlib may drop a label that starts with `_`."""
-    for text, label in zip(legend.get_texts(), labels, strict=False):
-        text.set_text(label)
-    return legend
-
-
-def empty_figure(sheet: Sheet, heading: str, remarks: Sequence[str] = ()) -> Figure:
+def empty_figure(data: FigureData, heading: str, remarks: Sequence[str] = ()) -> Figure:
     """A figure that says there is nothing to draw."""
-    page = Page(sheet, 1, 1, (_NARROWEST, 0))
+    page = Page(data, 1, 1, (_NARROWEST, 0))
     page.figure.set_figheight(2 * page.em)
-    return page.finish(heading, [], ["No scores to draw.", *remarks])
+    return page.finish(heading, {}, ["No scores to draw.", *remarks])
 
 
 def layer_ticks(layers: Sequence[int], positions: Sequence[int], width: float) -> dict[int, str]:
-    """Labels by position, as many as fit on an axis of `width` ems.
+    """The layers' tick labels by position, as many as fit on an axis of `width` ems.
 
     >>> list(layer_ticks(range(25), range(25), 16).values())
     ['0', '4', '8', '12', '16', '20', '24']

@@ -8,7 +8,7 @@ from torch import Tensor
 from probegrid.interventions.directions import swap_between
 from probegrid.interventions.patching import Edit, Tokens
 from probegrid.interventions.site import Site
-from probegrid.probes.fitted import Probe
+from probegrid.probes.probe import Probe
 
 
 def reflection(site: Site) -> dict[str, Edit]:

@@ -5,7 +5,7 @@ import logging
 from probegrid.jobs.job import Job
 from probegrid.scores.tidy import read_scores
 from probegrid.verdicts.cautions import probe_cautions, task_cautions, verdict_cautions
-from probegrid.verdicts.table import read_verdicts
+from probegrid.verdicts.verdict import read_verdicts
 
 
 def run(job: Job) -> None:

@@ -9,9 +9,8 @@ from probegrid.activations.cache import open_cache
 from probegrid.errors import UserError
 from probegrid.jobs.job import Job
 from probegrid.memory import keep_freed_memory
-from probegrid.probes.control import shuffled_labels
-from probegrid.probes.examples import Examples, Task, read_examples
-from probegrid.probes.scoring import Row
+from probegrid.probes.metrics import Row, shuffled_labels
+from probegrid.probes.probe import Examples, Task, read_examples
 from probegrid.scores.tidy import Score, write_scores
 from probegrid.stimuli.records import SPLITS
 from probegrid.tokens.items import Items

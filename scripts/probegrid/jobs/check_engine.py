@@ -7,7 +7,7 @@ from probegrid.engines.blueprint import save_blueprint
 from probegrid.engines.checking import check_engines
 from probegrid.jobs.job import Job
 from probegrid.models.card import Checkpoint
-from probegrid.models.loading import load_model
+from probegrid.models.pretrained import load_model
 from probegrid.tokens.tokenizer import Tokenizer
 
 

@@ -5,8 +5,7 @@ import numpy as np
 from probegrid.clock import CLOCK
 from probegrid.jobs.cells import read_cell, write_cell
 from probegrid.jobs.job import Job, Progress
-from probegrid.probes.codelength import online_code, shuffles
-from probegrid.probes.scoring import codelength_rows
+from probegrid.probes.metrics import codelength_rows, online_code, shuffles
 
 
 def run(job: Job) -> None:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from probegrid.clock import CLOCK
 from probegrid.jobs.cells import read_cell, write_cell
 from probegrid.jobs.job import Job
-from probegrid.probes.control import control_labels
-from probegrid.probes.scoring import Judged, judge, selectivity_rows
+from probegrid.probes.metrics import Judged, control_labels, judge, selectivity_rows
 
 
 def run(job: Job) -> None:

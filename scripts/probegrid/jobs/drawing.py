@@ -1,23 +1,16 @@
-"""What the figure jobs share: a sheet from their settings, and saving what they draw."""
-
-from collections.abc import Iterable
-from pathlib import Path
+"""What the figure jobs share: the data from their settings, and saving what they draw."""
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from probegrid.figures.sheet import Sheet, Style, save
+from probegrid.figures.page import FigureData, save
+from probegrid.figures.style import Style
 from probegrid.jobs.job import Job
-from probegrid.scores.tidy import Score, read_scores
 
 
-def read_frame(paths: Iterable[Path]) -> pd.DataFrame:
-    return pd.DataFrame(read_scores(paths), columns=Score._fields).astype({"layer": "Int64"})
-
-
-def make_sheet(job: Job, scores: pd.DataFrame) -> Sheet:
+def figure_data(job: Job, scores: pd.DataFrame) -> FigureData:
     settings = job.settings
-    return Sheet(
+    return FigureData(
         scores=scores,
         title=settings["title"],
         regions=tuple(settings["regions"]),
@@ -26,8 +19,9 @@ def make_sheet(job: Job, scores: pd.DataFrame) -> Sheet:
         out_of_reach=tuple(settings["out_of_reach"]),
         example=settings["example"],
         style=Style(**settings["style"]),
+        **settings.get("arguments", {}),
     )
 
 
-def save_figure(job: Job, figure: Figure, sheet: Sheet) -> None:
-    save(figure, job.output("png"), job.output("pdf"), sheet.style)
+def save_figure(job: Job, figure: Figure, data: FigureData) -> None:
+    save(figure, job.output("png"), job.output("pdf"), data.style)

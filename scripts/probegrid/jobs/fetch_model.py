@@ -2,7 +2,8 @@
 
 from probegrid.jobs.job import Job
 from probegrid.models.card import Checkpoint
-from probegrid.models.fetching import download, read_tokenizer
+from probegrid.models.pretrained import read_tokenizer
+from probegrid.models.source import download
 
 
 def run(job: Job) -> None:

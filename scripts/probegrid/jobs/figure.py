@@ -5,24 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from probegrid.jobs.drawing import make_sheet, read_frame, save_figure
+from probegrid.figures.page import read_frame
+from probegrid.jobs.drawing import figure_data, save_figure
 from probegrid.jobs.job import Job
 from probegrid.tokens.items import Items
 
 
 def run(job: Job) -> None:
-    sheet = replace(
-        make_sheet(job, _shown(job, "parts")),
+    data = replace(
+        figure_data(job, _shown(job, "parts")),
         untrained=_shown(job, "untrained") if job.inputs.get("untrained") else None,
         published=_published(job),
     )
     if "points" in job.inputs:
         items = Items.load(job.input("items"))
-        points = dict(zip(sheet.layers, map(np.load, job.inputs["points"]), strict=True))
-        figure = job.code()(points, [items.labels[code] for code in items.label], sheet)
-    else:
-        figure = job.code()(sheet, *job.settings["arguments"])
-    save_figure(job, figure, sheet)
+        points = dict(zip(data.layers, map(np.load, job.inputs["points"]), strict=True))
+        data = replace(data, points=points, labels=[items.labels[code] for code in items.label])
+    save_figure(job, job.code()(data), data)
 
 
 def _shown(job: Job, role: str) -> pd.DataFrame:

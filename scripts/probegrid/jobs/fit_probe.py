@@ -3,7 +3,7 @@
 from probegrid.clock import CLOCK
 from probegrid.jobs.cells import read_cell, write_cell
 from probegrid.jobs.job import Job
-from probegrid.probes.scoring import held_out_rows, judge, training_rows
+from probegrid.probes.metrics import held_out_rows, judge, training_rows
 
 
 def run(job: Job) -> None:

@@ -2,8 +2,8 @@
 
 from probegrid.jobs.job import Job
 from probegrid.scores.tidy import read_scores, write_table
-from probegrid.verdicts.predicting import Association, associations
-from probegrid.verdicts.table import read_verdicts
+from probegrid.verdicts.predictiveness import Association, associations
+from probegrid.verdicts.verdict import read_verdicts
 
 
 def run(job: Job) -> None:

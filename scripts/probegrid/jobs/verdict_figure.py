@@ -1,13 +1,16 @@
 """Draws one figure of a run's conclusions, as PNG and PDF."""
 
-from probegrid.jobs.drawing import make_sheet, read_frame, save_figure
+from dataclasses import replace
+
+from probegrid.figures.page import read_frame
+from probegrid.jobs.drawing import figure_data, save_figure
 from probegrid.jobs.job import Job
-from probegrid.verdicts.predicting import read_associations
-from probegrid.verdicts.table import read_verdicts
+from probegrid.verdicts.predictiveness import read_associations
+from probegrid.verdicts.verdict import read_verdicts
 
 
 def run(job: Job) -> None:
-    sheet = make_sheet(job, read_frame(job.inputs.get("scores", [])))
-    associations = map(read_associations, job.inputs.get("predictiveness", []))
-    verdicts = read_verdicts(job.input("verdicts"))
-    save_figure(job, job.code()(sheet, verdicts, *job.settings["arguments"], *associations), sheet)
+    data = figure_data(job, read_frame(job.inputs.get("scores", [])))
+    associations = [a for p in job.inputs.get("predictiveness", []) for a in read_associations(p)]
+    data = replace(data, verdicts=read_verdicts(job.input("verdicts")), associations=associations)
+    save_figure(job, job.code()(data), data)

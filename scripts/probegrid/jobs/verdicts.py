@@ -2,11 +2,10 @@
 
 from probegrid.jobs.effects import read_effects
 from probegrid.jobs.job import Job
-from probegrid.probes.scoring import Judged
+from probegrid.probes.metrics import Judged
 from probegrid.tokens.items import Items
-from probegrid.verdicts.deciding import decide
 from probegrid.verdicts.effects import Cell
-from probegrid.verdicts.table import write_verdicts
+from probegrid.verdicts.verdict import decide, write_verdicts
 
 
 def run(job: Job) -> None:

@@ -16,7 +16,7 @@ class Checkpoint:
     untrained_seed: int | None = None
 
     def folder(self) -> Path:
-        """Where the files are. It asks no server."""
+        """The folder that holds the model's files, once they are downloaded."""
         if self.local:
             return Path(self.source)
         from huggingface_hub import constants
@@ -31,15 +31,18 @@ class ModelCard:
 
     name: str
     checkpoint: Checkpoint
+    architecture: str  # The class in transformers, such as BertForMaskedLM.
+    model_type: str  # Its family, such as bert.
     blocks: int
     width: int
     vocabulary: int
 
     @property
     def block_parameters(self) -> int:
-        """Roughly, for estimates of time and memory."""
+        """About how many parameters the blocks have, for estimates of time and memory."""
         return 13 * self.blocks * self.width**2
 
     @property
     def parameters(self) -> int:
+        """About how many parameters the whole model has."""
         return self.block_parameters + 2 * self.vocabulary * self.width

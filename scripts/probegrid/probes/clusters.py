@@ -10,7 +10,7 @@ from sklearn.metrics import normalized_mutual_info_score
 
 
 def span_vectors(states: np.ndarray) -> np.ndarray:
-    """[first, last, first × last, first − last], from two rows a span."""
+    """Each span's [first, last, first × last, first − last], from two rows of states a span."""
     first, last = states[0::2], states[1::2]
     return np.hstack([first, last, first * last, first - last])
 
@@ -29,5 +29,6 @@ def restart_nmis(
 
 
 def tsne(vectors: np.ndarray, seed: int) -> np.ndarray:
+    """The vectors' places in the plane, [vector, 2]."""
     perplexity = min(30, max(1, (len(vectors) - 1) / 3))
     return TSNE(perplexity=perplexity, random_state=seed, max_iter=750).fit_transform(vectors)

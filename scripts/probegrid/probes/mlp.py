@@ -7,15 +7,14 @@ import warnings
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
-from probegrid.probes.examples import Examples, Task
-from probegrid.probes.fitted import Probe, over_all_labels
+from probegrid.probes.probe import Examples, Probe, Task, over_all_labels
 
 BATCH = 64
 _SECONDS_BETWEEN_REPORTS = 30
 
 
 def fit(task: Task, repeats: int = 1, start: Probe | None = None) -> Probe:
-    """Adam, stopped early on dev, with the L2 weight that has the lowest loss on dev.
+    """The MLP probe for a task: trained by Adam, with the epoch and L2 weight best on dev.
 
     Each fit starts afresh, and early stopping takes the place of `repeats`.
     """

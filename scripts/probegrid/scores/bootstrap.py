@@ -35,7 +35,7 @@ def interval(estimates: np.ndarray) -> tuple[float, float, float]:
 def mean_intervals(
     columns: dict[str, np.ndarray], groups: np.ndarray, seed: int
 ) -> dict[str, tuple[float, float, float]]:
-    """Each column's mean over the examples. A boolean column is a share of successes."""
+    """Each column's mean, low and high. A boolean column is a share of successes."""
     sums = resampled_sums(np.column_stack([np.ones(len(groups)), *columns.values()]), groups, seed)
     found = {name: interval(sums[:, i + 1] / sums[:, 0]) for i, name in enumerate(columns)}
     for name, column in columns.items():
@@ -45,7 +45,7 @@ def mean_intervals(
 
 
 def open_certainty(value: float, low: float, high: float, n: int) -> tuple[float, float, float]:
-    """A share of 0 or 1 resamples to itself, so it gets the exact binomial bound instead.
+    """The value, low and high, with the exact binomial bound where a share is 0 or 1.
 
     >>> [round(x, 2) for x in open_certainty(1.0, 1.0, 1.0, n=4)]
     [1.0, 0.4, 1.0]

@@ -11,7 +11,7 @@ UNTOUCHED = "none"
 
 
 class Score(NamedTuple):
-    """`low` and `high` bound the 95% interval, and `n` counts the items that it rests on."""
+    """A row of a tidy table: `low` and `high` bound the 95% interval, which rests on `n` items."""
 
     method: str
     region: str
@@ -25,22 +25,25 @@ class Score(NamedTuple):
 
 
 def write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a header and rows to an open file, with floats to seven significant digits."""
     writer = csv.writer(file, delimiter="\t", lineterminator="\n")
     writer.writerow(columns)
     writer.writerows([f"{v:z.7g}" if isinstance(v, float) else v for v in row] for row in rows)
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a header and rows as a UTF-8 file."""
     with path.open("w", encoding="utf-8", newline="") as file:
         write_rows(file, columns, rows)
 
 
 def write_scores(path: Path, scores: Iterable[Score]) -> None:
+    """Write a tidy table."""
     write_table(path, Score._fields, scores)
 
 
 def read_rows(path: Path, kind: type[Row]) -> list[Row]:
-    """Named tuples of plain types. An empty cell leaves its field's default."""
+    """A table's rows as named tuples of this kind. An empty cell leaves its field's default."""
     types = kind.__annotations__
     with path.open(encoding="utf-8", newline="") as file:
         return [
@@ -50,6 +53,7 @@ def read_rows(path: Path, kind: type[Row]) -> list[Row]:
 
 
 def read_scores(paths: Iterable[Path]) -> list[Score]:
+    """The rows of some tidy tables, one table after another."""
     scores = []
     for path in paths:
         with path.open(encoding="utf-8", newline="") as file:

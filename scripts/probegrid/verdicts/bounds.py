@@ -16,6 +16,8 @@ _HALVINGS = 24
 
 
 class Estimate(NamedTuple):
+    """A mean, its confidence bounds, and the number of values behind it."""
+
     value: float
     low: float
     high: float
@@ -23,7 +25,7 @@ class Estimate(NamedTuple):
 
 
 def bounded_mean(values: np.ndarray, least: float, most: float, risk: float) -> Estimate:
-    """For independent values in [least, most]. Each bound is wrong with probability ≤ `risk`.
+    """The mean of independent values in [least, most], and bounds that each fail at ≤ `risk`.
 
     >>> round(bounded_mean(np.zeros(1000), -1, 1, 0.025).high, 3)
     0.004

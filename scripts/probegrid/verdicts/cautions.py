@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.verdicts.bounds import fewest_values
-from probegrid.verdicts.deciding import risk_per_bound
-from probegrid.verdicts.table import NOT_TESTED, UNDECIDED, Verdict
+from probegrid.verdicts.verdict import NOT_TESTED, UNDECIDED, Verdict, risk_per_bound
 
 _MOST_ERRORS = 0.4
 # One word is rarely likely, even when the model knows which form it should take.
@@ -15,7 +14,7 @@ _WIDEST_ACCURACY = 0.2
 
 
 def task_cautions(scores: Sequence[Score], own_words: bool) -> Iterator[str]:
-    """`own_words`: the answers are each item's own target, and not sets of words."""
+    """Warnings that the model fails the task. `own_words`: an answer is one word, not a set."""
     untouched = {s.metric: s for s in scores if s.method == UNTOUCHED and s.subset == "all"}
     errors = untouched.get("error_rate")
     if errors and errors.value >= _MOST_ERRORS:
@@ -33,7 +32,7 @@ def task_cautions(scores: Sequence[Score], own_words: bool) -> Iterator[str]:
 
 
 def verdict_cautions(verdicts: Sequence[Verdict], probes: int, sampled: bool) -> Iterator[str]:
-    """`probes` counts a cell's probes, and `sampled` says that `tolerance` was set."""
+    """A warning if many cells are undecided. `sampled` says that `tolerance` was set."""
     tested = [v for v in verdicts if v.used != NOT_TESTED]
     undecided = [v for v in tested if v.verdict == UNDECIDED and UNDECIDED in (v.used, v.encoded)]
     if len(undecided) <= _MOST_UNDECIDED * len(tested):
@@ -52,7 +51,7 @@ def verdict_cautions(verdicts: Sequence[Verdict], probes: int, sampled: bool) ->
 
 
 def probe_cautions(scores: Sequence[Score]) -> Iterator[str]:
-    """For a run with no causal verdicts."""
+    """A warning if accuracies are too uncertain to compare, for a run with no verdicts."""
     rows = [s for s in scores if s.metric == "accuracy" and s.subset == "all"]
     widest = max(rows, key=lambda s: s.high - s.low, default=None)
     if widest and widest.high - widest.low > _WIDEST_ACCURACY:

@@ -18,7 +18,7 @@ def plan_verdict_figures(
 ) -> dict[str, Planned]:
     run, figures = results.run, {}
 
-    def add(name: str, code: str, inputs: Mapping[str, str], *arguments: Any) -> None:
+    def add(name: str, code: str, inputs: Mapping[str, str], **arguments: Any) -> None:
         settings = sheet_settings(run) | {"code": f"probegrid.figures.{code}"}
         figures[name] = plan.add(
             stages.VERDICT_FIGURE,
@@ -29,13 +29,13 @@ def plan_verdict_figures(
         plan.require(figures[name], *run.names, name)
 
     if INTERCHANGE in run.interventions:
-        add("verdicts", "verdict_map:verdict_map", {}, _sentence(run))
+        add("verdicts", "maps:verdict_map", {}, sentence=_sentence(run))
     if predictiveness := conclusions.get("predictiveness"):
         inputs = {"scores": results.tables["probes"]["table"]}
         inputs["predictiveness"] = predictiveness["table"]
-        add("probe_vs_effect", "probe_vs_effect:probe_vs_effect", inputs)
+        add("probe_vs_effect", "comparisons:probe_vs_effect", inputs)
     if recovered := conclusions.get("recovered"):
-        add("methods", "methods:methods_side_by_side", {"scores": recovered["table"]})
+        add("methods", "comparisons:methods_side_by_side", {"scores": recovered["table"]})
     return figures
 
 

@@ -31,7 +31,7 @@ def plan_figures(plan: Plan, run: Run, untrained: Run | None) -> dict[str, Plann
         cells = [("tsne", run.regions[0], layer) for layer in run.layers]
         points = [cell_job(plan, run, stages.PROJECT, *cell)["points"] for cell in cells]
         inputs = {"points": points, "items": run.tokens["items"]}
-        figures["tsne"] = _figure(plan, run, "tsne", "tsne:tsne_sheet", inputs)
+        figures["tsne"] = _figure(plan, run, "tsne", "tsne:tsne", inputs)
     for name, job in figures.items():
         plan.require(job, *run.names, name)
     return figures
@@ -46,7 +46,7 @@ def effect_metric(run: Run) -> str:
 
 
 def sheet_settings(run: Run) -> dict[str, Any]:
-    """What `Sheet` needs besides the scores."""
+    """What `FigureData` needs besides the scores."""
     example = run.stimuli.survey.example
     causal = run.card.checkpoint.causal and bool(run.interventions)
     notes = [run.stimuli.note, "Labels are shuffled." if run.study["shuffle_labels"] else ""]
@@ -87,9 +87,14 @@ def _heat_maps(plan: Plan, run: Run) -> dict[str, Planned]:
         other = INTERVENTIONS[method].answers
         methods = [method] if other else [UNTOUCHED, method]
         inputs = {"parts": [intervention_part(plan, run, own) for own in methods]}
-        more = {"arguments": [method, "error_share" if other else effect_metric(run)]}
+        more = {
+            "arguments": {
+                "method": method,
+                "metric": "error_share" if other else effect_metric(run),
+            }
+        }
         for suffix in ["", "_subsets"] if run.stimuli.survey.has_subsets else [""]:
-            name, code = method + suffix, f"heatmaps:intervention{suffix}"
+            name, code = method + suffix, f"maps:intervention{suffix}"
             figures[name] = _figure(plan, run, name, code, inputs, more)
     return figures
 
@@ -102,7 +107,7 @@ def _figure(
     inputs: dict[str, Any],
     more: dict[str, Any] | None = None,
 ) -> Planned:
-    settings = {"code": f"probegrid.figures.{code}", "arguments": [], "hidden": []}
+    settings = {"code": f"probegrid.figures.{code}", "hidden": []}
     return plan.add(
         stages.FIGURE, [*run.names, name], settings | sheet_settings(run) | (more or {}), inputs
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from probegrid.models.resolving import resolve_model
+from probegrid.models.source import resolve_model
 from probegrid.workflow import stages
 from probegrid.workflow.drawing import plan_figures
 from probegrid.workflow.memo import files_hash
@@ -18,7 +18,16 @@ from probegrid.workflow.tabling import plan_tables
 
 def make_plan(config: Mapping[str, Any]) -> tuple[Plan, list[Results]]:
     plan, results = Plan(), []
-    cards = {name: resolve_model(entry, files_hash) for name, entry in config["models"].items()}
+    cards = {
+        name: resolve_model(
+            name,
+            own["source"],
+            own.get("revision"),
+            own.get("trust_remote_code", False),
+            files_hash,
+        )
+        for name, own in config["models"].items()
+    }
     for study in config["studies"]:
         stimuli = plan_stimuli(plan, study, config["corpora"])
         for name in study["models"]:

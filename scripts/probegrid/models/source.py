@@ -1,7 +1,8 @@
-"""From a name in the config to a model card, quickly and without torch."""
+"""What a model's `source` stands for, on the hub or in a folder, and its download. No torch."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,22 @@ _CAUSAL = ("ForCausalLM", "LMHeadModel")
 
 
 def resolve_model(
-    entry: Mapping[str, Any], hash_files: Callable[[Sequence[Path]], str]
+    name: str,
+    source: str,
+    revision: str | None,
+    trust_remote_code: bool,
+    hash_files: Callable[[Sequence[Path]], str],
 ) -> ModelCard:
-    """The card of a `models` entry. The hub is asked only if no `config.json` is cached."""
-    source = entry["source"]
+    """The card of a hub model or a folder. The hub is asked only if no `config.json` is cached."""
     folder = Path(source).expanduser()
     local = folder.is_dir() or source.startswith((".", "/", "~"))
     if local:
+        if revision is not None:
+            raise UserError(f"Model {folder}: a folder has no `revision`. Remove that key.")
         source, path = str(folder), folder / "config.json"
-        revision = hash_files(_folder_files(folder, entry))
+        revision = hash_files(_folder_files(folder))
     else:
-        path = _hub_config(source, entry.get("revision"))
+        path = _hub_config(source, revision)
         revision = path.parent.name
     try:
         config = dict(json.loads(path.read_text(encoding="utf-8-sig")))
@@ -34,20 +40,20 @@ def resolve_model(
             f"{path} is not a model's config ({error}). Save the model again."
         ) from None
 
-    remote = entry.get("trust_remote_code", False)
-    causal = _is_causal(source, config, remote)
+    architecture = _architecture(source, config, trust_remote_code)
+    causal = not architecture.endswith(_MASKED)
     return ModelCard(
-        name=entry["name"],
-        checkpoint=Checkpoint(source, revision, local, causal, remote),
+        name=name,
+        checkpoint=Checkpoint(source, revision, local, causal, trust_remote_code),
+        architecture=architecture,
+        model_type=config.get("model_type", ""),
         blocks=_stated(source, config, "num_hidden_layers", "n_layers", "n_layer", "num_layers"),
         width=_stated(source, config, "hidden_size", "dim", "n_embd", "n_embed", "d_model"),
         vocabulary=_stated(source, config, "vocab_size"),
     )
 
 
-def _folder_files(folder: Path, entry: Mapping[str, Any]) -> list[Path]:
-    if "revision" in entry:
-        raise UserError(f"Model {folder}: a folder has no `revision`. Remove that key.")
+def _folder_files(folder: Path) -> list[Path]:
     files = sorted(p for p in folder.glob("*") if p.is_file() and p.suffix in _MODEL_FILES)
     if folder / "config.json" not in files or not any(p.suffix in _WEIGHTS for p in files):
         raise UserError(
@@ -85,7 +91,9 @@ def _hub_config(source: str, revision: str | None) -> Path:
     raise UserError(f"Model {source}: {cause}")
 
 
-def _is_causal(source: str, config: Mapping[str, Any], remote: bool) -> bool:
+def _architecture(source: str, config: Mapping[str, Any], remote: bool) -> str:
+    """The name of the model's class, if it is one that can be used."""
+
     def refuse(reason: str) -> UserError:
         return UserError(f"Model {source} cannot be used: {reason}")
 
@@ -105,7 +113,7 @@ def _is_causal(source: str, config: Mapping[str, Any], remote: bool) -> bool:
         )
     for architecture in architectures:
         if architecture.endswith(_MASKED + _CAUSAL):
-            return not architecture.endswith(_MASKED)
+            return architecture
     raise refuse(
         f"its config.json lists the architectures {architectures}, and none has a language-model "
         "head. Choose a masked or causal checkpoint, one saved as …ForMaskedLM or …ForCausalLM."
@@ -125,4 +133,39 @@ def _stated(source: str, config: Mapping[str, Any], *keys: str) -> int:
     raise UserError(
         f"Model {source} cannot be used: its config.json states no `{keys[0]}`, so it is not one "
         "stack of blocks over text. Choose a text-only masked or causal language model."
+    )
+
+
+def download(checkpoint: Checkpoint) -> None:
+    """Put the model's files in the hub's cache, with one format of the weights."""
+    if checkpoint.local:
+        return
+    failure = "its repository has no PyTorch weights"
+    for weights in ("model*.safetensors", "pytorch_model*.bin"):
+        try:
+            _snapshot(checkpoint, weights)
+        except Exception as error:  # What is cached may be enough, whatever the network did.
+            failure = f"the download failed ({(str(error) or repr(error)).splitlines()[0]})"
+        if any(checkpoint.folder().glob(weights)):
+            return
+    raise UserError(
+        f"Model {checkpoint.source}: {failure}. Check the network, or name a folder that holds it."
+    )
+
+
+def download_tokenizer(checkpoint: Checkpoint) -> None:
+    """Put all but the weights in the hub's cache. If that fails, `read_tokenizer` says so."""
+    if not checkpoint.local:
+        with suppress(Exception):
+            _snapshot(checkpoint)
+
+
+def _snapshot(checkpoint: Checkpoint, *weights: str) -> None:
+    from huggingface_hub import snapshot_download
+
+    snapshot_download(
+        checkpoint.source,
+        revision=checkpoint.revision,
+        allow_patterns=["*.json", "*.txt", "*.model", "*.py", *weights],
+        ignore_patterns=["*/*"],
     )

@@ -1,18 +1,19 @@
-"""A fitted probe's scores, and each test item's outcome."""
+"""How well a probe reads the label: accuracy, V-information, selectivity and codelength."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from probegrid.probes.examples import Examples, Task
-from probegrid.probes.fitted import Probe
+from probegrid.probes.probe import Examples, Fit, Probe, Task
 from probegrid.scores.bootstrap import interval, mean_intervals, resampled_sums
 from probegrid.tokens.items import Items
 
 # Subset, metric, value, low, high and n: a score without its cell.
 Row = tuple[str, str, float, float, float, int]
+PERCENTS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.25, 12.5, 25, 50, 100)
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,18 @@ class Judged:
 
     @classmethod
     def load(cls, path: Path) -> "Judged":
+        """The outcomes in an `.npz` file that `save` wrote."""
         with np.load(path) as arrays:
             return cls(**arrays)
 
     def save(self, path: Path) -> None:
+        """Write the outcomes as an `.npz` file, whatever the path's suffix."""
         with path.open("wb") as file:
             np.savez(file, **vars(self))
 
 
 def judge(probe: Probe, task: Task, test: Examples) -> Judged:
-    """V-information (Xu et al. 2020) is the bits saved over the training label frequencies.
+    """Each test token's outcome, with its bits saved over the label frequencies (Xu et al. 2020).
 
     A label that training never showed is impossible to both, and counts as no saving.
     """
@@ -48,7 +51,7 @@ def judge(probe: Probe, task: Task, test: Examples) -> Judged:
 
 
 def held_out_rows(judged: Judged, items: Items, seed: int) -> Iterator[Row]:
-    """`majority` is the accuracy of always guessing the subset's commonest label."""
+    """Each subset's accuracy, V-information, and `majority`: its commonest label's share."""
     groups = items.groups()
     for subset, mask in items.subsets().items():
         if (own := mask[judged.item]).any():
@@ -62,17 +65,19 @@ def held_out_rows(judged: Judged, items: Items, seed: int) -> Iterator[Row]:
 
 
 def training_rows(probe: Probe, task: Task, items: Items) -> Iterator[Row]:
+    """The row for the probe's accuracy on its own training examples."""
     right, _ = probe.judge(task.train.states, task.train.labels)
     return _rows("all", {"train_accuracy": right}, task.train.item, items.groups(), task.seed)
 
 
 def selectivity_rows(real: Judged, control: Judged, items: Items, seed: int) -> Iterator[Row]:
+    """The rows for accuracy on the control task, and for the real task's lead over it."""
     columns = {"control_accuracy": control.right, "selectivity": real.right - 1.0 * control.right}
     return _rows("all", columns, real.item, items.groups(), seed)
 
 
 def codelength_rows(costs: np.ndarray, task: Task, coded: int, items: Items) -> Iterator[Row]:
-    """The interval resamples the examples' costs; it does not fit the probes again."""
+    """The bits for `coded` examples under the online, uniform and majority codes."""
     values = np.column_stack([costs, np.ones(len(costs))])
     sums = resampled_sums(values, items.groups()[task.train.item], task.seed)
     uniform = float(coded * np.log2(task.labels))
@@ -90,3 +95,51 @@ def _rows(
 ) -> Iterator[Row]:
     for metric, found in mean_intervals(columns, groups[item], seed).items():
         yield (subset, metric, *found, len(np.unique(item)))
+
+
+def control_labels(items: Items, seed: int) -> np.ndarray:
+    """Each item's control label: a random one for each word type (Hewitt and Liang 2019)."""
+    numbers: dict[str, int] = {}
+    types = np.array([numbers.setdefault(word, len(numbers)) for word in items.text])
+    training = np.array(items.label)[items.in_split("train")]
+    return np.random.default_rng(seed).choice(training, len(numbers))[types]
+
+
+def shuffled_labels(items: Items, seed: int) -> np.ndarray:
+    """The items' labels, permuted within each split."""
+    labels, rng = np.array(items.label), np.random.default_rng(seed)
+    for split in sorted(set(items.split)):
+        own = items.in_split(split)
+        labels[own] = rng.permutation(labels[own])
+    return labels
+
+
+def cuts(examples: int, labels: int) -> list[tuple[int, int]]:
+    """Where each block of the online code ends, with ⌊100 / percent⌋, less any with too few.
+
+    >>> cuts(40, 3)
+    [(5, 8), (10, 4), (20, 2), (40, 1)]
+    """
+    ends = {int(examples * percent / 100 + 1e-9): int(100 / percent) for percent in PERCENTS}
+    return [(end, repeats) for end, repeats in ends.items() if end >= labels or end == examples]
+
+
+def online_code(fit: Fit, task: Task, order: np.ndarray) -> np.ndarray:
+    """The bits for each example in `order`, given the blocks before (Voita and Titov 2020)."""
+    shuffled = task.train[order]
+    costs = np.full(len(order), np.log2(task.labels))
+    probe = None
+    for (end, repeats), (next_end, _) in pairwise(cuts(len(order), task.labels)):
+        probe = fit(replace(task, train=shuffled[:end]), repeats, probe)
+        block = shuffled[end:next_end]
+        predicted = 2 ** -probe.judge(block.states, block.labels)[1]
+        # The uniform share gives a label not yet seen a finite cost.
+        uniform = 1 / (end + 1)
+        costs[end:next_end] = -np.log2((1 - uniform) * predicted + uniform / task.labels)
+    return costs
+
+
+def shuffles(task: Task, coded: int, count: int) -> list[np.ndarray]:
+    """`count` seeded orders for the online code, each of `coded` training examples."""
+    rng = np.random.default_rng(task.seed)
+    return [rng.permutation(len(task.train))[:coded] for _ in range(count)]

@@ -1,31 +1,69 @@
 """Each cell's verdict, read off intervals that hold for all of a run's cells at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from probegrid.probes.scoring import Judged
+from probegrid.probes.metrics import Judged
+from probegrid.scores.tidy import read_rows, write_table
 from probegrid.verdicts.bounds import Estimate, bounded_mean
-from probegrid.verdicts.effects import Cell, Effects, group_means
-from probegrid.verdicts.table import (
-    ENCODED_UNUSED,
-    NO,
-    NOT_ENCODED,
-    NOT_TESTED,
-    UNDECIDED,
-    USED,
-    YES,
-    Verdict,
-)
+from probegrid.verdicts.effects import Cell, Effects, group_means, largest_change
 
+USED, ENCODED_UNUSED, NOT_ENCODED = "used", "encoded_unused", "not_encoded"
+UNDECIDED, NOT_TESTED = "undecided", "not_tested"
+YES, NO = "yes", "no"
+NAN = float("nan")
 FAMILY_ERROR = 0.05
 # "Not encoded" is a balanced accuracy shown to be less than this far above chance. A thousand
 # coin flips in each of a hundred cells are known to about ± 0.075.
 CHANCE_MARGIN = 0.1
 
 
+class Verdict(NamedTuple):
+    """A row of `verdicts.tsv`. `encoded` and `used` are yes, no, undecided or not_tested.
+
+    `accuracy` is balanced over the labels. Bounds hold for all cells at once, and n counts pairs.
+    """
+
+    region: str
+    layer: int
+    verdict: str
+    encoded: str = NOT_TESTED
+    used: str = NOT_TESTED
+    probe: str = ""
+    chance: float = NAN
+    accuracy: float = NAN
+    accuracy_low: float = NAN
+    accuracy_high: float = NAN
+    accuracy_n: int = 0
+    effect_metric: str = ""
+    smallest_effect: float = NAN
+    effect: float = NAN
+    effect_low: float = NAN
+    effect_high: float = NAN
+    effect_n: int = 0
+
+    @property
+    def effect_estimate(self) -> Estimate:
+        """The effect with its bounds and n."""
+        return Estimate(self.effect, self.effect_low, self.effect_high, self.effect_n)
+
+
+def write_verdicts(path: Path, verdicts: Iterable[Verdict]) -> None:
+    """Write `verdicts.tsv`. Evidence that a cell lacks is left empty."""
+    rows = ([value if value == value else "" for value in row] for row in verdicts)
+    write_table(path, Verdict._fields, rows)
+
+
+def read_verdicts(path: Path) -> list[Verdict]:
+    """The rows of a `verdicts.tsv`."""
+    return read_rows(path, Verdict)
+
+
 def risk_per_bound(intervals: int) -> float:
-    """Bonferroni's share, which holds however the cells depend on each other."""
+    """The chance of error allowed to each end of so many intervals, by Bonferroni's rule."""
     return FAMILY_ERROR / (2 * max(1, intervals))
 
 
@@ -36,7 +74,7 @@ def decide(
     groups: np.ndarray,
     smallest_effect: float,
 ) -> list[Verdict]:
-    """`probes` has each cell's probes by name, and `groups` each item's pair."""
+    """A verdict for each cell. `probes` has its probes by name, and `groups` each item's pair."""
     changes = effects.changes if effects else {}
     risk = risk_per_bound(sum(map(len, probes.values())) + len(changes))
     verdicts = []
@@ -95,7 +133,9 @@ def _with_use(
     row: Verdict, effects: Effects, groups: np.ndarray, smallest: float, risk: float
 ) -> Verdict:
     cell = row.region, row.layer
-    reach = _reach(effects, cell, smallest)
+    reach = largest_change(effects, cell)
+    if effects.metric != "error_share":
+        reach = max(reach, 10 * smallest)
     changes = group_means(effects.changes[cell], groups[effects.item])
     effect = bounded_mean(changes, -reach, reach, risk)
     beyond = effect.low > smallest or effect.high < -smallest
@@ -109,11 +149,3 @@ def _with_use(
         effect_high=effect.high,
         effect_n=effect.n,
     )
-
-
-def _reach(effects: Effects, cell: Cell, smallest: float) -> float:
-    """The most that one item can change. Surprisal has no limit, so one has to be assumed."""
-    if effects.metric == "error_share":
-        return 1.0
-    seen = effects.changes.values() if cell in effects.sampled else [effects.changes[cell]]
-    return max(1.0, 10 * smallest, *(float(np.nanmax(np.abs(own))) for own in seen))

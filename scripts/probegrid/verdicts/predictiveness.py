@@ -8,7 +8,7 @@ import numpy as np
 
 from probegrid.scores.bootstrap import RESAMPLES, open_certainty
 from probegrid.scores.tidy import Score, read_rows
-from probegrid.verdicts.table import NOT_TESTED, YES, Verdict
+from probegrid.verdicts.verdict import NOT_TESTED, YES, Verdict
 
 # The sign that makes a larger value mean "easier to decode".
 METRICS = {"accuracy": 1, "v_information": 1, "codelength": -1}
@@ -19,7 +19,7 @@ _Statistic = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Association(NamedTuple):
-    """`cells` is `all` or `encoded`, `statistic` is `spearman` or `auc`, and n counts cells."""
+    """A row of `predictiveness.tsv`: `spearman` or `auc` over n cells, `all` or `encoded`."""
 
     method: str
     metric: str
@@ -32,18 +32,19 @@ class Association(NamedTuple):
 
     @property
     def question(self) -> tuple[str, str, str]:
-        """What the two statistics of one metric have in common."""
+        """The method, metric and cells, which a metric's two statistics have in common."""
         return self.method, self.metric, self.cells
 
 
 def read_associations(path: Path) -> list[Association]:
+    """The rows of a `predictiveness.tsv`."""
     return read_rows(path, Association)
 
 
 def associations(
     scores: Sequence[Score], verdicts: Sequence[Verdict], seed: int
 ) -> Iterator[Association]:
-    """A statistic that is undefined, as when no cell is used, gets no row."""
+    """How well each probe metric ranks the cells by use. An undefined statistic has no row."""
     tables: dict[tuple[str, str], dict[tuple[str, int | None], float]] = {}
     for s in scores:
         if s.subset == "all" and s.metric in METRICS and np.isfinite(s.value):

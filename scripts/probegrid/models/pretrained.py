@@ -1,10 +1,12 @@
-"""Downloading a model, and reducing its tokenizer to what later jobs need."""
+"""A checkpoint's model and tokenizer, as transformers loads them."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from huggingface_hub import snapshot_download
-from transformers import AutoConfig, AutoTokenizer
+import torch
+import transformers
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
 
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
@@ -18,46 +20,43 @@ _POSITIONS_AFTER_PAD = {
 _SAMPLE = "These tall boys don't feed the 18th cat, Zoë."
 
 
-def download(checkpoint: Checkpoint) -> None:
-    """Fill the hub's cache, with one format of the weights."""
-    if checkpoint.local:
-        return
-    failure = "its repository has no PyTorch weights"
-    for weights in ("model*.safetensors", "pytorch_model*.bin"):
-        try:
-            _snapshot(checkpoint, weights)
-        except Exception as error:  # What is cached may be enough, whatever the network did.
-            failure = f"the download failed ({(str(error) or repr(error)).splitlines()[0]})"
-        if any(checkpoint.folder().glob(weights)):
-            return
-    raise UserError(
-        f"Model {checkpoint.source}: {failure}. Check the network, or name a folder that holds it."
-    )
-
-
-def download_tokenizer(checkpoint: Checkpoint) -> None:
-    """All but the weights. If that fails and nothing is cached, `read_tokenizer` says so."""
-    if not checkpoint.local:
-        with suppress(Exception):
-            _snapshot(checkpoint)
-
-
-def _snapshot(checkpoint: Checkpoint, *weights: str) -> None:
-    snapshot_download(
-        checkpoint.source,
-        revision=checkpoint.revision,
-        allow_patterns=["*.json", "*.txt", "*.model", "*.py", *weights],
-        ignore_patterns=["*/*"],
-    )
+def load_model(checkpoint: Checkpoint) -> Any:
+    """The frozen model with its language-model head, in float32 however it was stored."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    auto = AutoModelForCausalLM if checkpoint.causal else AutoModelForMaskedLM
+    folder, trust = checkpoint.folder(), {"trust_remote_code": checkpoint.trust_remote_code}
+    if not (folder / "config.json").exists():
+        raise UserError(
+            f"Model {checkpoint.source} is not in {folder}. Download it again with "
+            "`snakemake --cores 1 --forcerun fetch_model --until fetch_model`."
+        )
+    with _named_failure(checkpoint):
+        if checkpoint.untrained_seed is not None:
+            config = AutoConfig.from_pretrained(folder, **trust)
+            torch.manual_seed(checkpoint.untrained_seed)
+            model, missing = auto.from_config(config, dtype=torch.float32, **trust), []
+        else:
+            model, report = auto.from_pretrained(
+                folder, dtype=torch.float32, output_loading_info=True, **trust
+            )
+            missing = sorted(report["missing_keys"])
+    if missing:
+        raise UserError(
+            f"Model {checkpoint.source} cannot be used: the checkpoint lacks {len(missing)} of its "
+            f"weights, such as {missing[0]}, which would be random. Choose a checkpoint with its "
+            "language-model head."
+        )
+    model.config.use_cache = False
+    return model.eval().requires_grad_(False)
 
 
 def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
+    """The checkpoint's tokenizer, in a form that later jobs can use without transformers."""
     options = {"trust_remote_code": checkpoint.trust_remote_code}
-    try:
+    with _named_failure(checkpoint):
         config = AutoConfig.from_pretrained(checkpoint.folder(), **options)
         loaded = AutoTokenizer.from_pretrained(checkpoint.folder(), **options)
-    except Exception as error:  # Each file format fails in its own way.
-        raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
 
     def refuse(reason: str) -> UserError:
         return UserError(f"Model {checkpoint.source} cannot be used: its tokenizer {reason}.")
@@ -83,6 +82,14 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     if tokenizer.encode(_SAMPLE).ids != loaded(_SAMPLE)["input_ids"]:
         raise refuse("does more than its tokenizer.json says. Choose another model")
     return tokenizer
+
+
+@contextmanager
+def _named_failure(checkpoint: Checkpoint) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Each file format and architecture fails in its own way.
+        raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
 
 
 def _highest_token(loaded: Any, causal: bool) -> int:

@@ -1,7 +1,9 @@
-"""A fitted probe, and its file."""
+"""A probe: the labelled states that it is fitted to, its predictions, and its file."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,12 +23,14 @@ class Probe:
 
     @classmethod
     def load(cls, path: Path) -> "Probe":
+        """The probe in an `.npz` file that `save` wrote."""
         with np.load(path) as arrays:
             depth = range(len(arrays) // 2)
             weights, biases = ([arrays[f"{k}{i}"] for i in depth] for k in ("weights", "biases"))
             return cls(tuple(weights), tuple(biases), str(arrays["activation"]))
 
     def save(self, path: Path) -> None:
+        """Write the probe as an `.npz` file, whatever the path's suffix."""
         arrays = {"activation": np.array(self.activation)}
         for index, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
             arrays |= {f"weights{index}": weights, f"biases{index}": biases}
@@ -34,7 +38,7 @@ class Probe:
             np.savez(file, allow_pickle=False, **arrays)
 
     def log_probabilities(self, states: np.ndarray) -> np.ndarray:
-        """[example, label], from states [example, width]."""
+        """The labels' natural log-probabilities [example, label], from [example, width]."""
         x = states
         for weights, biases in zip(self.weights[:-1], self.biases[:-1], strict=True):
             x = x @ weights + biases
@@ -44,7 +48,7 @@ class Probe:
         return logits - np.log(np.exp(logits).sum(1, keepdims=True))
 
     def judge(self, states: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each example: is the likeliest label the right one, and that label's cost in bits."""
+        """For each example, whether its label is the likeliest, and that label's cost in bits."""
         right, bits = np.zeros(len(labels), dtype=bool), np.zeros(len(labels))
         for start in range(0, len(labels), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
@@ -64,3 +68,53 @@ def over_all_labels(
     wide_biases = np.full(labels, -np.inf)
     wide[:, seen], wide_biases[seen] = weights, biases
     return wide, wide_biases
+
+
+@dataclass(frozen=True)
+class Examples:
+    """States [token, width], with each token's label and its index among the study's items."""
+
+    states: np.ndarray
+    labels: np.ndarray
+    item: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Examples":
+        return Examples(self.states[rows], self.labels[rows], self.item[rows])
+
+    def labelled(self, by_item: np.ndarray) -> "Examples":
+        """The same examples with other labels, given as one for each of the study's items."""
+        return replace(self, labels=by_item[self.item])
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a probe is fitted to. `options` are the study's settings for that probe."""
+
+    train: Examples
+    dev: Examples
+    labels: int
+    options: Mapping[str, Any]
+    seed: int
+
+
+class Fit(Protocol):
+    """A function that fits one kind of probe. `repeats` and `start` serve the online code."""
+
+    def __call__(self, task: Task, repeats: int = 1, start: Probe | None = None) -> Probe: ...
+
+
+def read_examples(
+    states: Callable[[slice], np.ndarray], run: slice, item: np.ndarray, wanted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The states and items of a run's rows whose item is `wanted`, without holding the rest."""
+    keep = wanted[item]
+    kept = np.empty((keep.sum(), states(slice(0, 0)).shape[1]), dtype=np.float32)
+    done, step = 0, 8192
+    for start in range(0, len(item), step):
+        if (own := keep[start : start + step]).any():
+            part = states(slice(run.start + start, run.start + start + len(own)))[own]
+            kept[done : done + len(part)], done = part, done + len(part)
+    return kept, item[keep]

@@ -1,0 +1,163 @@
+"""Figures that compare: one intervention with another, models, and probe scores with effects."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from probegrid.figures.lines import ESTIMATE, Curves, align_scales, band
+from probegrid.figures.page import FigureData, Page, cells, empty_figure, natural_order, select
+from probegrid.figures.style import (
+    EFFECT_LABELS,
+    GREY,
+    METRIC_LABELS,
+    Look,
+    house_style,
+    looks,
+    region_looks,
+    samples,
+)
+from probegrid.verdicts.effects import EFFECT, SHARE
+from probegrid.verdicts.predictiveness import METRICS, Association
+from probegrid.verdicts.verdict import NOT_TESTED, USED, Verdict
+
+# In the order of the palette, so that a method looks the same whichever others are run.
+_STANDARD = (
+    "interchange", "reflection", "swap_probe", "swap_das", "swap_das_control", "swap_mean",
+    "leace", "swap_random",
+)  # fmt: skip
+# Models are compared on the second set only in a study that has none of the first.
+_MAIN = ["accuracy", "nmi", "error_share", "surprisal_change"]
+_OTHERS = ["v_information", "codelength"]
+_DEPTH = "Relative depth (layer / blocks)"
+_SHORTER = "Codelength (bits; shorter to the right)"
+_STATISTICS = {"spearman": "ρ", "auc": "AUC"}
+
+
+def methods_side_by_side(data: FigureData) -> Figure:
+    """Each intervention's effect by region and layer, and last its share of interchange's."""
+    heading = "The effect of each intervention; bands and bars are 95% intervals"
+    rows = cells(data, metric=EFFECT)
+    shares = select(data.scores, metric=SHARE, region="")
+    regions = [region for region in data.regions if region in set(rows["region"])]
+    methods = list(rows["method"].unique())
+    known = looks(dict.fromkeys([*_STANDARD, *methods]))
+    palette = {method: known[method] for method in methods}
+    with house_style(data.style.font_size):
+        if not regions:
+            return empty_figure(data, heading)
+        titles = regions if shares.empty else [*regions, "All used cells"]
+        page = Page(data, len(titles), 4, (23, 18))
+        axes = page.panels(titles)
+        label = next(EFFECT_LABELS[v.effect_metric] for v in data.verdicts if v.effect_metric)
+        for own, region in zip(axes, regions, strict=False):
+            Curves(own, page, label).estimates(select(rows, region=region), "method", palette)
+        align_scales(axes[: len(regions)])
+        for own in axes:
+            own.locator_params(axis="y", nbins=5)
+        if not shares.empty:
+            _shares(axes[-1], shares, palette)
+        return page.finish(heading, samples(palette))
+
+
+def _shares(axes: Axes, shares: pd.DataFrame, palette: Mapping[str, Look]) -> None:
+    """Labelled by marker and colour: names beside this panel would push its column apart."""
+    for place, row in enumerate(shares.itertuples()):
+        look = palette[row.method]
+        axes.bar(place, row.value, color=look.colour, alpha=0.35)
+        axes.vlines(place, row.low, row.high, color=look.colour, linewidth=1.2)
+        axes.plot(place, row.value, color=look.colour, marker=look.marker, label=row.method)
+    axes.axhline(1, color=palette["interchange"].colour, linewidth=1.4)
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    axes.set(xticks=[], xlabel="Method", ylabel="Share of interchange's effect")
+
+
+def models_side_by_side(data: FigureData) -> Figure:
+    """Each model's scores on relative depth, with a panel for each method and region."""
+    heading = "Models on relative depth; bands are 95% intervals"
+    rows = select(data.scores, subset="all").dropna(subset="layer")
+    rows = rows[rows["metric"].isin(_MAIN if rows["metric"].isin(_MAIN).any() else _OTHERS)]
+    groups = list(dict.fromkeys(zip(rows["method"], rows["metric"], strict=True)))
+    regions = [region for region in data.regions if region in set(rows["region"])]
+    with house_style(data.style.font_size):
+        if not groups:
+            return empty_figure(data, heading)
+        page = Page(data, len(regions), 4, (21 if len(regions) > 1 else 34, 17))
+        grid = [(method, metric, region) for method, metric in groups for region in regions]
+        panels = page.panels([f"{region}: {method}" for method, _, region in grid])
+        palette = looks(data.blocks)
+        for axes, (method, metric, region) in zip(panels, grid, strict=True):
+            alike = select(rows, method=method, metric=metric)
+            for model, look in palette.items():
+                if len(own := select(alike, region=region, model=model).sort_values("layer")):
+                    depth = own["layer"].to_numpy(float) / data.blocks[model]
+                    band(axes, depth, own[ESTIMATE].to_numpy(float).T, look, label=model, lw=1.2)
+            if not axes.lines:
+                axes.annotate("not tested", (0.5, 0.5), xycoords=axes, ha="center", va="center")
+            low, high = alike["low"].min(), alike["high"].max()
+            margin = max(0.05 * (high - low), 0.01)
+            label = "Test accuracy" if metric == "accuracy" else METRIC_LABELS[metric]
+            axes.set(ylim=(low - margin, high + margin), ylabel=label, axisbelow=True)
+            axes.set(xlim=(-0.04, 1.04), xticks=[0, 0.5, 1], xlabel=_DEPTH)
+            # Left to the panel's height, the ticks would change after the layout is fixed.
+            axes.locator_params(axis="y", nbins=5)
+            axes.grid(axis="y", color="#E8E8E8", linewidth=0.6)
+        return page.finish(heading, samples(palette))
+
+
+def probe_vs_effect(data: FigureData) -> Figure:
+    """Each cell's probe score against its effect, with a panel for each probe and metric."""
+    heading = "Probe score against the effect of interchange; a point is one region at one layer"
+    tested = [own for own in data.verdicts if own.used != NOT_TESTED]
+    rows = cells(data, subset="all")
+    metrics = [metric for metric in METRICS if metric in set(rows["metric"])]
+    probes = natural_order(rows["method"].unique())
+    with house_style(data.style.font_size):
+        if not tested or not metrics:
+            return empty_figure(data, heading)
+        page = Page(data, len(metrics), len(metrics), (25, 21))
+        grid = list(product(probes, metrics))
+        panels = page.panels([_title(*own, data.associations) for own in grid])
+        for axes, (probe, metric) in zip(panels, grid, strict=True):
+            _scatter(axes, data, tested, probe, metric)
+        regions, key = {own.region for own in tested}, samples(region_looks(data.regions), "none")
+        key = {region: sample for region, sample in key.items() if region in regions}
+        page.kinds["smallest effect"] = Line2D([], [], color=GREY, linestyle="--", linewidth=0.9)
+        remark = "Filled points are used cells. ρ is Spearman's, and AUC is for telling them apart."
+        return page.finish(heading, key, [remark])
+
+
+def _title(probe: str, metric: str, associations: Sequence[Association]) -> str:
+    facts = [
+        f"{_STATISTICS[a.statistic]} = {a.value:z.2f} [{a.low:z.2f}, {a.high:z.2f}]"
+        for a in associations
+        if a.question == (probe, metric, "all")
+    ]
+    return "\n".join([f"{probe} probe", *facts]).replace("-", "−")
+
+
+def _scatter(
+    axes: Axes, data: FigureData, tested: Sequence[Verdict], probe: str, metric: str
+) -> None:
+    rows = cells(data, method=probe, metric=metric, subset="all")
+    scores = {(row.region, row.layer): row.value for row in rows.itertuples()}
+    points: dict[tuple[str, bool], list[tuple[float, float]]] = {}
+    for v in tested:
+        if (score := scores.get((v.region, v.layer))) is not None:
+            points.setdefault((v.region, v.verdict == USED), []).append((score, v.effect))
+    size, palette = 0.6 * data.style.font_size, region_looks(data.regions)
+    for (region, (colour, marker)), used in product(palette.items(), (False, True)):
+        if own := points.get((region, used)):
+            (dots,) = axes.plot(*zip(*own, strict=True), ls="none", color=colour, label=region)
+            dots.set(marker=marker, markersize=size, fillstyle="full" if used else "none")
+    smallest = tested[0].smallest_effect
+    reversed_ = any(own.effect < -smallest for own in tested)
+    for level in [smallest, -smallest] if reversed_ else [smallest]:
+        axes.axhline(level, color=GREY, linestyle="--", linewidth=0.9, zorder=0)
+    label = _SHORTER if metric == "codelength" else METRIC_LABELS[metric]
+    axes.set(xlabel=label, ylabel=EFFECT_LABELS[tested[0].effect_metric])
+    axes.locator_params(nbins=5)
+    axes.xaxis.set_inverted(metric == "codelength")

@@ -1,0 +1,196 @@
+"""Fonts, colours and markers. Users' text is drawn as typed, in any script that a font covers."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from typing import NamedTuple
+
+import matplotlib.style
+from matplotlib import colormaps
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.lines import Line2D
+
+from probegrid.errors import UserError
+from probegrid.verdicts.verdict import ENCODED_UNUSED, NOT_ENCODED, NOT_TESTED, UNDECIDED, USED
+
+# It comes with Matplotlib, so figures are the same on every machine.
+FONT = "DejaVu Sans"
+GREY = "#777777"
+
+_STANDARD = ("SUBJ", "ART1", "ADV", "VERB", "ADJ", "OBJ", "ART2", "MASK")
+# Okabe and Ito's colours without the yellow, which is faint on white, then Paul Tol's. No one
+# tells sixteen colours apart, so each has a marker of its own.
+_COLOURS = (
+    *("#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#882255", "#000000"),
+    *("#332288", "#999933", "#44AA99", "#AA4499", "#663333", "#225522", "#EE8866", "#6699CC"),
+)
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p", "d", "h", "x", "+", "1")
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """The config's `figures`: `font_size` is in points, and `width` in inches, if it is fixed."""
+
+    dpi: int = 200
+    font_size: float = 9
+    colormap: str = "viridis"
+    width: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.colormap not in colormaps:
+            raise UserError(
+                f"The config's `colormap` is {self.colormap!r}, which Matplotlib does not have. "
+                "Use one of its colour maps, such as viridis, cividis or magma."
+            )
+
+
+@contextmanager
+def house_style(font_size: float) -> Iterator[None]:
+    """Draw with our settings, and not with a user's matplotlibrc, which could turn on TeX."""
+    settings = {
+        "font.family": FONT,
+        "font.size": font_size,
+        "text.parse_math": False,
+        "pdf.fonttype": 42,
+        "axes.titlesize": "medium",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.formatter.useoffset": False,
+        "axes.formatter.limits": (-6, 9),
+        "legend.frameon": False,
+        "legend.handlelength": 2.8,
+        "legend.columnspacing": 1.4,
+        "lines.markersize": 0.45 * font_size,
+    }
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+        # The figure itself says so, once, where Matplotlib would warn for every character.
+        warnings.filterwarnings("ignore", message="Glyph .* missing from")
+        warnings.filterwarnings("ignore", message="Matplotlib currently does not support")
+        yield
+
+
+@cache
+def family_with(character: str) -> str | None:
+    """The name of a font that has the character, ours if it does. None if there is none."""
+    regular = [
+        font
+        for font in fontManager.ttflist
+        # Last Resort claims every character, and draws a box for it.
+        if font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
+    ]
+    for font in sorted(regular, key=lambda font: (font.name != FONT, font.name)):
+        # A font may be damaged, or removed since Matplotlib listed it.
+        with suppress(OSError, RuntimeError):
+            if get_font(font.fname).get_char_index(ord(character)):
+                return font.name
+    return None
+
+
+@cache
+def _advance(character: str) -> float:
+    font = get_font(findfont(FontProperties(family=[FONT])))
+    if not font.get_char_index(ord(character)):
+        return 1.2
+    font.set_size(100, 72)
+    return font.load_char(ord(character)).linearHoriAdvance / 65536 / 100
+
+
+def ems(text: str) -> float:
+    """The width of the text's longest line, in units of the font size.
+
+    >>> round(ems("0.25"), 1)
+    2.2
+    """
+    return max(sum(map(_advance, line)) for line in text.split("\n"))
+
+
+def wrap(text: str, width: float) -> str:
+    r"""Break `text` into lines of at most `width` ems: between words, or else inside one.
+
+    >>> wrap("the head noun", 6)
+    'the head\nnoun'
+    """
+    lines = [""]
+    for word in text.split():
+        joined = f"{lines[-1]} {word}".lstrip()
+        if ems(joined) <= width:
+            lines[-1] = joined
+            continue
+        if lines[-1]:
+            lines.append("")
+        for character in word:
+            if lines[-1] and ems(lines[-1] + character) > width:
+                cut = max(map(lines[-1].rfind, "_-/=")) + 1 or len(lines[-1])
+                lines[-1:] = [lines[-1][:cut], lines[-1][cut:]]
+            lines[-1] += character
+    return "\n".join(lines)
+
+
+class Look(NamedTuple):
+    """The colour and Matplotlib marker of one region, subset, method or model."""
+
+    colour: str
+    marker: str
+
+
+def _look(slot: int) -> Look:
+    turn, place = divmod(slot, len(_COLOURS))
+    return Look(_COLOURS[place], _MARKERS[(place + turn) % len(_MARKERS)])
+
+
+def looks(names: Iterable[str]) -> dict[str, Look]:
+    """A different look for each name, in the order given."""
+    return {name: _look(slot) for slot, name in enumerate(names)}
+
+
+def region_looks(regions: Sequence[str]) -> dict[str, Look]:
+    """Each region's look: a standard region's is fixed, and the others take what is left.
+
+    MASK's look is never lent, so a study looks the same on masked and on causal models.
+    """
+    taken = {_STANDARD.index(region) for region in (*regions, "MASK") if region in _STANDARD}
+    free = (slot for slot in count() if slot not in taken)
+    return {r: _look(_STANDARD.index(r) if r in _STANDARD else next(free)) for r in regions}
+
+
+def samples(palette: Mapping[str, Look], linestyle: str = "-") -> dict[str, Line2D]:
+    """A legend's sample line for each name in the palette."""
+    return {
+        name: Line2D([], [], color=colour, marker=marker, linestyle=linestyle, linewidth=1.4)
+        for name, (colour, marker) in palette.items()
+    }
+
+
+class VerdictLook(NamedTuple):
+    """How a verdict is shown. `sign`, in the colour `ink`, tells it apart in grey print."""
+
+    name: str
+    colour: str
+    sign: str
+    ink: str = "black"
+
+
+VERDICT_LOOKS = {
+    USED: VerdictLook("used", "#B84A00", "●", "white"),
+    ENCODED_UNUSED: VerdictLook("encoded, unused", "#8CCBF0", "○"),
+    NOT_ENCODED: VerdictLook("not encoded", "#BBBBBB", "×"),
+    UNDECIDED: VerdictLook("undecided", "#FFF1B8", "?"),
+    NOT_TESTED: VerdictLook("not tested", "#F4F4F4", "–"),
+}
+METRIC_LABELS = {
+    "accuracy": "Test accuracy (share correct)",
+    "v_information": "V-information (bits)",
+    "codelength": "Codelength (bits)",
+    "selectivity": "Selectivity (task − control)",
+    "nmi": "NMI (0 to 1)",
+    "p_error": "P(wrong answer)",
+    "error_share": "Error share (0 to 1)",
+    "surprisal_change": "Surprisal change (bits)",
+}
+EFFECT_LABELS = {
+    "error_share": "Change in error share",
+    "surprisal_change": "Change in surprisal (bits)",
+}
