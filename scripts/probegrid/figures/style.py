@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import matplotlib.style
 from matplotlib import colormaps
@@ -156,7 +156,9 @@ def region_looks(regions: Sequence[str]) -> dict[str, Look]:
     return {r: _look(_STANDARD.index(r) if r in _STANDARD else next(free)) for r in regions}
 
 
-def samples(palette: Mapping[str, Look], linestyle: str = "-") -> dict[str, Line2D]:
+def samples(
+    palette: Mapping[str, Look], linestyle: Literal["-", "none"] = "-"
+) -> dict[str, Line2D]:
     """A legend's sample line for each name in the palette."""
     return {
         name: Line2D([], [], color=colour, marker=marker, linestyle=linestyle, linewidth=1.4)
