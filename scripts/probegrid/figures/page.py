@@ -12,7 +12,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from probegrid.figures.style import FONT, Style, ems, family_with, house_style, wrap
@@ -197,15 +196,10 @@ class Page:
 
     def _legend(self, key: Sequence[tuple[str, Artist]], room: float) -> Artist:
         labels = [wrap(label, min(18, room - 5)) for label, _ in key]
-        for rows in range(1, len(labels) + 1):
-            starts = range(0, len(labels), rows)
-            if sum(max(map(ems, labels[start : start + rows])) + 5.2 for start in starts) <= room:
-                break
-        # Matplotlib evens out its columns; blanks keep them as they were measured.
-        blanks = -len(labels) % rows
-        handles = [sample for _, sample in key] + [Line2D([], [], linestyle="none")] * blanks
+        columns = max(1, int(room // (max(map(ems, labels)) + 5.2)))
+        handles = [sample for _, sample in key]
         return self.figure.legend(
-            handles, labels + [""] * blanks, loc="upper center", ncols=len(starts), borderaxespad=0
+            handles, labels, loc="upper center", ncols=columns, borderaxespad=0
         )
 
     def _choose_fonts(self) -> bool:

@@ -1,7 +1,5 @@
 """A checkpoint's model and tokenizer, as transformers loads them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -31,7 +29,7 @@ def load_model(checkpoint: Checkpoint) -> Any:
             f"Model {checkpoint.source} is not in {folder}. Download it again with "
             "`snakemake --cores 1 --forcerun fetch_model --until fetch_model`."
         )
-    with _named_failure(checkpoint):
+    try:
         if checkpoint.untrained_seed is not None:
             config = AutoConfig.from_pretrained(folder, **trust)
             torch.manual_seed(checkpoint.untrained_seed)
@@ -41,6 +39,8 @@ def load_model(checkpoint: Checkpoint) -> Any:
                 folder, dtype=torch.float32, output_loading_info=True, **trust
             )
             missing = sorted(report["missing_keys"])
+    except Exception as error:  # Each file format and architecture fails in its own way.
+        raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
     if missing:
         raise UserError(
             f"Model {checkpoint.source} cannot be used: the checkpoint lacks {len(missing)} of its "
@@ -54,9 +54,11 @@ def load_model(checkpoint: Checkpoint) -> Any:
 def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     """The checkpoint's tokenizer, in a form that later jobs can use without transformers."""
     options = {"trust_remote_code": checkpoint.trust_remote_code}
-    with _named_failure(checkpoint):
+    try:
         config = AutoConfig.from_pretrained(checkpoint.folder(), **options)
         loaded = AutoTokenizer.from_pretrained(checkpoint.folder(), **options)
+    except Exception as error:  # Each file format fails in its own way.
+        raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
 
     def refuse(reason: str) -> UserError:
         return UserError(f"Model {checkpoint.source} cannot be used: its tokenizer {reason}.")
@@ -82,14 +84,6 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     if tokenizer.encode(_SAMPLE).ids != loaded(_SAMPLE)["input_ids"]:
         raise refuse("does more than its tokenizer.json says. Choose another model")
     return tokenizer
-
-
-@contextmanager
-def _named_failure(checkpoint: Checkpoint) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Each file format and architecture fails in its own way.
-        raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
 
 
 def _highest_token(loaded: Any, causal: bool) -> int:

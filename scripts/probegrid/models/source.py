@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub as hub
+
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint, ModelCard
 
@@ -64,12 +66,12 @@ def _folder_files(folder: Path) -> list[Path]:
 
 
 def _hub_config(source: str, revision: str | None) -> Path:
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import errors  # Slow to import, and a folder needs none.
 
     try:
-        cached = try_to_load_from_cache(source, "config.json", revision=revision)
+        cached = hub.try_to_load_from_cache(source, "config.json", revision=revision)
         if not isinstance(cached, str):
-            cached = hf_hub_download(source, "config.json", revision=revision)
+            cached = hub.hf_hub_download(source, "config.json", revision=revision)
         return Path(cached)
     except errors.RevisionNotFoundError:
         cause = f"the hub has no revision {revision!r} of it. Name a branch, a tag or a commit."
@@ -93,31 +95,25 @@ def _hub_config(source: str, revision: str | None) -> Path:
 
 def _architecture(source: str, config: Mapping[str, Any], remote: bool) -> str:
     """The name of the model's class, if it is one that can be used."""
-
-    def refuse(reason: str) -> UserError:
-        return UserError(f"Model {source} cannot be used: {reason}")
-
+    listed = config.get("architectures") or []
+    with_head = [name for name in listed if name.endswith(_MASKED + _CAUSAL)]
     if config.get("is_encoder_decoder"):
-        raise refuse("it is an encoder-decoder. Choose a masked or a causal language model.")
-    if "quantization_config" in config:
-        raise refuse("its weights are quantised. Choose the checkpoint that it was made from.")
-    if config.get("auto_map") and not remote and not _built_in(config):
-        raise refuse(
-            "it brings code of its own. If you trust that code, list it as "
-            f"{{source: {source}, trust_remote_code: true}}."
+        cause = "it is an encoder-decoder. Choose a masked or a causal language model."
+    elif "quantization_config" in config:
+        cause = "its weights are quantised. Choose the checkpoint that it was made from."
+    elif config.get("auto_map") and not remote and not _built_in(config):
+        entry = f"{{source: {source}, trust_remote_code: true}}"
+        cause = f"it brings code of its own. If you trust that code, list it as {entry}."
+    elif "ElectraForPreTraining" in listed:
+        cause = "it is ELECTRA's discriminator, which predicts no words. Choose the generator."
+    elif with_head:
+        return with_head[0]
+    else:
+        cause = (
+            f"its config.json lists the architectures {listed}, and none has a language-model "
+            "head. Choose a masked or causal checkpoint, one saved as …ForMaskedLM or …ForCausalLM."
         )
-    architectures = config.get("architectures") or []
-    if "ElectraForPreTraining" in architectures:
-        raise refuse(
-            "it is ELECTRA's discriminator, which predicts no words. Choose the generator."
-        )
-    for architecture in architectures:
-        if architecture.endswith(_MASKED + _CAUSAL):
-            return architecture
-    raise refuse(
-        f"its config.json lists the architectures {architectures}, and none has a language-model "
-        "head. Choose a masked or causal checkpoint, one saved as …ForMaskedLM or …ForCausalLM."
-    )
+    raise UserError(f"Model {source} cannot be used: {cause}")
 
 
 def _built_in(config: Mapping[str, Any]) -> bool:
@@ -161,9 +157,7 @@ def download_tokenizer(checkpoint: Checkpoint) -> None:
 
 
 def _snapshot(checkpoint: Checkpoint, *weights: str) -> None:
-    from huggingface_hub import snapshot_download
-
-    snapshot_download(
+    hub.snapshot_download(
         checkpoint.source,
         revision=checkpoint.revision,
         allow_patterns=["*.json", "*.txt", "*.model", "*.py", *weights],
