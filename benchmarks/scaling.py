@@ -36,7 +36,7 @@ def mlp_cell(sentences: int) -> Usage:
     for index, label in enumerate(labels.tolist()):
         split = {0: "test", 1: "dev"}.get(index % 12, "train")
         item = items.add(str(index), f"Sentence {index}" + " and so on" * 8, label, split, {})
-        builder.keep([index], "sentence", [(0, 1)], item)
+        builder.keep([index], "sentence", [0], item)
     options = Workspace(_MODEL, template_study("mlp", 16, 16)).run.study["mlp"]
     cache, listed = FOLDER / "synthetic.h5", FOLDER / "synthetic.json"
     items.save(listed)

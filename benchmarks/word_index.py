@@ -20,6 +20,7 @@ from probegrid.stimuli import attractors
 from probegrid.stimuli.records import SPLITS, Recipe, Source
 from probegrid.tokens.items import Items
 from probegrid.tokens.marks import masked_words
+from probegrid.tokens.tokenised import Tokenisation
 
 MODEL, LAYER = "google-bert/bert-base-uncased", 8
 SIZE = {"train": 1800, "dev": 300, "test": 900}
@@ -33,7 +34,7 @@ def main() -> None:
     checkpoint = resolve_model(MODEL, MODEL, None, False, lambda files: "").checkpoint
     download(checkpoint)
     tokenizer = read_tokenizer(checkpoint)
-    tokenised = masked_words(corpus, tokenizer, {})
+    tokenised = masked_words(corpus, tokenizer, Tokenisation())
     items, layout = tokenised.items, tokenised.rows.finish()
     index = {s.id: len(s.text[: s.marks[0].start].split()) for s in corpus.sentences}
     words = np.array([index[items.stimulus[item]] for item in layout.item])

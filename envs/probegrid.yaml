@@ -16,6 +16,7 @@ dependencies:
       - openpyxl==3.1.5
       - pandas==3.1.2
       - pillow==13.0.0
+      - pydantic==2.14.4
       - psutil==7.2.2
       - pyyaml==6.0.5
       - safetensors==0.8.0

@@ -31,6 +31,7 @@ from probegrid.models.source import download, resolve_model
 from probegrid.stimuli.records import Pair, PairTable, Twin
 from probegrid.tokens.answers import answer_key
 from probegrid.tokens.pairs import tokenise
+from probegrid.tokens.tokenised import Tokenisation
 from probegrid.workflow.planning import make_plan
 
 CPU = torch.device("cpu")
@@ -125,8 +126,8 @@ def table_of(columns, *pairs):
 
 
 def align(table, tokenizer, **study):
-    usual = {"target": "VERB", "unequal": "drop", "both_directions": False, "size": {}, "seed": 0}
-    return tokenise(table, tokenizer, usual | study)
+    usual = {"target": "VERB", "both_directions": False}
+    return tokenise(table, tokenizer, Tokenisation(**usual | study))
 
 
 def write_caches(folder, engine, tokenised, width, batcher=None, dtype="float32"):

@@ -136,7 +136,7 @@ def test_left_padding_and_no_pad_token_change_no_position(aligned, reference):
 
 @pytest.mark.parametrize("name", [*MASKED, "gpt2", "llama"])
 def test_512_tokens_fit_and_513_are_dropped(aligned, model, reference, name):
-    assert model(name).tokenizer.limit == 512
+    assert model(name).tokenizer.longest == 512
     spare = 512 - len(reference(name)(join_cells(["The", "is", "tall."])[0])["input_ids"])
     assert len(side_of(aligned(name, "The" + " boy" * spare)).sentence) == 512
     (dropped,) = aligned(name, "The" + " boy" * (spare + 1)).dropped

@@ -8,6 +8,7 @@ from in_process import align, table_of, write_caches
 from probegrid.activations.cache import open_cache
 from probegrid.stimuli.records import Corpus, Mark, Sentence
 from probegrid.tokens import marks
+from probegrid.tokens.tokenised import Tokenisation
 from tiny_models import WIDTH
 
 each_family = pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "gpt2", "llama"])
@@ -63,7 +64,9 @@ def test_a_word_is_its_last_token_and_a_span_its_two_ends(model, tmp_path, famil
     own, expected = model(family), []
     for ids, start, stop in (located(own, *parts) for parts in PARTS):
         expected.append(hidden(own, ids)[:, [stop - 1] if region == "word" else [start, stop - 1]])
-    assert_cached(own, choose(corpus_of(PARTS), own.tokenizer, {}), tmp_path, region, expected)
+    assert_cached(
+        own, choose(corpus_of(PARTS), own.tokenizer, Tokenisation()), tmp_path, region, expected
+    )
 
 
 @each_family
@@ -80,7 +83,7 @@ def test_a_sentence_is_pooled_over_its_text(model, tmp_path, family, pooling):
         }
         default = "last" if own.checkpoint.causal else "first"
         expected.append(pooled[pooling or default][:, None])
-    tokenised = marks.sentences(corpus_of(parts), own.tokenizer, {"pooling": pooling})
+    tokenised = marks.sentences(corpus_of(parts), own.tokenizer, Tokenisation(pooling=pooling))
     assert_cached(own, tokenised, tmp_path, "sentence", expected)
 
 
@@ -93,7 +96,7 @@ def test_a_hidden_verb_is_read_at_its_mask_or_the_token_before(model, tmp_path, 
         else:
             masked = [*ids[:start], own.loop.tokenizer.mask_token_id, *ids[stop:]]
             expected.append(hidden(own, masked)[:, [start]])
-    tokenised = marks.masked_words(corpus_of(PARTS), own.tokenizer, {})
+    tokenised = marks.masked_words(corpus_of(PARTS), own.tokenizer, Tokenisation())
     assert_cached(own, tokenised, tmp_path, "word", expected)
 
 
@@ -120,6 +123,6 @@ def test_regions_are_read_with_the_target_masked_and_the_target_without(model, t
     ],
 )
 def test_a_mark_is_dropped_with_its_reason(model, family, choose, parts, reason):
-    tokenised = choose(corpus_of([parts, PARTS[0]]), model(family).tokenizer, {})
+    tokenised = choose(corpus_of([parts, PARTS[0]]), model(family).tokenizer, Tokenisation())
     assert [(own.item, own.reason) for own in tokenised.dropped] == [("0", reason)]
     assert tokenised.items.stimulus == ["1"]

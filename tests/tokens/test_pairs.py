@@ -71,7 +71,7 @@ def test_both_directions_are_the_default_when_first_rows_have_one_label(model):
 
 
 def test_no_answer_takes_a_sentence_past_the_models_limit(model):
-    tokenizer = replace(model("bert").tokenizer, limit=8)
+    tokenizer = replace(model("bert").tokenizer, longest=8)
     table = table_of(COLUMNS, ("a: The|man|is|.", "b: The|boys|ran|."))
     (dropped,) = align(table, tokenizer, unequal="last_token").dropped
     assert dropped.reason == "longer than the limit of 8 tokens"

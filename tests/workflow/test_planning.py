@@ -10,7 +10,7 @@ from probegrid.config.loading import complete_config
 from probegrid.errors import UserError
 from probegrid.jobs.cells import read_cell
 from probegrid.tokens.pairs import tokenise
-from probegrid.tokens.tokenised import check_tokenised
+from probegrid.tokens.tokenised import Tokenisation, check_tokenised
 from probegrid.workflow import stages
 from probegrid.workflow.planning import make_plan
 from tiny_models import WIDTH, save_tiny_model
@@ -39,7 +39,8 @@ def plan(tmp_path, monkeypatch):
 
 
 def tokens_of(run):
-    return tokenise(run.stimuli.build(), Model("./tiny").tokenizer, run.study)
+    settings = Tokenisation(**{key: run.study[key] for key in run.kind.tokenising})
+    return tokenise(run.stimuli.build(), Model("./tiny").tokenizer, settings)
 
 
 def test_a_label_of_second_rows_only_is_trained_on_or_warned_of(plan, caplog):

@@ -17,6 +17,7 @@ from probegrid.stimuli.records import PairTable
 from probegrid.stimuli.table import read_pairs
 from probegrid.tokens.answers import answer_key
 from probegrid.tokens.pairs import tokenise
+from probegrid.tokens.tokenised import Tokenisation
 from probegrid.tokens.trials import MASK
 
 
@@ -55,8 +56,7 @@ def sweep(
         raise UserError(f"`unequal` is {unequal!r}. Use 'drop' or 'last_token'.")
     download(card.checkpoint)
     tokenizer = read_tokenizer(card.checkpoint)
-    study = {"target": target, "unequal": unequal, "both_directions": False, "size": {}, "seed": 0}
-    tokenised = tokenise(table, tokenizer, study)
+    tokenised = tokenise(table, tokenizer, Tokenisation(target, unequal, both_directions=False))
     for dropped in tokenised.dropped:
         logging.warning("pair %s is dropped: %s.", dropped.item, dropped.reason)
     items, trials = tokenised.items, tokenised.trials["test"]

@@ -13,7 +13,7 @@ from probegrid.config.files import read_config
 from probegrid.config.loading import complete_config
 from probegrid.models.card import Checkpoint
 from probegrid.tokens.layout import WHOLE, Layout
-from probegrid.tokens.tokenised import Tokenised, check_tokenised
+from probegrid.tokens.tokenised import Tokenisation, Tokenised, check_tokenised
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.workflow.plan import Plan
 from probegrid.workflow.planning import make_plan
@@ -49,7 +49,8 @@ def _describe(run: Run) -> Generator[str, None, int]:
     """Gives the number of rows in each cache."""
     assert run.stimuli.build
     stimuli, tokenizer = run.stimuli.build(), _tokenizer(run.card.checkpoint)
-    tokenised: Tokenised = resolve_name(run.kind.tokens)(stimuli, tokenizer, run.study)
+    settings = Tokenisation(**{key: run.study[key] for key in run.kind.tokenising})
+    tokenised: Tokenised = resolve_name(run.kind.tokens)(stimuli, tokenizer, settings)
     check_tokenised(tokenised, run.kind.supervised)
     items, layout = tokenised.items, tokenised.rows.finish()
     yield "  Items: " + ", ".join(f"{n:,} {split}" for split, n in Counter(items.split).items())

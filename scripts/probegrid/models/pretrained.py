@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM,
 
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
-from probegrid.tokens.tokenizer import Tokenizer
+from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer
 
 # These number their positions from the pad id + 1, so RoBERTa's 514 positions hold 512 tokens.
 _POSITIONS_AFTER_PAD = {
@@ -79,7 +79,7 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
         mask=None if checkpoint.causal else loaded.mask_token_id,
         unknown=loaded.unk_token_id,
         special=sorted(loaded.all_special_ids),
-        limit=_token_limit(config, loaded.model_max_length),
+        longest=_token_limit(config, loaded.model_max_length),
     )
     if tokenizer.encode(_SAMPLE).ids != loaded(_SAMPLE)["input_ids"]:
         raise refuse("does more than its tokenizer.json says. Choose another model")
@@ -97,4 +97,4 @@ def _token_limit(config: Any, stated: int) -> int:
     positions = max(getattr(config, "max_position_embeddings", None) or 0, 0) or stated
     if config.model_type in _POSITIONS_AFTER_PAD:
         positions -= config.pad_token_id + 1
-    return int(min(positions, stated, 2**31))
+    return int(min(positions, stated, MAX_TOKENS))

@@ -1,18 +1,18 @@
 """The items that one model keeps: what is probed and scored."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
+
+from probegrid.tokens.json_file import JsonFile
 
 # A column with more values than this is an identifier, and gives no subsets.
 MOST_SUBSETS = 50
 
 
 @dataclass(frozen=True)
-class Items:
+class Items(JsonFile):
     """One list a column. `label` indexes `labels`; `stimulus` is the pair or the sentence."""
 
     labels: list[str]
@@ -22,17 +22,10 @@ class Items:
     split: list[str] = field(default_factory=list)
     annotations: dict[str, list[str]] = field(default_factory=dict)
 
-    @classmethod
-    def load(cls, path: Path) -> "Items":
-        return cls(**json.loads(path.read_text(encoding="utf-8")))
-
-    def save(self, path: Path) -> None:
-        path.write_text(json.dumps(vars(self)), encoding="utf-8")
-
     def add(
         self, stimulus: str, text: str, label: int, split: str, annotations: Mapping[str, str]
     ) -> int:
-        """Appends an item, and gives its index."""
+        """Appends an item, and returns its index."""
         index = len(self.stimulus)
         for name in annotations:
             if name not in self.annotations:
@@ -51,6 +44,7 @@ class Items:
         return np.array([numbers.setdefault(name, len(numbers)) for name in self.stimulus])
 
     def in_split(self, split: str) -> np.ndarray:
+        """A mask over the items."""
         return np.array(self.split) == split
 
     def subsets(self) -> dict[str, np.ndarray]:

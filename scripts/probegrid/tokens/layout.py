@@ -53,28 +53,31 @@ class Layout:
 
 
 class LayoutBuilder:
-    """A sentence that is added twice is read by the model once."""
+    """Collects a layout's rows. A sentence that is added twice is read by the model once."""
 
     def __init__(self, regions: Sequence[str]) -> None:
         self._regions = {name: code for code, name in enumerate([*regions, WHOLE])}
         self._sentences: dict[bytes, int] = {}
-        self._whole: set[int] = set()
+        self._whole: set[tuple[int, ...]] = set()
         self._rows = array("i")
 
     def keep(
-        self, ids: Sequence[int], region: str, spans: Sequence[tuple[int, int]], item: int
+        self, ids: Sequence[int], region: str, starts: Sequence[int], item: int, width: int = 1
     ) -> None:
-        if spans:
-            sentence = self._sentence(ids)
-            for start, stop in spans:
-                self._rows.extend((self._regions[region], sentence, start, stop, item))
+        """Adds a row for each of `starts`: the mean state of `width` tokens from there."""
+        if starts:
+            sentence = self._sentences.setdefault(array("i", ids).tobytes(), len(self._sentences))
+            for start in starts:
+                self._rows.extend((self._regions[region], sentence, start, start + width, item))
 
     def keep_whole(self, ids: Sequence[int], item: int) -> None:
-        if (sentence := self._sentence(ids)) not in self._whole:
-            self._whole.add(sentence)
-            self.keep(ids, WHOLE, single_tokens(range(len(ids))), item)
+        """Adds a row for every token, unless the sentence is kept whole already."""
+        if tuple(ids) not in self._whole:
+            self._whole.add(tuple(ids))
+            self.keep(ids, WHOLE, range(len(ids)), item)
 
     def finish(self) -> Layout:
+        """The layout of the rows so far."""
         sentences = [np.frombuffer(ids, dtype=np.intc) for ids in self._sentences]
         lengths = np.array([len(ids) for ids in sentences])
         order = np.argsort(lengths, kind="stable")
@@ -84,10 +87,3 @@ class LayoutBuilder:
         ids = np.concatenate([sentences[index] for index in order])
         bounds = np.concatenate([[0], np.cumsum(lengths[order])])
         return Layout(ids, bounds, np.array(list(self._regions)), *rows.T)
-
-    def _sentence(self, ids: Sequence[int]) -> int:
-        return self._sentences.setdefault(array("i", ids).tobytes(), len(self._sentences))
-
-
-def single_tokens(positions: Sequence[int]) -> list[tuple[int, int]]:
-    return [(position, position + 1) for position in positions]

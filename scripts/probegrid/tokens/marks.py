@@ -1,89 +1,57 @@
 """A corpus in one model's tokens: which tokens stand for a marked word, span or sentence."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 from probegrid.stimuli.records import Corpus, Dropped, Mark
-from probegrid.tokens.alignment import UnalignedError, encode_whole, tokens_of
 from probegrid.tokens.items import Items
-from probegrid.tokens.layout import LayoutBuilder, single_tokens
-from probegrid.tokens.tokenised import Tokenised
-from probegrid.tokens.tokenizer import Encoded, Tokenizer
-
-# The model's input, and the runs of its tokens that become cache rows.
-Choice = tuple[list[int], list[tuple[int, int]]]
+from probegrid.tokens.layout import LayoutBuilder
+from probegrid.tokens.tokenised import Tokenisation, Tokenised
+from probegrid.tokens.tokenizer import Encoded, Tokenizer, UnalignedError
 
 
-def words(corpus: Corpus, tokenizer: Tokenizer, study: Mapping[str, Any]) -> Tokenised:
-    """A word's last token. One that runs on into the next word, as in `can't`, serves both."""
-
-    def choose(encoded: Encoded, mark: Mark) -> Choice:
-        return encoded.ids, single_tokens(_covering(encoded, mark)[-1:])
-
-    return _tokenise(corpus, tokenizer, "word", choose)
-
-
-def spans(corpus: Corpus, tokenizer: Tokenizer, study: Mapping[str, Any]) -> Tokenised:
-    """Two rows a span: its first token and its last."""
-
-    def choose(encoded: Encoded, mark: Mark) -> Choice:
-        positions = _covering(encoded, mark)
-        return encoded.ids, single_tokens([positions[0], positions[-1]])
-
-    return _tokenise(corpus, tokenizer, "span", choose)
-
-
-def sentences(corpus: Corpus, tokenizer: Tokenizer, study: Mapping[str, Any]) -> Tokenised:
-    """The first token, such as [CLS]; the text's last token; or the mean of the text's tokens."""
-    pooling = study["pooling"] or ("last" if tokenizer.mask is None else "first")
-
-    def choose(encoded: Encoded, mark: Mark) -> Choice:
-        positions = _covering(encoded, mark)
-        first, stop = positions[0], positions[-1] + 1
-        runs = {"first": (0, 1), "last": (stop - 1, stop), "mean": (first, stop)}
-        return encoded.ids, [runs[pooling]]
-
-    return _tokenise(corpus, tokenizer, "sentence", choose)
-
-
-def masked_words(corpus: Corpus, tokenizer: Tokenizer, study: Mapping[str, Any]) -> Tokenised:
-    """The mask that replaces the word; in a causal model, the token before the word."""
-    return _tokenise(corpus, tokenizer, "word", partial(_hide, tokenizer.mask))
-
-
-def _hide(mask: int | None, encoded: Encoded, mark: Mark) -> Choice:
-    positions = tokens_of(encoded, mark.start, mark.end, "the verb")
+def _choose(
+    encoded: Encoded, mark: Mark, choice: str, mask: int | None
+) -> tuple[list[int], list[int], int]:
+    """The model's input, the first token of each cache row, and how many tokens a row averages."""
+    if choice != "hidden":
+        positions = encoded.covering(mark.start, mark.end)
+        first, last = positions[0], positions[-1]
+        starts = {"first": [0], "last": [last], "ends": [first, last], "mean": [first]}
+        return encoded.ids, starts[choice], last + 1 - first if choice == "mean" else 1
+    positions = encoded.exactly(mark.start, mark.end, "the verb")
     before, after = encoded.ids[: positions[0]], encoded.ids[positions[-1] + 1 :]
     if mask is not None:
-        return [*before, mask, *after], single_tokens([len(before)])
+        return [*before, mask, *after], [len(before)], 1
     if not before:
         raise UnalignedError("no token comes before the verb")
-    return before, single_tokens([len(before) - 1])
-
-
-def _covering(encoded: Encoded, mark: Mark) -> list[int]:
-    if positions := encoded.covering(mark.start, mark.end):
-        return positions
-    raise UnalignedError("yields no token")
+    return before, [len(before) - 1], 1
 
 
 def _tokenise(
-    corpus: Corpus, tokenizer: Tokenizer, region: str, choose: Callable[[Encoded, Mark], Choice]
+    region: str, choice: str | None, corpus: Corpus, tokenizer: Tokenizer, settings: Tokenisation
 ) -> Tokenised:
+    choice = choice or settings.pooling or ("last" if tokenizer.mask is None else "first")
     labels = sorted({mark.label for sentence in corpus.sentences for mark in sentence.marks})
     codes = {label: code for code, label in enumerate(labels)}
     items, rows, dropped = Items(labels), LayoutBuilder([region]), []
     for sentence in corpus.sentences:
-        encoded = None
+        encoded = tokenizer.encode(sentence.text)
         for mark in sentence.marks:
             text = sentence.text[mark.start : mark.end]
             try:
-                encoded = encoded or encode_whole(tokenizer, sentence.text)
-                ids, runs = choose(encoded, mark)
+                tokenizer.check_length(len(encoded.ids))
+                ids, starts, width = _choose(encoded, mark, choice, tokenizer.mask)
             except UnalignedError as reason:
                 dropped.append(Dropped(sentence.id, text, str(reason)))
                 continue
             label, notes = codes[mark.label], sentence.annotations
-            rows.keep(ids, region, runs, items.add(sentence.id, text, label, sentence.split, notes))
+            item = items.add(sentence.id, text, label, sentence.split, notes)
+            rows.keep(ids, region, starts, item, width)
     return Tokenised(items, rows, dropped, len(items.label) + len(dropped))
+
+
+# Each takes a corpus, a tokenizer and the settings.
+words = partial(_tokenise, "word", "last")  # A token that runs on into the next word serves both.
+spans = partial(_tokenise, "span", "ends")  # Two rows: the first token and the last.
+sentences = partial(_tokenise, "sentence", None)  # As `pooling` says.
+masked_words = partial(_tokenise, "word", "hidden")  # The mask or, if causal, the token before.

@@ -2,10 +2,11 @@
 
 import logging
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from probegrid.errors import UserError
-from probegrid.stimuli.records import SPLITS, Dropped
+from probegrid.stimuli.records import Dropped
 from probegrid.tokens.items import MOST_SUBSETS, Items
 from probegrid.tokens.layout import LayoutBuilder
 from probegrid.tokens.trials import Trial
@@ -14,8 +15,20 @@ WARN_ABOVE = 0.1
 
 
 @dataclass(frozen=True)
+class Tokenisation:
+    """The study's keys that decide its tokens. Only `pooling` is for corpora."""
+
+    target: str = ""
+    unequal: str = "drop"
+    both_directions: bool | None = None
+    size: Mapping[str, int] = field(default_factory=dict)
+    seed: int = 0
+    pooling: str | None = None
+
+
+@dataclass(frozen=True)
 class Tokenised:
-    """`offered` counts all that was tried, kept or dropped, before `size` is applied."""
+    """What one model keeps of a study. `offered` counts all that was tried, before `size`."""
 
     items: Items
     rows: LayoutBuilder
@@ -33,20 +46,17 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> None:
         example = next(own.text for own in dropped if own.reason == reason)
         loss += f" The commonest reason, in {count:,}: {reason}, as in {example[:80]!r}."
         loss += " `unequal: last_token` keeps those." if "token count" in reason else ""
-    labels: dict[str, set[int]] = {split: set() for split in SPLITS}
-    for label, split in zip(items.label, items.split, strict=True):
-        labels[split].add(label)
+    seen = set(zip(items.split, items.label, strict=True))
     for split in ("train", "test") if supervised else ("test",):
-        if len(labels[split]) < 2:
+        if sum(own == split for own, _ in seen) < 2:
             raise UserError(
                 f"the {split} split is left with fewer than two labels. {loss} Add stimuli."
             )
     tested = {side.label for t in tokenised.trials.get("test", []) for side in (t.own, t.twin)}
-    for label in sorted(tested - labels["train"]):
+    for label in sorted(label for label in tested if ("train", label) not in seen):
         logging.warning(
-            "no training item is %r, so probes and fitted directions know nothing of the test "
-            "pairs that have it. Add such pairs, or set `both_directions: true`.",
-            items.labels[label],
+            f"no training item is {items.labels[label]!r}, so probes and fitted directions know "
+            "nothing of its test pairs. Add such pairs, or set `both_directions: true`."
         )
     if len(dropped) > WARN_ABOVE * tokenised.offered:
         logging.warning("%s dropped.tsv lists them.", loss)

@@ -1,9 +1,10 @@
 """An item and its twin as one model reads them: what an intervention works on."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import TypeAdapter
 
 MASK = "MASK"
 
@@ -60,6 +61,8 @@ class Side:
 
 @dataclass(frozen=True)
 class Trial:
+    """An item, by its index in `Items`, with its own sentence and its twin's."""
+
     item: int
     own: Side
     twin: Side
@@ -78,13 +81,10 @@ class Trial:
 
 
 def save_trials(trials: dict[str, list[Trial]], path: Path) -> None:
-    plain = {split: [asdict(trial) for trial in own] for split, own in trials.items()}
-    path.write_text(json.dumps(plain), encoding="utf-8")
+    """Writes the trials of each split as JSON."""
+    path.write_bytes(TypeAdapter(dict[str, list[Trial]]).dump_json(trials))
 
 
 def load_trials(path: Path) -> dict[str, list[Trial]]:
-    """By split: every test item in order, and a sample of the training items."""
-    return {
-        split: [Trial(t["item"], Side(**t["own"]), Side(**t["twin"])) for t in trials]
-        for split, trials in json.loads(path.read_text(encoding="utf-8")).items()
-    }
+    """The trials by split: every test item in order, and a sample of the training items."""
+    return TypeAdapter(dict[str, list[Trial]]).validate_json(path.read_bytes())

@@ -3,7 +3,7 @@
 from typing import Any
 
 from probegrid.engines.blueprint import Blueprint, Shape, parameters_of
-from probegrid.tokens.limits import MAX_TOKENS
+from probegrid.tokens.tokenizer import MAX_TOKENS
 
 
 def llama(model: Any) -> Blueprint | None:
