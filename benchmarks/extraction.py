@@ -21,10 +21,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.reporting import at_least, at_most, print_table, print_targets, save
 from benchmarks.workspace import FOLDER, Workspace, template_study
+from probegrid.activations.cache import writing_caches
 from probegrid.activations.extraction import extract
-from probegrid.activations.writing import writing_caches
-from probegrid.engines.batching import Batcher
-from probegrid.engines.opening import open_engine
+from probegrid.engines.choice import Choice
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
 
@@ -56,13 +55,13 @@ def plain_loop(model: Any, layout: Layout, paths: Sequence[Path], size: int, cou
 
 
 def ours(files: dict[str, Path], layout: Layout, paths: Sequence[Path], width: int) -> float:
-    engine = open_engine(files["engine"], files["weights"], "float32", "cpu")
-    items, batcher = Items.load(files["items"]), Batcher(engine.device)
+    engine = Choice.load(files["engine"], files["weights"]).start(device="cpu")
+    items = Items.load(files["items"])
     discarded = np.empty((len(layout.item), width), np.float32)
-    next(extract(engine, layout, [discarded] * len(paths), batcher))  # The warm-up.
+    next(extract(engine, layout, [discarded] * len(paths)))  # The warm-up.
     began = time.perf_counter()
     with writing_caches(paths, layout, items, width, "float32", {}) as layers:
-        deque(extract(engine, layout, layers, batcher), maxlen=0)
+        deque(extract(engine, layout, layers), maxlen=0)
     return time.perf_counter() - began
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.logs import Usage
 from benchmarks.reporting import Row, at_most, print_table, print_targets, save
 from benchmarks.workspace import FOLDER, Workspace, execute, template_study
-from probegrid.activations.writing import writing_caches
+from probegrid.activations.cache import writing_caches
 from probegrid.config.registry import PROBES
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder

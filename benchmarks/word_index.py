@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from benchmarks.reporting import Row, print_table
-from probegrid.api.starting import load_engine
 from probegrid.config.validation import schema, with_defaults
-from probegrid.engines.batching import Batcher
-from probegrid.models.pretrained import read_tokenizer
+from probegrid.engines.choice import check_engines
+from probegrid.engines.families import bert
+from probegrid.models.pretrained import load_model, read_tokenizer
 from probegrid.models.source import download, resolve_model
 from probegrid.probes import mlp
 from probegrid.probes.probe import Examples, Task
@@ -40,7 +40,8 @@ def main() -> None:
     words = np.array([index[items.stimulus[item]] for item in layout.item])
     positions = {"mask": layout.start, "word index from 1": words + 1, "word index from 0": words}
     sentences = [layout.ids[layout.bounds[s] : layout.bounds[s + 1]] for s in layout.sentence]
-    engine, read = load_engine(checkpoint, tokenizer, "cpu"), np.stack([*positions.values()], 1)
+    engine = check_engines(load_model(checkpoint), checkpoint, tokenizer, bert).start(device="cpu")
+    read = np.stack([*positions.values()], 1)
 
     @torch.inference_mode()
     def work(batch: slice) -> np.ndarray:
@@ -48,7 +49,7 @@ def main() -> None:
         states = next(islice(layers, LAYER, None)).numpy()
         return np.take_along_axis(states, read[batch, :, None], 1)
 
-    batches = Batcher(engine.device).run([len(ids) for ids in sentences], work)
+    batches = engine.batches([len(ids) for ids in sentences], work)
     states = np.concatenate([own for _, own in batches])
     labels = np.array(items.label)[layout.item]
 

@@ -6,6 +6,7 @@ dependencies:
   - pip
   - pip:
       - concept-erasure==0.2.4
+      - filelock==4.7.0
       - h5py==3.16.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6
@@ -19,6 +20,7 @@ dependencies:
       - pydantic==2.14.4
       - psutil==7.2.2
       - pyyaml==6.0.5
+      - safer==6.1.0
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1

@@ -30,7 +30,7 @@ def reflection(w, b):
 
 
 class HookLoop:
-    """A sentence is a dict from column to cell. An edit is (layer, region, function)."""
+    """A sentence is a dict from column to cell. An edit is a list of (layer, region, function)."""
 
     def __init__(self, folder, causal):
         auto = transformers.AutoModelForCausalLM if causal else transformers.AutoModelForMaskedLM
@@ -83,10 +83,11 @@ class HookLoop:
         """The logits of one copy of the sentence an edit, after an untouched one."""
         (ids, positions), (twin_ids, twin_positions) = own, twin
         twin_states = self.states(twin_ids)
+        patches = [(row, patch) for row, edit in enumerate(edits, start=1) for patch in edit]
 
         def patch(layer, states):
             states = states.clone()
-            for row, (at, region, edit) in enumerate(edits, start=1):
+            for row, (at, region, edit) in patches:
                 here, there = positions.get(region), twin_positions.get(region)
                 if at == layer and here and there:
                     if len(here) != len(there):

@@ -2,7 +2,6 @@
 
 import importlib
 import json
-from contextlib import ExitStack
 from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -12,19 +11,17 @@ import torch
 
 import hook_loop
 from probegrid.activations.cache import open_cache
-from probegrid.activations.extraction import extract
-from probegrid.activations.writing import writing_caches
+from probegrid.activations.extraction import fill_caches
 from probegrid.config.loading import complete_config
-from probegrid.engines.batching import Batcher
 from probegrid.engines.blueprint import open_blueprint, save_blueprint
-from probegrid.engines.checking import check_engines
+from probegrid.engines.choice import check_engines
 from probegrid.engines.general import GeneralEngine
+from probegrid.engines.registry import family_of
+from probegrid.engines.treatments import Patch, Point, Site
 from probegrid.engines.tuned import TunedEngine
 from probegrid.interventions.interchange import take_twin
-from probegrid.interventions.patching import Patcher
-from probegrid.interventions.probed import reflect
-from probegrid.interventions.states import LayerStates
-from probegrid.interventions.sweep import sweep, unscored
+from probegrid.interventions.reflection import reflect
+from probegrid.interventions.sweep import Task, run_baseline, run_sweep, stored_in
 from probegrid.jobs.job import Job
 from probegrid.models.pretrained import load_model, read_tokenizer
 from probegrid.models.source import download, resolve_model
@@ -34,7 +31,6 @@ from probegrid.tokens.pairs import tokenise
 from probegrid.tokens.tokenised import Tokenisation
 from probegrid.workflow.planning import make_plan
 
-CPU = torch.device("cpu")
 ORIGIN = {"model": "tiny", "revision": "abc", "stimuli_sha256": "5" * 64, "key": "k"}
 
 
@@ -88,7 +84,8 @@ class Model:
 
     @cached_property
     def checked(self):
-        return check_engines(self.loaded, self.checkpoint, self.tokenizer, tuned=True)
+        family = family_of(self.card.model_type)
+        return check_engines(self.loaded, self.checkpoint, self.tokenizer, family)
 
     @cached_property
     def loop(self):
@@ -130,11 +127,10 @@ def align(table, tokenizer, **study):
     return tokenise(table, tokenizer, Tokenisation(**usual | study))
 
 
-def write_caches(folder, engine, tokenised, width, batcher=None, dtype="float32"):
+def write_caches(folder, engine, tokenised, width, dtype="float32"):
     layout = tokenised.rows.finish()
     paths = [folder / f"layer_{layer}.h5" for layer in range(engine.blocks + 1)]
-    with writing_caches(paths, layout, tokenised.items, width, dtype, ORIGIN) as layers:
-        list(extract(engine, layout, layers, batcher or Batcher(CPU)))
+    fill_caches(engine, layout, tokenised.items, paths, width, dtype, ORIGIN, folder / "journal")
     return paths
 
 
@@ -154,28 +150,28 @@ class Study:
         self.weights = torch.randn(len(self.labels), model.card.width, generator=generator)
         self.biases = torch.randn(len(self.labels), generator=generator)
 
-    def patchers(self, engine, folder, batcher=None):
-        batcher = batcher or Batcher(CPU)
-        paths = write_caches(folder, engine, self.tokenised, self.model.card.width, batcher)
-        rows = self.tokenised.rows.finish().whole_sentences()
-        with ExitStack() as stack:
-            for layer in self.layers:
-                cache = stack.enter_context(open_cache(paths[layer], layer, "k"))
-                yield Patcher(LayerStates(engine, layer, rows, cache.states), self.key, batcher)
+    def tasks(self, engine, folder):
+        """Each layer, and the task with that layer's cache."""
+        paths = write_caches(folder, engine, self.tokenised, self.model.card.width)
+        for layer in self.layers:
+            with open_cache(paths[layer], layer, "k") as cache:
+                stored = stored_in(cache, self.tokenised.rows.finish())
+                yield layer, Task(engine, self.trials, self.key, stored)
 
-    def by_engine(self, engine, folder, batcher=None):
+    def by_engine(self, engine, folder):
         cells = []
-        for patcher in self.patchers(engine, folder, batcher):
-            if not cells:
-                with torch.inference_mode():
-                    cells.append(patcher.untouched(self.trials).numpy())
+        for layer, task in self.tasks(engine, folder):
+            cells = cells or [run_baseline(task).before]
             for edit in (take_twin, partial(reflect, self.weights, self.biases)):
-                outcomes = unscored(self.trials, self.regions, cells[0])
-                list(sweep(patcher, self.trials, dict.fromkeys(self.regions, edit), outcomes))
+                treatments = {r: (Patch(Site(Point(layer), r), edit),) for r in self.regions}
+                outcomes = run_sweep(task, treatments, cells[0])
                 cells.extend(np.where(outcomes.eligible[..., None], outcomes.after, cells[0]))
         return np.stack(cells)
 
-    def by_hook_loop(self):
+    def by_hook_loop(self, treatments=None):
+        """A treatment is a list of (layer, region, "interchange" or "reflection")."""
+        names = ("interchange", "reflection")
+        cells = [[(n, r, name)] for n in self.layers for name in names for r in self.regions]
         items = []
         for trial in self.trials:
             pair = self.table.pairs[int(self.tokenised.items.stimulus[trial.item])]
@@ -185,12 +181,11 @@ class Study:
             own, twin = (dict(zip(self.table.columns, t.cells, strict=True)) for t in twins)
             a, b = (self.labels.index(t.label) for t in twins)
             boundary = self.weights[a] - self.weights[b], self.biases[a] - self.biases[b]
-            edits = [
-                (layer, region, edit)
-                for layer in self.layers
-                for edit in (hook_loop.interchange, hook_loop.reflection(*boundary))
-                for region in self.regions
-            ]
+            named = {
+                "interchange": hook_loop.interchange,
+                "reflection": hook_loop.reflection(*boundary),
+            }
+            edits = [[(n, r, named[name]) for n, r, name in own] for own in treatments or cells]
             if isinstance(self.answers, dict):
                 sets = [self.answers[t.label] for t in twins]
             else:

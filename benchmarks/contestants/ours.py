@@ -19,14 +19,12 @@ from benchmarks.contestants.contest import Contest
 from benchmarks.contestants.timing import timed, warm_up
 from benchmarks.flops import ProductCounter, product_rates
 from probegrid.activations.extraction import extract
-from probegrid.engines.batching import Batcher
 from probegrid.engines.calibration import processor
-from probegrid.engines.interface import Engine
-from probegrid.engines.opening import open_engine
+from probegrid.engines.choice import Choice
+from probegrid.engines.engine import Engine, Stored
+from probegrid.engines.treatments import Patch, Point, Site
 from probegrid.interventions.interchange import take_twin
-from probegrid.interventions.patching import Patcher
-from probegrid.interventions.states import LayerStates
-from probegrid.interventions.sweep import sweep, unscored
+from probegrid.interventions.sweep import Task, run_baseline, run_sweep
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.layout import LayoutBuilder
 from probegrid.tokens.trials import Side, Trial, load_trials
@@ -35,7 +33,7 @@ from probegrid.tokens.trials import Side, Trial, load_trials
 def main(contest_file: str, out: str) -> None:
     contest = Contest.load(Path(contest_file))
     files = {role: Path(path) for role, path in contest.files.items()}
-    engine = open_engine(files["engine"], files["weights"], "float32", "cpu")
+    engine = Choice.load(files["engine"], files["weights"]).start(device="cpu")
     trials = {
         trial.item: Trial(trial.item, _as_peers_read(trial.own), _as_peers_read(trial.twin))
         for trial in load_trials(files["trials"])["test"]
@@ -57,25 +55,19 @@ def interchange(
 ) -> Tensor:
     """log P(right) and log P(wrong) [layer, region, pair, 2]."""
     trials, regions = [by_item[item] for item in contest.items], list(contest.positions)
-    builder, batcher = LayoutBuilder([]), Batcher(engine.device)
+    builder = LayoutBuilder([])
     for trial in trials:
         builder.keep_whole(trial.own.cached, trial.item)
         builder.keep_whole(trial.twin.cached, trial.item)
     layout = builder.finish()
     caches = list(np.empty((engine.blocks + 1, len(layout.item), width), np.float32))
-    deque(extract(engine, layout, caches, batcher), maxlen=0)
-    rows = layout.whole_sentences()
-
-    def patcher(layer: int) -> Patcher:
-        return Patcher(LayerStates(engine, layer, rows, caches[layer].__getitem__), key, batcher)
-
-    with torch.inference_mode():
-        before = patcher(engine.blocks).untouched(trials).numpy()
-    edits, layers = dict.fromkeys(regions, take_twin), []
+    deque(extract(engine, layout, caches), maxlen=0)
+    readers = {Point(layer): cache.__getitem__ for layer, cache in enumerate(caches)}
+    task = Task(engine, trials, key, Stored(layout.whole_sentences(), readers))
+    before, layers = run_baseline(task).before, []
     for layer in contest.layers:
-        outcomes = unscored(trials, regions, before)
-        deque(sweep(patcher(layer), trials, edits, outcomes), maxlen=0)
-        layers.append(outcomes.after)
+        treatments = {region: (Patch(Site(Point(layer), region), take_twin),) for region in regions}
+        layers.append(run_sweep(task, treatments, before).after)
     return torch.from_numpy(np.stack(layers))
 
 

@@ -1,8 +1,11 @@
-"""How much of a job's time is mathematics, as opposed to loading, reading and writing."""
+"""A job's time: how much of it is mathematics rather than loading, and how much is left."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+
+_SECONDS_BETWEEN_REPORTS = 15
 
 
 class Clock:
@@ -41,3 +44,19 @@ class Clock:
 
 
 CLOCK = Clock()
+
+
+class Progress:
+    """Logs a line now and then, since the bars of parallel jobs would overwrite each other."""
+
+    def __init__(self, total: int, unit: str, done: int = 0) -> None:
+        self._total, self._unit, self._first = total, unit, done
+        self._start = self._last = time.monotonic()
+
+    def update(self, done: int) -> None:
+        now = time.monotonic()
+        if now - self._last >= _SECONDS_BETWEEN_REPORTS and self._first < done < self._total:
+            self._last = now
+            left = round((now - self._start) / (done - self._first) * (self._total - done))
+            counts = f"{done:,} of {self._total:,} {self._unit}"
+            logging.info("%s, about %d:%02d left", counts, *divmod(left, 60))

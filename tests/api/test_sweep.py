@@ -26,7 +26,7 @@ def test_a_sweep_gives_the_hook_loops_numbers(tmp_path, family, regions):
     folder = save_tiny_model(tmp_path / "model", family, words=WORDS)
     found = api.sweep(str(folder), PAIRS, "VERB")
     own, twin = (PAIRS.iloc[row, 2:].to_dict() for row in (2, 3))
-    edits = [(layer, region, hook_loop.interchange) for layer in range(3) for region in regions]
+    edits = [[(layer, name, hook_loop.interchange)] for layer in range(3) for name in regions]
     loop = hook_loop.HookLoop(folder, family == "gpt2")
     expected = loop.log_probabilities(own, twin, "VERB", ["runs"], edits)
     rows = found[found["pair"] == "NA"]

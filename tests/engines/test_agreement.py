@@ -1,14 +1,21 @@
 """Each engine against the hook loop, in log-probability, on every item and in every cell."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
-from in_process import CPU, Study, table_of
-from probegrid.engines.batching import Batcher
+from in_process import Study, table_of
+from probegrid.engines.engine import Copies, Engine
 from probegrid.engines.general import GeneralEngine
-from probegrid.engines.interface import Patches
+from probegrid.engines.products import PRODUCTS
+from probegrid.engines.treatments import Patch, Point, Site
+from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
+from probegrid.interventions.interchange import take_twin
+from probegrid.interventions.reflection import reflect
+from probegrid.interventions.sweep import Task, run_baseline, run_sweep
 from tiny_models import FAMILIES
 
 COLUMNS = "ART ADJ SUBJ VERB OBJ _end"
@@ -46,6 +53,65 @@ def test_each_engine_agrees_with_the_hook_loop(tiny, tmp_path, family, design):
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4, err_msg=name)
 
 
+JOINT = [
+    [(1, "ART", "interchange"), (1, "SUBJ", "interchange")],
+    [(layer, "SUBJ", "reflection") for layer in (0, 1, 2)],
+    # The later patch is on earlier tokens, which a causal model's copies would otherwise share.
+    [(0, "SUBJ", "interchange"), (2, "ART", "reflection")],
+    [(2, "ART", "reflection"), (1, "ADJ", "interchange")],
+    [(1, "SUBJ", "interchange"), (3, "SUBJ", "reflection"), (3, "ADJ", "reflection")],
+    [(2, "SUBJ", "interchange"), (2, "SUBJ", "reflection")],
+]
+
+
+@pytest.mark.parametrize("family", ["bert", "albert", "gpt2", "llama", "gpt_neox"])
+def test_treatments_of_several_patches_agree_with_the_hook_loop(tiny, family):
+    study = Study(tiny(family), PAIRS, unequal="last_token", both_directions=True)
+    joint = JOINT + [[(0, "SUBJ", "interchange"), (3, "MASK", "reflection")]] * (
+        "MASK" in study.regions
+    )
+    edits = {"interchange": take_twin, "reflection": partial(reflect, study.weights, study.biases)}
+    treatments = {
+        str(own): tuple(Patch(Site(Point(n), region), edits[name]) for n, region, name in own)
+        for own in joint
+    }
+    before, *expected = study.by_hook_loop(joint)
+    assert (np.abs(expected - before).max((1, 2)) > 1e-3).all()
+    for name, engine in study.model.engines().items():
+        task = Task(engine, study.trials, study.key)
+        outcomes = run_sweep(task, treatments, run_baseline(task).before)
+        found = np.where(outcomes.eligible[..., None], outcomes.after, before)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("point", [Point(4), Point(1, "mlp"), Point(1, head=0)])
+def test_a_point_that_the_engine_lacks_is_refused(tiny, point):
+    study = Study(tiny("bert"), PAIRS, unequal="last_token")
+    treatment = (Patch(Site(Point(0), "SUBJ"), take_twin), Patch(Site(point, "SUBJ"), take_twin))
+    with pytest.raises(ValueError, match="has no Point"):
+        study.model.engines()["tuned"].treated(study.trials, study.key, [treatment])
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
+@pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])  # Exact GELU, tanh GELU and SiLU.
+def test_the_onednn_product_agrees_with_the_hook_loop(tiny, tmp_path, family):
+    study = Study(tiny(family), PAIRS, layers=[0, 2], unequal="last_token")
+    found = study.by_engine(
+        TunedEngine(study.model.checked.blueprint, PRODUCTS["onednn"]), tmp_path
+    )
+    np.testing.assert_allclose(found, study.by_hook_loop(), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2"])
+def test_bfloat16_is_used_and_stays_near_the_hook_loop(tiny, tmp_path, family):
+    study = Study(tiny(family), PAIRS, layers=[1], unequal="last_token")
+    model, expected = study.model, study.by_hook_loop()
+    general = GeneralEngine(model.loaded, model.checkpoint.causal, precision="bfloat16")
+    for engine in (general, TunedEngine(model.checked.blueprint, precision="bfloat16")):
+        error = np.abs(study.by_engine(engine, tmp_path) - expected)
+        assert 1e-3 < error.max() < 0.2
+
+
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_the_general_engine_agrees_without_its_shortcuts(tiny, tmp_path, family):
     study = Study(tiny(family), PAIRS, unequal="last_token")
@@ -65,10 +131,11 @@ def test_patching_a_sentence_with_itself_changes_nothing(tiny, tmp_path, family)
     )
     study = Study(tiny(family), table)
     for engine in study.model.engines().values():
-        for patcher in study.patchers(engine, tmp_path):
-            after, moved = patcher.edited(study.trials, {"SUBJ": lambda tokens: tokens.states})
+        for layer, task in study.tasks(engine, tmp_path):
+            same = (Patch(Site(Point(layer), "SUBJ"), lambda tokens: tokens.states),)
+            after, moved = engine.treated(task.trials, task.key, [same], task.stored)
             assert not moved.any()
-            before = patcher.untouched(study.trials)
+            before = engine.untouched(task.trials, task.key, task.stored)
             torch.testing.assert_close(after[0, 0], before[0], rtol=0, atol=1e-5)
         found = study.by_engine(engine, tmp_path)
         interchanged = found[1:].reshape(-1, 2, len(study.regions), 2, 2)[:, 0]
@@ -85,7 +152,7 @@ def test_patching_every_token_gives_the_twins_output(tiny, family):
     assert (twins[0] - twins[1]).abs().max() > 0.01
     for engine in model.engines().values():
         for layer, states in enumerate(engine.states(ids)):
-            found = engine.resume(Patches(layer, ids, states, read, source, states.flip(0)))
+            found = engine.resume(Copies(layer, ids, states, read, source, states.flip(0)))
             torch.testing.assert_close(found.log_softmax(-1), twins, rtol=0, atol=1e-4)
 
 
@@ -98,16 +165,18 @@ def test_the_batch_size_changes_nothing(tiny, tmp_path, family):
     )
     study = Study(tiny(family), table, layers=[1], both_directions=True)
     for engine in study.model.engines().values():
-        one, all_ = (study.by_engine(engine, tmp_path, Batcher(CPU, size)) for size in (1, 64))
-        np.testing.assert_allclose(one, all_, rtol=0, atol=2e-5)
+        engine.batch_size = 1
+        one = study.by_engine(engine, tmp_path)
+        engine.batch_size = 64
+        np.testing.assert_allclose(one, study.by_engine(engine, tmp_path), rtol=0, atol=2e-5)
 
 
-class Cramped:
+class Cramped(Engine):
     """An engine with memory for so many sentences."""
 
     def __init__(self, engine, room):
         self.engine, self.room = engine, room
-        self.blocks, self.causal, self.device = engine.blocks, engine.causal, engine.device
+        super().__init__(engine.blocks, engine.causal, engine.device)
 
     def states(self, ids, wanted=None):
         for layer, states in enumerate(self.engine.states(ids, wanted)):
@@ -115,9 +184,9 @@ class Cramped:
                 self._hold(len(ids))
             yield states
 
-    def resume(self, patches):
-        self._hold(len(patches.ids))
-        return self.engine.resume(patches)
+    def resume(self, copies):
+        self._hold(len(copies.ids))
+        return self.engine.resume(copies)
 
     def _hold(self, sentences):
         if sentences > self.room:

@@ -4,11 +4,9 @@ import h5py
 import numpy as np
 import pytest
 
-from in_process import CPU, ORIGIN, align, table_of, write_caches
-from probegrid.activations.cache import open_cache
-from probegrid.activations.extraction import extract
-from probegrid.activations.writing import check_disk, writing_caches
-from probegrid.engines.batching import Batcher
+from in_process import ORIGIN, align, table_of, write_caches
+from probegrid.activations.cache import open_cache, writing_caches
+from probegrid.activations.extraction import check_disk, extract
 from probegrid.errors import UserError
 from tiny_models import WIDTH
 
@@ -56,12 +54,12 @@ def test_half_precision_is_read_as_float32(source, paths, tmp_path_factory):
 
 def test_an_interrupted_extraction_is_refused_until_it_is_resumed(source, paths):
     (engine, tokenised), expected = source, states_in(paths[3])
-    layout, batcher = tokenised.rows.finish(), Batcher(CPU, 1)
+    layout, engine.batch_size = tokenised.rows.finish(), 1
 
     def write(start, stop=None):
         arguments = paths, layout, tokenised.items, WIDTH, "float32", ORIGIN
         with writing_caches(*arguments, resume=start > 0) as layers:
-            for done in extract(engine, layout, layers, batcher, start):
+            for done in extract(engine, layout, layers, start):
                 if done == stop:
                     raise InterruptedError
 

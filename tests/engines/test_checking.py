@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from in_process import Model, Study, pretrained, table_of
-from probegrid.engines.families import registry
+from probegrid.engines import registry
 from probegrid.errors import UserError
 from tiny_models import FAMILIES, WIDTH
 
@@ -22,30 +22,30 @@ def fresh(tiny):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_known_families_get_the_tuned_engine_and_all_the_shortcuts(tiny, family):
-    checked = tiny(family).checked
+def test_known_families_get_the_tuned_engine_and_all_the_shortcuts(fresh, family, caplog):
+    checked = fresh(family).checked
     assert (checked.blueprint is not None) == (family in TUNED)
-    assert (checked.shortcuts, checked.warning) == (True, "")
+    assert (checked.shortcuts, caplog.text) == (True, "")
 
 
-def test_a_tuned_engine_that_differs_is_left_with_a_warning(fresh):
+def test_a_tuned_engine_that_differs_is_left_with_a_warning(fresh, caplog):
     model = fresh("gpt2")
     model.loaded.transformer.h[1].mlp.register_forward_hook(lambda _, args, out: 1.01 * out)
     assert model.checked.blueprint is None
-    assert "differs from the model's own code" in model.checked.warning
+    assert "differs from the model's own code" in caplog.text
 
 
-def test_a_tuned_engine_that_fails_is_left_with_a_warning(fresh, monkeypatch):
-    monkeypatch.setitem(registry.FAMILIES, "BertForMaskedLM", registry.FAMILIES["GPT2LMHeadModel"])
+def test_a_tuned_engine_that_fails_is_left_with_a_warning(fresh, monkeypatch, caplog):
+    monkeypatch.setitem(registry.FAMILIES, "bert", registry.FAMILIES["gpt2"])
     checked = fresh("bert").checked
     assert checked.blueprint is None
-    assert "the tuned engine fails" in checked.warning
+    assert "the tuned engine fails" in caplog.text
 
 
-def test_a_window_that_only_long_sentences_meet_gets_the_general_engine(fresh):
+def test_a_window_that_only_long_sentences_meet_gets_the_general_engine(fresh, caplog):
     model = fresh("mistral")
     model.loaded.config.sliding_window = 256
-    assert (model.checked.blueprint, model.checked.warning) == (None, "")
+    assert (model.checked.blueprint, caplog.text) == (None, "")
 
 
 def test_blocks_that_return_a_tuple_give_the_same_outcomes(fresh, tmp_path):

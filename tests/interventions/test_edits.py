@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from probegrid.interventions.directions import swap, swap_between
+from probegrid.engines.treatments import Tokens
+from probegrid.interventions.directions import swap
 from probegrid.interventions.leace import eraser
-from probegrid.interventions.patching import Tokens
-from probegrid.interventions.probed import reflect
+from probegrid.interventions.reflection import reflect
 from probegrid.probes import linear
 from probegrid.probes.probe import Examples, Task
 
@@ -40,7 +40,7 @@ def test_without_a_boundary_reflection_leaves_the_state(tokens):
 
 
 def test_a_swap_takes_the_twins_coordinate_and_no_other(tokens):
-    swapped = swap(-3 * torch.eye(8)[2], tokens)
+    swapped = swap(-3 * torch.arange(3)[:, None] * torch.eye(8)[2], tokens)
     expected = tokens.states.clone()
     expected[:, 2] = tokens.twin_states[:, 2]
     torch.testing.assert_close(swapped, expected)
@@ -48,7 +48,7 @@ def test_a_swap_takes_the_twins_coordinate_and_no_other(tokens):
 
 def test_each_item_swaps_along_its_own_two_labels(tokens):
     points = torch.randn(3, 8)
-    swapped = swap_between(points, tokens)
+    swapped = swap(points, tokens)
     direction = points[tokens.labels] - points[tokens.twin_labels]
     torch.testing.assert_close(((swapped - tokens.twin_states) * direction).sum(1), torch.zeros(30))
 
@@ -65,4 +65,6 @@ def test_after_leace_a_new_linear_probe_is_at_chance(examples, labels):
         return probe.judge(train.states, train.labels)[1].mean()
 
     assert bits(states) < 0.05
-    assert bits(eraser(states, y, labels)(states)) == pytest.approx(np.log2(labels), abs=1e-4)
+    assert bits(eraser(states, y, labels)(Tokens(states, states, y, y))) == pytest.approx(
+        np.log2(labels), abs=1e-4
+    )

@@ -1,4 +1,4 @@
-"""Scores from outcomes, in full and under `tolerance`, with a patcher that looks them up."""
+"""Scores from outcomes, in full and under `tolerance`, with an engine that looks them up."""
 
 from types import SimpleNamespace
 
@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from probegrid.interventions.scoring import baseline_scores, cell_scores
-from probegrid.interventions.sweep import sweep, unscored
+from probegrid.engines.treatments import Patch, Point, Site
+from probegrid.interventions.outcomes import baseline_scores, cell_scores
+from probegrid.interventions.sweep import Task, run_sweep, unscored
 from probegrid.tokens.items import Items
 from probegrid.tokens.trials import Side, Trial
 
 REGIONS = ["none", "small", "rare", "large"]
+TREATMENTS = {region: (Patch(Site(Point(0), region), None),) for region in REGIONS}
 
 
 def logs_of(p_error):
@@ -40,15 +42,13 @@ def make_effects(count, rng):
 
 
 def run(items, trials, before, after, tolerance=None, seed=0):
-    def edited(chosen, edits):
+    def treated(chosen, key, treatments, stored):
         own = [trial.item for trial in chosen]
-        logs = torch.tensor(np.stack([logs_of(after[region][own]) for region in edits]))
+        logs = torch.tensor(np.stack([logs_of(after[p.site.region][own]) for (p,) in treatments]))
         return logs, torch.ones(logs.shape[:2], dtype=torch.bool)
 
-    engine = SimpleNamespace(blocks=6)
-    patcher = SimpleNamespace(edited=edited, states=SimpleNamespace(engine=engine))
-    outcomes = unscored(trials, REGIONS, logs_of(before))
-    list(sweep(patcher, trials, dict.fromkeys(REGIONS), outcomes, tolerance, seed))
+    task = Task(SimpleNamespace(blocks=6, treated=treated), trials, None)
+    outcomes = run_sweep(task, TREATMENTS, logs_of(before), tolerance, seed)
     scores = cell_scores("m", {0: outcomes}, items, seed)
     return outcomes, {(s.region, s.subset, s.metric): s for s in scores}
 
@@ -76,7 +76,7 @@ def test_each_metric_is_its_definition():
 def test_the_two_directions_of_a_surprisal_study_add_up():
     items, trials = make_study(2)
     before = np.array([[np.log(0.5), -np.inf], [np.log(0.125), -np.inf]])
-    outcomes = unscored(trials, ["none"], before)
+    outcomes = unscored(trials, {"none": TREATMENTS["none"]}, before)
     outcomes.after[0] = before[::-1]
     scores = {(s.subset, s.metric): s.value for s in cell_scores("m", {0: outcomes}, items, 0)}
     assert scores["all", "surprisal_change"] == pytest.approx(2)

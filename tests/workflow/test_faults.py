@@ -43,7 +43,7 @@ def states(folder):
 
 def test_a_killed_extraction_goes_on_from_its_journal(project):
     project.environment["PROBEGRID_BATCH_SIZE"] = "8"
-    eager = "import probegrid.jobs.extract as job; job.SECONDS_BETWEEN_SAVES = 0"
+    eager = "import probegrid.activations.extraction as e; e.SECONDS_BETWEEN_SAVES = 0"
     folder = (project.results / CACHE).parent
     whole = steps(project.run_alone(CACHE, eager + WATCH.format(0)))
     expected = states(folder)

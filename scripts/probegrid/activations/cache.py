@@ -1,8 +1,8 @@
-"""Reading one layer's HDF5 cache, once it has proved to be the right one."""
+"""The cache's format: one HDF5 file a layer, read only once it has proved to be the right one."""
 
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import h5py
@@ -10,18 +10,22 @@ import numpy as np
 
 from probegrid.clock import CLOCK
 from probegrid.errors import UserError
+from probegrid.tokens.items import Items
+from probegrid.tokens.layout import Layout
 
 FORMAT = "probegrid activations"
 FORMAT_VERSION = 1
 
 
 class Cache:
+    """One layer's open file."""
+
     def __init__(self, file: h5py.File) -> None:
         self.file = file
         self._states = file["states"]
 
     def states(self, rows: slice) -> np.ndarray:
-        """[row, width] in float32, however they are stored."""
+        """Returns the rows' states [row, width] in float32, however they are stored."""
         with CLOCK.aside():
             return self._states.astype(np.float32)[rows]
 
@@ -36,6 +40,7 @@ class Cache:
 
     @property
     def regions(self) -> list[str]:
+        """The regions' names, in the file's order."""
         return [name for name in self.file.attrs["regions"] if name]
 
 
@@ -68,3 +73,52 @@ def open_cache(path: Path, layer: int | None = None, key: str | None = None) -> 
                 f"{attributes['model']}, stimuli {attributes['stimuli_sha256'][:12]})"
             )
         yield Cache(file)
+
+
+@contextmanager
+def writing_caches(
+    paths: Sequence[Path],
+    layout: Layout,
+    items: Items,
+    width: int,
+    dtype: str,
+    origin: Mapping[str, str],
+    resume: bool = False,
+) -> Iterator[list[h5py.Dataset]]:
+    """Each layer's `states`, to be filled. A file names its format only once it is whole."""
+    columns = {} if resume else _columns(layout, items)
+    with ExitStack() as stack:
+        mode = "r+" if resume else "w"
+        files = [stack.enter_context(h5py.File(path, mode, locking=False)) for path in paths]
+        for layer, file in enumerate([] if resume else files):
+            file.attrs.update(origin, layer=layer, format_version=FORMAT_VERSION)
+            runs = layout.runs()
+            file.attrs["regions"] = list(runs)
+            file.attrs["region_bounds"] = [0, *(run.stop for run in runs.values())]
+            for name, column in columns.items():
+                file.create_dataset(name, data=column, compression="gzip", compression_opts=1)
+            # With its place fixed at once, writing states changes nothing else in the file.
+            early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+            shape = (len(layout.item), width)
+            file.create_dataset("states", shape, dtype, dcpl=early, fill_time="never")
+            file.flush()
+        yield [file["states"] for file in files]
+        for file in files:
+            file.attrs["format"] = FORMAT
+
+
+def _columns(layout: Layout, items: Items) -> dict[str, np.ndarray]:
+    def text(values: Sequence[str]) -> np.ndarray:
+        encoded = np.array([value.encode() for value in values])
+        return encoded.view(h5py.string_dtype("utf-8", encoded.itemsize))
+
+    return {
+        "stimulus": text(items.stimulus)[layout.item],
+        "region": text(layout.regions.tolist())[layout.region],
+        "token": layout.start,
+        "tokens": layout.stop - layout.start,
+        "item": layout.item,
+        "label": text(items.labels)[np.array(items.label)[layout.item]],
+        "split": text(items.split)[layout.item],
+    }

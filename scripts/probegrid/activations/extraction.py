@@ -1,22 +1,69 @@
 """One streamed pass through the model that fills every layer's cache."""
 
-from collections.abc import Iterator, Sequence
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safer
 import torch
-from torch import Tensor
 
-from probegrid.clock import CLOCK
-from probegrid.engines.batching import Batcher
-from probegrid.engines.interface import Engine
+from probegrid.activations.cache import writing_caches
+from probegrid.clock import CLOCK, Progress
+from probegrid.engines.engine import Engine
 from probegrid.errors import UserError
+from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
 
+SECONDS_BETWEEN_SAVES = 30
 
-def extract(
-    engine: Engine, layout: Layout, layers: Sequence[Any], batcher: Batcher, start: int = 0
-) -> Iterator[int]:
+
+def fill_caches(
+    engine: Engine,
+    layout: Layout,
+    items: Items,
+    paths: Sequence[Path],
+    width: int,
+    dtype: str,
+    origin: Mapping[str, str],
+    journal: Path,
+) -> None:
+    """Writes a cache a layer, labelled with `origin`. A killed call resumes from `journal`."""
+    resume = journal.exists() and all(path.exists() for path in paths)
+    start = int(journal.read_text()) if resume else 0
+    if not resume:
+        for path in (journal, *paths):
+            path.unlink(missing_ok=True)
+        check_disk(journal.parent, len(paths) * len(layout.item) * width * np.dtype(dtype).itemsize)
+    progress, saved = Progress(len(layout.bounds) - 1, "sentences", start), time.monotonic()
+    with writing_caches(paths, layout, items, width, dtype, origin, resume) as layers:
+        for done in CLOCK.steps(extract(engine, layout, layers, start)):
+            progress.update(done)
+            if time.monotonic() - saved > SECONDS_BETWEEN_SAVES:
+                for layer in layers:
+                    layer.file.flush()
+                    os.fsync(layer.file.id.get_vfd_handle())
+                with safer.open(journal, "w", temp_file=True) as file:
+                    file.write(str(done))
+                saved = time.monotonic()
+        # Closing changes the files' headers, which a kill could leave half done.
+        journal.unlink(missing_ok=True)
+
+
+def check_disk(folder: Path, needed: int) -> None:
+    """Refuses to go on unless the folder's disk has `needed` bytes free."""
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise UserError(
+            f"The caches in {folder} need {needed / 1e9:.2f} GB, and {free / 1e9:.2f} GB are free. "
+            "Free some space, lower `size`, or set `cache_dtype: float16`, which needs half."
+        )
+
+
+def extract(engine: Engine, layout: Layout, layers: Sequence[Any], start: int = 0) -> Iterator[int]:
     """Fills `layers`, an array [row, width] each. Yields how many sentences are done."""
     runs = layout.runs().values()
 
@@ -32,23 +79,19 @@ def extract(
         counts = layout.stop[rows] - layout.start[rows]
         offsets = np.cumsum(counts) - counts
         firsts = (layout.sentence[rows] - batch.start) * ids.shape[1] + layout.start[rows]
-        tokens = _on(engine, np.repeat(firsts - offsets, counts) + np.arange(counts.sum()))
+        tokens = engine.indices(np.repeat(firsts - offsets, counts) + np.arange(counts.sum()))
         wanted = torch.zeros(ids.size, dtype=torch.bool, device=engine.device)
         wanted[tokens] = True
-        bags = _on(engine, offsets)
-        passes = engine.states(_on(engine, ids), wanted.view(ids.shape))
+        bags = engine.indices(offsets)
+        passes = engine.states(engine.indices(ids), wanted.view(ids.shape))
         for states, layer in zip(passes, layers, strict=True):
             kept = torch.nn.functional.embedding_bag(tokens, states.flatten(0, 1), bags)
             on_host = kept.cpu().numpy()
             with CLOCK.aside():
                 _write(layer, edges, on_host)
 
-    for batch, _ in batcher.run(np.diff(layout.bounds).tolist(), work, start=start):
+    for batch, _ in engine.batches(np.diff(layout.bounds).tolist(), work, start=start):
         yield batch.stop
-
-
-def _on(engine: Engine, indices: np.ndarray) -> Tensor:
-    return torch.as_tensor(indices, dtype=torch.long, device=engine.device)
 
 
 def _write(layer: Any, edges: Sequence[np.ndarray], states: np.ndarray) -> None:

@@ -104,11 +104,15 @@ PROBES = {"linear": "probegrid.probes.linear:fit", "mlp": "probegrid.probes.mlp:
 _PACKAGE = "probegrid.interventions"
 INTERVENTIONS = {
     "interchange": Intervention(f"{_PACKAGE}.interchange:interchange"),
-    "reflection": Intervention(f"{_PACKAGE}.probed:reflection", uses_probe=True),
-    "swap_probe": Intervention(f"{_PACKAGE}.probed:swap_probe", uses_probe=True),
+    "reflection": Intervention(f"{_PACKAGE}.reflection:reflection", uses_probe=True),
+    "swap_probe": Intervention(f"{_PACKAGE}.directions:swap_probe", uses_probe=True),
     "swap_mean": Intervention(f"{_PACKAGE}.directions:swap_mean"),
     "swap_random": Intervention(f"{_PACKAGE}.directions:swap_random"),
-    "swap_das": Intervention(f"{_PACKAGE}.das:swap_das", trains=True, control="swap_das_control"),
-    "swap_das_control": Intervention(f"{_PACKAGE}.das:swap_das", trains=True, answers="arbitrary"),
+    "swap_das": Intervention(
+        f"{_PACKAGE}.directions:swap_das", trains=True, control="swap_das_control"
+    ),
+    "swap_das_control": Intervention(
+        f"{_PACKAGE}.directions:swap_das", trains=True, answers="arbitrary"
+    ),
     "leace": Intervention(f"{_PACKAGE}.leace:leace"),
 }

@@ -8,7 +8,6 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -18,6 +17,8 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Shape:
+    """A model's sizes, and the variant of the transformer block that it uses."""
+
     blocks: int
     heads: int
     key_heads: int
@@ -31,25 +32,14 @@ class Shape:
 
 @dataclass(frozen=True)
 class Blueprint:
+    """All that the tuned engine needs to run a model."""
+
     shape: Shape
     tensors: Mapping[str, Tensor]
 
 
-def parameters_of(modules: Mapping[str, Any], prefix: str = "") -> dict[str, Tensor]:
-    """Each module's weight and bias, under our name for it. A list of linear maps is stacked."""
-    tensors = {}
-    for name, module in modules.items():
-        parts = module if isinstance(module, list) else [module]
-        for kind in ("weight", "bias"):
-            found = [getattr(part, kind, None) for part in parts]
-            values = [value.detach() for value in found if value is not None]
-            if values:
-                tensors[f"{prefix}{name}.{kind}"] = torch.cat(values) if values[1:] else values[0]
-    return tensors
-
-
 def save_blueprint(blueprint: Blueprint, path: Path) -> None:
-    """Tied weights are stored once, and in bfloat16 whatever that holds exactly."""
+    """Writes a safetensors file: tied weights once, and in bfloat16 what that holds exactly."""
     stored: dict[str, Tensor] = {}
     first: dict[tuple[int, torch.Size], str] = {}
     names = {}

@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import safer
 import torch
+from filelock import FileLock
 
 from probegrid.engines.products import PRODUCTS, Linear
 
@@ -19,6 +21,7 @@ HEAD_ROWS = 64
 
 
 def fastest_product(precision: str, rows: int = _ROWS) -> type[Linear]:
+    """Returns the product that this machine runs fastest on so many rows."""
     rates = kept_rates(precision, rows)
     return PRODUCTS[max(rates, key=lambda name: rates[name])]
 
@@ -28,21 +31,20 @@ def kept_rates(precision: str, rows: int = _ROWS) -> dict[str, float]:
     machine = hashlib.sha256(f"{processor()} {torch.__version__} {list(PRODUCTS)}".encode())
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "probegrid"
     path = folder / f"products-{precision}-{rows}-{machine.hexdigest()[:12]}.json"
-    if not path.exists():
-        # One thread's own time is not upset by the other jobs on the machine.
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        rates = measure_rates(precision, 8, time.thread_time, rows)
-        torch.set_num_threads(threads)
-        draft = path.with_suffix(f".{os.getpid()}")
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            draft.write_text(json.dumps(rates))
-            with contextlib.suppress(FileExistsError):  # Of jobs that measure at once, one wins.
-                os.link(draft, path)
-            draft.unlink()
-        except OSError:  # A choice that cannot be kept could differ from run to run.
-            return {"portable": rates["portable"]}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):  # Jobs that start together use one measurement.
+            if not path.exists():
+                # One thread's own time is not upset by the other jobs on the machine.
+                threads = torch.get_num_threads()
+                torch.set_num_threads(1)
+                rates = measure_rates(precision, 8, time.thread_time, rows)
+                torch.set_num_threads(threads)
+                with safer.open(path, "w", temp_file=True) as file:
+                    json.dump(rates, file)
+    except OSError:  # A choice that cannot be kept could differ from run to run.
+        if not path.exists():
+            return {"portable": measure_rates(precision, 8, rows=rows)["portable"]}
     return json.loads(path.read_text())
 
 
@@ -78,6 +80,7 @@ def measure_rates(
 
 
 def processor() -> str:
+    """Returns the name of this machine's processor."""
     with contextlib.suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
             if line.startswith("model name"):

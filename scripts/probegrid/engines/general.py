@@ -1,14 +1,16 @@
 """The general engine: any Hugging Face language model, through its own modules."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from probegrid.engines.interface import Patches
+from probegrid.engines.engine import Copies, Engine
+from probegrid.engines.treatments import Point
 
 # Stands in for a block: it gets the block's index, its input, and the block as a function.
 Around = Callable[[int, Tensor, Callable[[Tensor], Tensor]], Tensor]
@@ -18,7 +20,7 @@ class NoBlocksError(Exception):
     """The model is not one stack of blocks that each take and give the states."""
 
 
-class GeneralEngine:
+class GeneralEngine(Engine):
     """Runs the model's own `forward`, and steps in around each block.
 
     With `shortcuts`, blocks below a patch are skipped and the output layer sees one position.
@@ -28,9 +30,8 @@ class GeneralEngine:
     def __init__(
         self, model: Any, causal: bool, shortcuts: bool = True, precision: str = "float32"
     ) -> None:
-        self.model, self.causal, self.shortcuts = model, causal, shortcuts
-        self.blocks: int = model.config.num_hidden_layers
-        self.device: torch.device = model.device
+        super().__init__(model.config.num_hidden_layers, causal, model.device)
+        self.model, self.shortcuts = model, shortcuts
         self._bfloat16 = precision == "bfloat16"
         self._stack, self._extras = self._find_blocks()
 
@@ -47,15 +48,18 @@ class GeneralEngine:
         self._run(ids, record, torch.zeros_like(ids[:, 0]))
         return iter(layers)
 
-    def resume(self, patches: Patches) -> Tensor:
+    def resume(self, copies: Copies) -> Tensor:
         def patch(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
-            if index == patches.layer:
-                states = patches.patched.clone()
-            if index >= patches.layer or not self.shortcuts:
+            if index == copies.layer:
+                states = copies.patched.clone()
+            if index >= copies.layer or not self.shortcuts:
                 states = block(states)
-            return patches.patched if index + 1 == patches.layer == self.blocks else states
+            for rewrite in copies.later:
+                if rewrite.point == Point(index + 1):
+                    states = rewrite.apply(states.flatten(0, 1)).view_as(states)
+            return copies.patched if index + 1 == copies.layer == self.blocks else states
 
-        return self._run(patches.ids[patches.source], patch, patches.read[patches.source]).float()
+        return self._run(copies.ids[copies.source], patch, copies.read[copies.source]).float()
 
     def logits(self, ids: Tensor) -> Tensor:
         """The untouched model's logits [sentence, token, vocabulary]."""
@@ -67,28 +71,29 @@ class GeneralEngine:
         each = torch.arange(len(ids), device=self.device)
         calls = count()  # ALBERT calls one module at every depth.
 
-        def wrap(forward: Callable[..., Any]) -> Callable[..., Any]:
-            def wrapped(*args: Any, **kwargs: Any) -> Any:
-                extras = self._extras
+        def step_in(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+            extras = self._extras
 
-                def block(states: Tensor) -> Tensor:
-                    nonlocal extras
-                    states, extras = _unpack(forward(states, *args[1:], **kwargs))
-                    return states
+            def block(states: Tensor) -> Tensor:
+                nonlocal extras
+                states, extras = _unpack(forward(states, *args[1:], **kwargs))
+                return states
 
-                given = args[0] if args else kwargs.pop("hidden_states")
-                states = around(next(calls), given, block)
-                return states if extras is None else (states, *extras)
-
-            return wrapped
+            states = around(next(calls), args[0] if args else kwargs.pop("hidden_states"), block)
+            return states if extras is None else (states, *extras)
 
         def narrow(_: nn.Module, args: tuple[Tensor, ...]) -> Tensor:
             return args[0][each, read, None]
 
         # No earlier: after its last block, GPT-2 reshapes the states to the sentence's length.
         output = self.model.get_output_embeddings() if self.shortcuts else None
-        hook = nullcontext() if output is None else output.register_forward_pre_hook(narrow)
-        with hook, _wrapping(self._stack, wrap):
+        with ExitStack() as undo:
+            if output is not None:
+                undo.enter_context(output.register_forward_pre_hook(narrow))
+            # A hook can change a module's output but not skip its work, so `forward` is replaced.
+            for module in set(self._stack):
+                module.forward = partial(step_in, module.forward)
+                undo.callback(delattr, module, "forward")
             logits = self.logits(ids)
         return logits[:, 0] if logits.shape[1] == 1 else logits[each, read]
 
@@ -97,18 +102,14 @@ class GeneralEngine:
         ids = torch.full((2, 5), 7, device=self.device)
         outputs: list[Any] = []
 
-        def watch(forward: Callable[..., Any]) -> Callable[..., Any]:
-            def watched(*args: Any, **kwargs: Any) -> Any:
-                outputs.append(forward(*args, **kwargs))
-                return outputs[-1]
-
-            return watched
-
         for stack in self.model.modules():
             if not isinstance(stack, nn.ModuleList):
                 continue
             outputs.clear()
-            with _wrapping(stack, watch):
+            with ExitStack() as hooks:
+                for module in set(stack):
+                    hook = module.register_forward_hook(lambda _, args, out: outputs.append(out))
+                    hooks.enter_context(hook)
                 self.logits(ids)
             if len(outputs) == self.blocks:
                 states, extras = _unpack(outputs[0])
@@ -122,18 +123,3 @@ def _unpack(output: Any) -> tuple[Tensor, tuple[Any, ...] | None]:
     if isinstance(output, Tensor):
         return output, None
     return output[0], tuple(output[1:])
-
-
-@contextmanager
-def _wrapping(
-    stack: nn.ModuleList, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]
-) -> Iterator[None]:
-    """A hook can change a module's output but not skip its work, so `forward` is replaced."""
-    modules = set(stack)
-    for module in modules:
-        module.forward = wrap(module.forward)
-    try:
-        yield
-    finally:
-        for module in modules:
-            del module.forward

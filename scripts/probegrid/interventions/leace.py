@@ -1,29 +1,24 @@
 """Least-squares erasure of the label (Belrose et al. 2023)."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
 
 import torch.nn.functional as F
 from concept_erasure import LeaceEraser
 from torch import Tensor
 
-from probegrid.interventions.patching import Edit, Tokens
-from probegrid.interventions.site import Site
+from probegrid.engines.treatments import Edit, Site
+from probegrid.interventions.sweep import Training
 
 
-def leace(site: Site) -> dict[str, Edit]:
-    erasers = {region: eraser(*site.training(region), site.labels) for region in site.regions}
-    return {region: partial(_erase, own) for region, own in erasers.items()}
+def leace(sites: Sequence[Site], training: Training) -> list[Edit]:
+    """Returns for each site the erasure that is fitted on its own states."""
+    return [eraser(*training.examples(site), len(training.items.labels)) for site in sites]
 
 
-def eraser(states: Tensor, labels: Tensor, count: int) -> Callable[[Tensor], Tensor]:
-    """After it, the labels' mean states are equal, so no linear probe beats a constant."""
+def eraser(states: Tensor, labels: Tensor, count: int) -> Edit:
+    """Returns the edit after which the `count` labels have one mean state."""
     if len(states) < 2 or (states == states[0]).all():
-        return lambda z: z
+        return lambda tokens: tokens.states
     # The library's default tolerance would leave a faint trace of the label in place.
     fitted = LeaceEraser.fit(states.double(), F.one_hot(labels, count).double(), svd_tol=1e-7)
-    return lambda z: fitted(z.double()).to(z.dtype)
-
-
-def _erase(erase: Callable[[Tensor], Tensor], tokens: Tokens) -> Tensor:
-    return erase(tokens.states)
+    return lambda tokens: fitted(tokens.states.double()).to(tokens.states.dtype)

@@ -1,12 +1,22 @@
-"""The sweep over one layer: every test item in every region, or as many as `tolerance` needs."""
+"""The sweep: a list of treatments over every test item, or over as many as `tolerance` needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import safer
 import torch
+from torch import Tensor
 
+from probegrid.activations.cache import Cache
+from probegrid.clock import CLOCK, Progress
+from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
+from probegrid.engines.treatments import Edit, Patch, Point, Site, Treatment
 from probegrid.interventions.outcomes import Outcomes
-from probegrid.interventions.patching import Edit, Patcher
+from probegrid.tokens.answers import AnswerKey
+from probegrid.tokens.items import Items
+from probegrid.tokens.layout import Layout
 from probegrid.tokens.trials import Trial
 
 # A sweep can stop, and is saved, only between rounds.
@@ -15,42 +25,137 @@ _SAMPLED_ROUND = 64
 _WATCHED = ("p_error", "error_share", "surprisal_change")
 
 
-def unscored(trials: Sequence[Trial], regions: Sequence[str], before: np.ndarray) -> Outcomes:
-    eligible = [[bool(trial.aligned(region)[0]) for trial in trials] for region in regions]
+@dataclass(frozen=True)
+class Task:
+    """Trials, their answers, and the engine that runs them."""
+
+    engine: Engine
+    trials: Sequence[Trial]
+    key: AnswerKey
+    stored: Stored = NOTHING_STORED
+
+
+@dataclass(frozen=True)
+class Training:
+    """What an intervention may learn its edits from. None of it holds a test item.
+
+    `probes` has each site's fitted linear probe, if the intervention is registered to need it.
+    """
+
+    task: Task
+    items: Items
+    cache: Cache
+    probes: Mapping[Site, Path]
+    seed: int
+
+    def examples(self, site: Site) -> tuple[Tensor, Tensor]:
+        """Returns the train split's states [token, width] and labels [token] at a site."""
+        item, engine = self.cache.items(site.region), self.task.engine
+        keep = self.items.in_split("train")[item]
+        states = torch.from_numpy(self.cache.states(self.cache.run(site.region))[keep])
+        return states.to(engine.device), engine.indices(np.array(self.items.label)[item[keep]])
+
+
+# Returns an edit for each site.
+Intervention = Callable[[Sequence[Site], Training], list[Edit]]
+
+
+def stored_in(cache: Cache, layout: Layout) -> Stored:
+    """Offers an engine the whole sentences that one layer's cache holds."""
+    return Stored(layout.whole_sentences(), {Point(int(cache.file.attrs["layer"])): cache.states})
+
+
+def run_baseline(task: Task) -> Outcomes:
+    """Returns the outcomes of the untouched model, with no cell."""
+    progress, logs = Progress(len(task.trials), "items"), []
+    for start in range(0, len(task.trials), _ROUND):
+        progress.update(start)
+        with torch.inference_mode(), CLOCK.mathematics():
+            trials = task.trials[start : start + _ROUND]
+            logs.append(task.engine.untouched(trials, task.key, task.stored).cpu())
+    return unscored(task.trials, {}, torch.cat(logs).numpy())
+
+
+def fit_treatments(
+    intervention: Intervention, sites: Sequence[Site], training: Training
+) -> dict[str, Treatment]:
+    """Returns a treatment of one patch for each site, named by its region."""
+    with CLOCK.mathematics():
+        edits = intervention(sites, training)
+    return {site.region: (Patch(site, edit),) for site, edit in zip(sites, edits, strict=True)}
+
+
+def run_sweep(
+    task: Task,
+    treatments: Mapping[str, Treatment],
+    before: np.ndarray,
+    tolerance: float | None = None,
+    seed: int = 0,
+    journal: Path | None = None,
+) -> Outcomes:
+    """Returns each trial's outcome under each named treatment, given the untouched [trial, 2].
+
+    A killed call resumes from `journal`.
+    """
+    outcomes, start = unscored(task.trials, treatments, before), 0
+    if journal and journal.exists():
+        with np.load(journal) as saved:
+            outcomes.after[:], start = saved["after"], int(saved["done"])
+    progress = Progress(len(task.trials), "items", start)
+    for done in CLOCK.steps(
+        _rounds(task, [*treatments.values()], outcomes, tolerance, seed, start)
+    ):
+        if journal:
+            with safer.open(journal, "wb", temp_file=True) as file:
+                np.savez(file, after=outcomes.after, done=done)
+        progress.update(done)
+    return outcomes
+
+
+def unscored(
+    trials: Sequence[Trial], treatments: Mapping[str, Treatment], before: np.ndarray
+) -> Outcomes:
+    """Returns outcomes to be filled. A trial is eligible if it has tokens at one of the sites."""
+    eligible = [
+        [any(trial.aligned(patch.site.region)[0] for patch in treatment) for trial in trials]
+        for treatment in treatments.values()
+    ]
     return Outcomes(
-        regions=np.array(regions, dtype=str),
+        regions=np.array(list(treatments), dtype=str),
         item=np.array([trial.item for trial in trials]),
         sign=np.array([trial.sign for trial in trials]),
-        eligible=np.array(eligible, dtype=bool).reshape(len(regions), len(trials)),
+        eligible=np.array(eligible, dtype=bool).reshape(len(treatments), len(trials)),
         before=before,
-        after=np.full((len(regions), len(trials), 2), np.nan),
+        after=np.full((len(treatments), len(trials), 2), np.nan),
     )
 
 
-def sweep(
-    patcher: Patcher,
-    trials: Sequence[Trial],
-    edits: Mapping[str, Edit],
+def _rounds(
+    task: Task,
+    treatments: Sequence[Treatment],
     outcomes: Outcomes,
-    tolerance: float | None = None,
-    seed: int = 0,
-    start: int = 0,
+    tolerance: float | None,
+    seed: int,
+    start: int,
 ) -> Iterator[int]:
     """Fills `outcomes.after`, from the `start`th trial in its order. Yields how many are done."""
+    engine, trials = task.engine, task.trials
     if tolerance:
         order, step = np.random.default_rng(seed).permutation(len(trials)), _SAMPLED_ROUND
     else:
         order = np.argsort([len(trial.own.context()) for trial in trials], kind="stable")
         # Fewer items a round in a deep model, so that a killed job loses little.
-        step = max(_SAMPLED_ROUND, _ROUND // max(1, patcher.states.engine.blocks // 6) ** 2)
+        step = max(_SAMPLED_ROUND, _ROUND // max(1, engine.blocks // 6) ** 2)
     for done in range(start, len(trials), step):
-        open_ = np.flatnonzero(~settled(outcomes, tolerance))
+        open_ = np.flatnonzero(~_settled(outcomes, tolerance))
         if len(open_) == 0:
             return
         chosen = order[done : done + step]
-        active = {str(region): edits[region] for region in outcomes.regions[open_]}
+        active = [treatments[index] for index in open_.tolist()]
         with torch.inference_mode():
-            after, holds = patcher.edited([trials[index] for index in chosen], active)
+            after, holds = engine.treated(
+                [trials[i] for i in chosen], task.key, active, task.stored
+            )
         logs = np.where(
             holds.cpu().numpy()[..., None], after.cpu().numpy(), outcomes.before[chosen]
         )
@@ -59,8 +164,8 @@ def sweep(
         yield done + len(chosen)
 
 
-def settled(outcomes: Outcomes, tolerance: float | None) -> np.ndarray:
-    """For each region: are its items all scored, or is its effect known to ± `tolerance`?
+def _settled(outcomes: Outcomes, tolerance: float | None) -> np.ndarray:
+    """For each treatment: are its items all scored, or is its effect known to ± `tolerance`?
 
     The interval is the 95% one for the mean paired difference over the whole test split.
     """

@@ -1,24 +1,17 @@
 """Scores the test items under the untouched model."""
 
-import torch
-
 from probegrid.activations.cache import open_cache
-from probegrid.clock import CLOCK
-from probegrid.interventions.sweep import unscored
-from probegrid.jobs.job import Job, Progress
-from probegrid.jobs.patching import start_patcher
+from probegrid.interventions.sweep import Task, run_baseline, stored_in
+from probegrid.jobs.job import Job
+from probegrid.jobs.running import start_engine
+from probegrid.tokens.answers import AnswerKey
+from probegrid.tokens.layout import Layout
 from probegrid.tokens.trials import load_trials
-
-_TRIALS_AT_ONCE = 512
 
 
 def run(job: Job) -> None:
-    trials = load_trials(job.input("trials"))["test"]
-    progress, logs = Progress(len(trials), "items"), []
+    trials, key = load_trials(job.input("trials")), AnswerKey.load(job.input("answers"))
     with open_cache(job.input("cache"), job.settings["layer"], job.settings["cache_key"]) as cache:
-        patcher = start_patcher(job, cache)
-        for start in range(0, len(trials), _TRIALS_AT_ONCE):
-            progress.update(start)
-            with torch.inference_mode(), CLOCK.mathematics():
-                logs.append(patcher.untouched(trials[start : start + _TRIALS_AT_ONCE]).cpu())
-    unscored(trials, [], torch.cat(logs).numpy()).save(job.output("outcomes"))
+        stored = stored_in(cache, Layout.load(job.input("layout")))
+        outcomes = run_baseline(Task(start_engine(job), trials["test"], key, stored))
+    outcomes.save(job.output("outcomes"))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from probegrid.clock import CLOCK
+from probegrid.clock import CLOCK, Progress
 from probegrid.jobs.cells import read_cell, write_cell
-from probegrid.jobs.job import Job, Progress
+from probegrid.jobs.job import Job
 from probegrid.probes.metrics import codelength_rows, online_code, shuffles
 
 

@@ -28,7 +28,7 @@ def run(job: Job) -> None:
         for region in dict.fromkeys(region for region, _ in strength)
     ]
     pairs = {items.stimulus[trial.item]: trial for trial in reversed(trials)}
-    engine, _ = start_engine(job)
+    engine = start_engine(job)
     examples = []
     for trial in sorted(pairs.values(), key=lambda trial: trial.item)[:EXAMPLES]:
         sides = [[side.text, items.labels[side.label]] for side in (trial.own, trial.twin)]

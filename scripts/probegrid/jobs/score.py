@@ -1,8 +1,7 @@
 """Scores one intervention's cells, or the untouched model, from the items' outcomes."""
 
 from probegrid.clock import CLOCK
-from probegrid.interventions.outcomes import Outcomes
-from probegrid.interventions.scoring import baseline_scores, cell_scores
+from probegrid.interventions.outcomes import Outcomes, baseline_scores, cell_scores
 from probegrid.jobs.job import Job
 from probegrid.scores.tidy import UNTOUCHED, write_scores
 from probegrid.tokens.items import Items

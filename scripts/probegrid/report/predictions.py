@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
 
-from probegrid.engines.interface import Engine, Patches
-from probegrid.interventions.passes import Pass
-from probegrid.interventions.states import LayerStates
+from probegrid.engines.engine import Engine
+from probegrid.engines.passes import Pass
+from probegrid.engines.treatments import Patch, Point, Site, Treatment
+from probegrid.interventions.interchange import take_twin
 from probegrid.tokens.trials import Trial
 
 TOP = 5
@@ -27,31 +27,24 @@ def top_predictions(
     engine: Engine, trial: Trial, cells: Sequence[tuple[str, int]], vocabulary: Sequence[str]
 ) -> list[Prediction]:
     """Untouched, and then under interchange in each cell that the trial has words for."""
-    rows = [Prediction("", None, _top(_logits(engine, trial, engine.blocks, [], []), vocabulary))]
-    for region, layer in cells:
-        own, twin = trial.aligned(region)
-        if own:
-            logits = _logits(engine, trial, layer, own, twin)
-            rows.append(Prediction(region, layer, _top(logits, vocabulary)))
-    return rows
 
+    def top(treatment: Treatment) -> list[tuple[str, float]]:
+        always = engine.indices([1]) > 0
+        copies, *_ = engine.copies([Pass(0, trial, 1, ())], [treatment], always)
+        (logits,) = engine.resume(copies)
+        shares, tokens = logits.float().softmax(-1).topk(min(TOP, len(logits)))
+        # A special token, a bare space or a row of padding in the head has no text but its number.
+        return [
+            (
+                (vocabulary[token].strip() if token < len(vocabulary) else "")
+                or f"[token {token}]",
+                p,
+            )
+            for token, p in zip(tokens.tolist(), shares.tolist(), strict=True)
+        ]
 
-def _logits(engine: Engine, trial: Trial, layer: int, own: list[int], twin: list[int]) -> Tensor:
-    asked, states = Pass(0, trial, 1, ()), LayerStates(engine, layer)
-    (clean,) = states.own([asked])
-    (twins,) = states.twins([asked], [clean])
-    patched = clean.clone()
-    patched[own] = twins[twin]
-    ids, read, source = (
-        torch.tensor([value], device=engine.device) for value in (asked.ids, trial.own.read(), 0)
-    )
-    return engine.resume(Patches(layer, ids, clean[None], read, source, patched[None]))[0]
-
-
-def _top(logits: Tensor, vocabulary: Sequence[str]) -> list[tuple[str, float]]:
-    """A special token, a bare space or a row of padding in the head has no text but its number."""
-    top = logits.float().softmax(-1).topk(min(TOP, len(logits)))
-    return [
-        ((vocabulary[token].strip() if token < len(vocabulary) else "") or f"[token {token}]", p)
-        for token, p in zip(top.indices.tolist(), top.values.tolist(), strict=True)
+    return [Prediction("", None, top(()))] + [
+        Prediction(region, layer, top((Patch(Site(Point(layer), region), take_twin),)))
+        for region, layer in cells
+        if trial.aligned(region)[0]
     ]

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from probegrid.config.registry import KINDS, Kind
+from probegrid.engines.registry import FAMILIES
 from probegrid.errors import UserError
 from probegrid.models.card import ModelCard
 from probegrid.workflow import needs, stages
@@ -73,7 +74,8 @@ def plan_run(
     model = {"checkpoint": asdict(card.checkpoint)}
     fetched = plan.add(stages.FETCH_MODEL, [card.name], model, needs=needs.Needs(1, 2000, 1e14))
     tokenizer = {"tokenizer": fetched["tokenizer"]}
-    choice = model | {"engine": config["engine"]}
+    family = FAMILIES.get(card.model_type) if config["engine"] == "tuned" else None
+    choice = {**model, "code": family} if family else model
     engine = plan.add(stages.CHECK_ENGINE, [card.name], choice, tokenizer, needs.loading(card))
     tokens = plan.add(
         stages.TOKENISE,

@@ -29,6 +29,7 @@ class Pass:
 
     @property
     def ids(self) -> tuple[int, ...]:
+        """The model's input."""
         return self.trial.own.context(self.slots, self.filled)
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from probegrid.engines.registry import family_of
 from probegrid.errors import UserError
-from probegrid.models.source import resolve_model
+from probegrid.models.source import download, resolve_model
 from probegrid.scores.tidy import UNTOUCHED
 from probegrid.stimuli.pairs import check_answers, check_target
 from probegrid.stimuli.records import PairTable
@@ -36,16 +37,11 @@ def sweep(
     result has a row for each pair and cell, with the method `none` for the untouched model.
     """
     # Loading stored results should not have to wait for torch.
-    import torch
-
-    from probegrid.api.starting import load_engine
-    from probegrid.engines.batching import Batcher
-    from probegrid.interventions import sweep as sweeping
+    from probegrid.engines.choice import check_engines
+    from probegrid.engines.treatments import Patch, Point, Site
     from probegrid.interventions.interchange import take_twin
-    from probegrid.interventions.patching import Patcher
-    from probegrid.interventions.states import LayerStates
-    from probegrid.models.pretrained import read_tokenizer
-    from probegrid.models.source import download
+    from probegrid.interventions.sweep import Task, run_baseline, run_sweep
+    from probegrid.models.pretrained import load_model, read_tokenizer
 
     table = _read(pairs, target, answers)
     card = resolve_model(model, model, None, False, lambda files: "")
@@ -66,25 +62,21 @@ def sweep(
     regions = [*table.regions[:cut]]
     regions += [] if card.checkpoint.causal else [MASK, *table.regions[cut + 1 :]]
 
-    engine = load_engine(card.checkpoint, tokenizer, device)
+    family = family_of(card.model_type)
+    choice = check_engines(load_model(card.checkpoint), card.checkpoint, tokenizer, family)
     key = answer_key(answers, trials, items.labels, tokenizer)
-    patcher = Patcher(LayerStates(engine, engine.blocks), key, Batcher(engine.device))
-    with torch.inference_mode():
-        before = patcher.untouched(trials).cpu().numpy()
-    outcomes = sweeping.unscored(trials, regions, before)
+    task = Task(choice.start(device=device), trials, key)
+    baseline = run_baseline(task)
 
     def rows(method: str, region: str, layer: int | None, logs: np.ndarray) -> pd.DataFrame:
         cell = {"method": method, "region": region, "layer": layer}
-        frame = pd.DataFrame({"pair": items.stimulus, **cell, **outcomes.metrics(logs)})
+        frame = pd.DataFrame({"pair": items.stimulus, **cell, **baseline.metrics(logs)})
         return frame[~np.isnan(logs[:, 0])].astype({"layer": "Int64"})
 
-    frames = [rows(UNTOUCHED, "", None, before)]
+    frames = [rows(UNTOUCHED, "", None, baseline.before)]
     for layer in layers:
-        outcomes.after[:] = np.nan
-        at_layer = replace(patcher, states=LayerStates(engine, layer))
-        for _ in sweeping.sweep(at_layer, trials, dict.fromkeys(regions, take_twin), outcomes):
-            pass
-        cells = zip(regions, outcomes.after, strict=True)
+        treatments = {region: (Patch(Site(Point(layer), region), take_twin),) for region in regions}
+        cells = zip(regions, run_sweep(task, treatments, baseline.before).after, strict=True)
         frames += [rows("interchange", region, layer, logs) for region, logs in cells]
     return pd.concat(frames, ignore_index=True)
 

@@ -1,1 +1,0 @@
-"""All that the tuned engine knows of architectures, one family a file."""

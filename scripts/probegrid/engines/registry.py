@@ -1,0 +1,24 @@
+"""The model types that the tuned engine knows, each with the function that makes its blueprint.
+
+A job is keyed by the one function that it loads, so an edit to a family reruns only its models.
+"""
+
+import pkgutil
+from typing import Any
+
+FAMILIES = {
+    "bert": "probegrid.engines.families:bert",
+    "roberta": "probegrid.engines.families:roberta",
+    "xlm-roberta": "probegrid.engines.families:roberta",
+    "camembert": "probegrid.engines.families:roberta",
+    "distilbert": "probegrid.engines.families:distilbert",
+    "gpt2": "probegrid.engines.families:gpt2",
+    "llama": "probegrid.engines.families:llama",
+    "mistral": "probegrid.engines.families:llama",
+    "qwen2": "probegrid.engines.families:llama",
+}
+
+
+def family_of(model_type: str) -> Any:
+    """Imports a model type's function. Returns None if only the general engine runs that type."""
+    return pkgutil.resolve_name(FAMILIES[model_type]) if model_type in FAMILIES else None
