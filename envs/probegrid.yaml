@@ -5,7 +5,9 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - chardet==7.8.0
       - concept-erasure==0.2.4
+      - conllu==6.1.1
       - filelock==4.7.0
       - h5py==3.16.0
       - huggingface-hub==2.8.0
@@ -17,6 +19,7 @@ dependencies:
       - openpyxl==3.1.5
       - pandas==3.1.2
       - pillow==13.0.0
+      - pooch==1.9.0
       - pydantic==2.14.4
       - psutil==7.2.2
       - pyyaml==6.0.5

@@ -1,34 +1,31 @@
 """From a file's bytes to text, however it was saved."""
 
-import codecs
 import gzip
+import logging
 import re
 import unicodedata
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
+
+import chardet
 
 from probegrid.errors import UserError
 
 MAX_BYTES = 2_000_000_000
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
+# What editors and spreadsheets save. Given every encoding to choose from, chardet takes a short
+# Western European table for a rare one.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *(f"cp{page}" for page in (*range(1250, 1258), 850, 874, 932, 949)),
+    *("iso8859-1", "mac-roman", "koi8-r", "gb18030", "big5hkscs"),
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
 _INVISIBLE = " \ufeff\u200b\u200e\u200f\u2060"
-# What other encodings look like when they are read as Windows-1252.
-_NOT_WESTERN = re.compile(
-    r"[À-ÿ]{4}|[\x80-\uffff]{6}"  # Cyrillic, Greek and East Asian scripts
-    r"|[a-z][À-ÖØ-ÞŠŽŸ]|[A-Za-z][ˆ˜ƒ†‡‰„‚³¹¿£¤¥§¨¬¯±¶¸¼½¾][a-z]"  # Mac, DOS, Central European
-    r"|[A-Za-z][‚„ƒˆ‰]"  # DOS again: signs that never end a word
-    r"|[ÂÃ][\xa1-\xbf]|Ã[ŸŠŽ„–œ‰€]|â€"  # UTF-8, in a file that is not UTF-8 throughout
-    r"|\ufffd"
-)
+_NON_ASCII_WORD = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}")
 
 
 def clean(cell: str) -> str:
@@ -40,19 +37,12 @@ def clean(cell: str) -> str:
     return unicodedata.normalize("NFC", " ".join(cell.split()).strip(_INVISIBLE))
 
 
-def read_text(path: Path) -> str:
-    """The text of a file, gzipped or not, in UTF-8, UTF-16 or Windows-1252."""
-    return decode(read_bytes(path, MAX_BYTES), path)
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    """A file's content, unpacked if it is gzipped. It may hold `limit` bytes at most."""
+@contextmanager
+def open_bytes(path: Path) -> Iterator[gzip.GzipFile | BinaryIO]:
+    """A file opened for reading, and unpacked on the way if it is gzipped."""
     try:
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            data = bytearray()
-            while len(data) <= limit and (block := stream.read(1 << 20)):
-                data += block
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     except FileNotFoundError:
         raise UserError(
             f"{path}: no such file. A relative path starts at the working directory, {Path.cwd()}."
@@ -61,51 +51,57 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise UserError(f"{path}: the gzip file is damaged. Copy or pack it again.") from None
     except (OSError, ValueError) as error:
         raise UserError(f"{path}: cannot be read ({error}). Name a readable file.") from None
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A file's content, unpacked if it is gzipped. It may hold `limit` bytes at most."""
+    data = bytearray()
+    with open_bytes(path) as file:
+        # One read of `limit` bytes would reserve that much memory, however small the file.
+        while len(data) <= limit and (block := file.read(1 << 20)):
+            data += block
     if len(data) > limit:
         raise UserError(f"{path}: over the limit of {limit // 10**6:,} MB. Use a part of it.")
     return bytes(data)
 
 
-def decode(data: bytes, path: Path) -> str:
-    """The text that `data` holds, with Unix line ends. `path` is named in messages."""
-    encoding = _declared_encoding(data)
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """The text of a file, gzipped or not, as `decode` gives it."""
+    return decode(read_bytes(path, MAX_BYTES), path, encoding)
+
+
+def decode(data: bytes, path: Path, encoding: str | None = None) -> str:
+    """The text in `data`, with Unix line ends. `path` is named in messages.
+
+    The encoding is detected unless it is given. One that is not Unicode is logged as a warning,
+    with words from the file that show whether it is right.
+    """
+    if encoding is None:
+        guess = chardet.detect(
+            data, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES, prefer_superset=True
+        )
+        encoding = guess["encoding"] or "utf-8"
+    fix = "Save the file as UTF-8, or name its encoding in the study, as in `encoding: cp1250`."
     try:
-        text = data.decode(encoding or "utf-8")
+        text = data.decode(encoding)
+    except LookupError:
+        raise UserError(f"{path}: there is no encoding called {encoding!r}. {fix}") from None
     except UnicodeDecodeError as error:
-        if encoding:
-            line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-            raise UserError(
-                f"{path}, line {line}: the file starts as {encoding.upper()} but does not go on "
-                "so. Save it again as UTF-8."
-            ) from None
-        text, encoding = data.decode("cp1252", "replace"), "cp1252"
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise UserError(f"{path}, line {line}: this is not {encoding} text. {fix}") from None
     # DOS programs end a file with Ctrl-Z, and a CRLF written in text mode becomes CRCRLF.
     text = text.lstrip("\ufeff").removesuffix("\x1a")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     text = text.replace("\n\ufeff", "\n")  # Files that were joined end to end keep their marks.
     if found := _CONTROL.search(text):
+        line = text.count("\n", 0, found.start()) + 1
         raise UserError(
-            f"{path}, line {_line_of(found)}: this is not plain text (it holds the control "
-            f"character {found[0]!r}). Save it as UTF-8 text."
+            f"{path}, line {line}: this is not plain text (it holds the control character "
+            f"{found[0]!r}). {fix}"
         )
-    if encoding == "cp1252" and (found := _NOT_WESTERN.search(text)):
-        raise UserError(
-            f"{path}, line {_line_of(found)}: the encoding is neither UTF-8 nor Windows-1252 "
-            f"throughout (it reads as {found[0]!r}). Save the file as UTF-8."
-        )
+    if not text.isascii() and not encoding.lower().startswith("utf"):
+        words = list(dict.fromkeys(_NON_ASCII_WORD.findall(text)))
+        shown = ", ".join(map(repr, words[:: len(words) // 4 + 1]))
+        notice = f"{path} is not Unicode. It was read as {encoding}, which gives {shown}."
+        logging.getLogger(__name__).warning("%s Is that wrong? %s", notice, fix)
     return text
-
-
-def _declared_encoding(data: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # UTF-16 with no mark: the high byte of every Latin letter, space and separator is zero.
-    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
-    if max(even, odd) > min(len(data), 4096) / 20 + 10 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _line_of(found: re.Match[str]) -> int:
-    return found.string.count("\n", 0, found.start()) + 1

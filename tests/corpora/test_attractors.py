@@ -21,7 +21,7 @@ def row(n, index=3, nouns=0, others=0):
 
 def build(path, size=None, split_by=None):
     return attractors.build(
-        Source("", {"table": path}), Recipe(size=size, seed=0, split_by=split_by)
+        Source("", {"table": path}), Recipe(size=size or {}, seed=0, split_by=split_by)
     )
 
 
@@ -101,7 +101,7 @@ def test_a_bad_table_row_is_refused(table, bad, message):
 @pytest.mark.parametrize("size", [None, {"train": 601, "dev": 100, "test": 300}])
 def test_the_stand_in_is_balanced_in_every_count_and_split(public, size):
     corpus = attractors.build(
-        public("linzen", "attractors"), Recipe(size=size, seed=0, split_by=None)
+        public("linzen", "attractors"), Recipe(size=size or {}, seed=0, split_by=None)
     )
     cells = Counter(
         (s.split, s.annotations["attractors"], s.marks[0].label) for s in corpus.sentences
@@ -115,5 +115,5 @@ def test_the_stand_in_is_balanced_in_every_count_and_split(public, size):
 
 def test_the_stand_in_without_balance(public):
     source = public("linzen", "attractors")
-    corpus = attractors.build(source, Recipe(size=None, seed=0, split_by=None, balance=False))
+    corpus = attractors.build(source, Recipe(balance=False))
     assert Counter(s.split for s in corpus.sentences) == {"train": 4491, "dev": 749, "test": 2245}

@@ -71,12 +71,12 @@ def test_words_have_their_spans(write, content):
     [
         ("\tMD", "", "line 6: .* has 9"),
         ("\tMD", "\t", "line 6: XPOS is empty"),
-        ("4\tgo", "7\tgo", "line 9: the ID is '7'"),
-        ("2-3\tcan't", "2-9\tcan't", "line 5: the range 2-9 lacks word 6"),
-        ("2-3\tcan't", "3-2\tcan't", "line 5: the ID is '3-2'"),
-        ("4\tnsubj", "9\tnsubj", "line 4: HEAD is '9'"),
+        ("4\tgo", "7\tgo", "line 9: the ID is 7"),
+        ("2-3\tcan't", "2-9\tcan't", "line 5: this range lacks word 6"),
+        ("2-3\tcan't", "3-2\tcan't", "line 5: .*'3-2' is not a valid ID"),
+        ("4\tnsubj", "9\tnsubj", "line 4: HEAD is 9"),
         ("Case=Nom", "Nom", "line 12: FEATS"),
-        ("\n\n", "\n", "line 11: the ID is '1'"),
+        ("\n\n", "\n", "line 11: the ID is 1"),
         ("can't go.", "can't stay.", "line 9: the word is 'go'"),
         ("can't go.", "can't go. Yet", "line 10: the words end before 'Yet'"),
         ("go.\n", "go.\n\n", "line 1: this sentence has no words"),
@@ -115,7 +115,7 @@ def test_an_unknown_label_lists_the_choices(write):
 def test_the_german_treebank(shared):
     files = {"train": "de_gsd-ud-dev.conllu", "test": "de_gsd-ud-test.conllu"}
     source = Source("", {role: shared / "data/ud" / name for role, name in files.items()})
-    corpus = tagging.build(source, Recipe(size=None, seed=0, split_by=None))
+    corpus = tagging.build(source, Recipe(seed=0, split_by=None))
     assert Counter(s.split for s in corpus.sentences) == {"train": 634, "dev": 159, "test": 977}
     assert sum("fused" in item.reason for item in corpus.dropped) == 876
 

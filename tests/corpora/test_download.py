@@ -33,7 +33,7 @@ class Handler(BaseHTTPRequestHandler):
 def pauses(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     taken = []
-    monkeypatch.setattr(downloader, "sleep", taken.append)
+    monkeypatch.setattr("time.sleep", taken.append)
     return taken
 
 
@@ -54,23 +54,23 @@ def test_a_fault_is_retried_after_growing_pauses(serve, tmp_path, pauses):
     url = serve((500, b"", 0), CUT, WHOLE)
     download(RemoteFile("a/b.txt", url, SHA256, GIT_BLOB), tmp_path / "a/b.txt")
     assert [(p.name, p.read_bytes()) for p in (tmp_path / "a").iterdir()] == [("b.txt", BODY)]
-    assert pauses == [0, 1, 3]
+    assert pauses == [1, 2]
 
 
-def test_a_gzip_without_a_hash_must_be_whole(serve, tmp_path):
-    url = serve(
-        (200, PACKED[:-4], len(PACKED) - 4), (200, b"", 0), WHOLE, (200, PACKED, len(PACKED))
-    )
-    download(RemoteFile("b.gz", url), tmp_path / "b.gz")
-    assert (tmp_path / "b.gz").read_bytes() == PACKED
+def test_a_file_without_a_hash_replaces_an_old_one_and_is_no_error_page(serve, write):
+    path = write("b.gz", "old")
+    mode = path.stat().st_mode
+    url = serve((200, PACKED[:-4], len(PACKED)), (200, b"", 0), WHOLE, (200, PACKED, len(PACKED)))
+    download(RemoteFile("b.gz", url), path)
+    assert (path.read_bytes(), path.stat().st_mode) == (PACKED, mode)
 
 
 @pytest.mark.parametrize(
     ("answers", "hashes", "message"),
     [
-        ([(404, b"", 0)], {}, "answered 404"),
-        ([CUT] * 4, {}, "broke off after 3 of 6 bytes"),
-        ([WHOLE] * 4, {"sha256": "0" * 64}, f"SHA-256 is {SHA256}"),
+        ([(404, b"", 0)] * 4, {}, "404"),
+        ([CUT] * 4, {}, "3 bytes read"),
+        ([WHOLE] * 4, {"sha256": "0" * 64}, f"got {SHA256}"),
         ([WHOLE] * 4, {"git_blob": "0" * 40}, f"git blob id is {GIT_BLOB}"),
     ],
 )
@@ -78,7 +78,7 @@ def test_a_failure_leaves_nothing(serve, tmp_path, pauses, answers, hashes, mess
     with pytest.raises(UserError, match=f"{message}.* <corpora folder>/a/b.txt"):
         download(RemoteFile("a/b.txt", serve(*answers), **hashes), tmp_path / "b.txt")
     assert list(tmp_path.iterdir()) == []
-    assert len(pauses) == len(answers)
+    assert len(pauses) == len(answers) - 1
 
 
 @pytest.mark.parametrize("listening", [False, True], ids=["refused", "silent"])
@@ -95,5 +95,5 @@ def test_no_answer_names_the_url_and_the_place(tmp_path, monkeypatch, listening)
 
 
 def test_an_unwritable_place_is_named(serve, write):
-    with pytest.raises(UserError, match=r"Cannot write .*b\.txt"):
+    with pytest.raises(UserError, match=r"Not a directory: .*b\.txt"):
         download(RemoteFile("b.txt", serve(WHOLE)), write("file", "") / "b.txt")

@@ -45,9 +45,9 @@ def test_chunks_are_marked(write, content):
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [
-        ("owls NNS", "owls", "line 3: found 2 fields"),
-        ("I-VP", "VP", "line 5: 'VP' is no chunk tag"),
-        ("Go VB B-VP", "# # B-", "line 10: 'B-' is no chunk tag"),
+        ("owls NNS", "owls", "line 3: 'owls I-NP' is no CoNLL-2000 row"),
+        ("I-VP", "VP", "line 5: 'pay VBP VP' is no"),
+        ("Go VB B-VP", "# # B-", "line 10: '# # B-' is no"),
         ("I-VP", "I-none", "c.txt:2 has a chunk of type none"),
         ("VP", "NP", "only NP chunks"),
     ],

@@ -18,7 +18,7 @@ te\tPRES\tIt hails .
 
 
 def build(size=None, split_by=None, **files):
-    return sentences.build(Source("", files), Recipe(size=size, seed=0, split_by=split_by))
+    return sentences.build(Source("", files), Recipe(size=size or {}, seed=0, split_by=split_by))
 
 
 def rows(numbers):
@@ -56,7 +56,10 @@ def test_senteval_rows(write, content):
         (SENTEVAL.replace("va\tPAST", "va\t"), "line 3: the label is empty"),
         (SENTEVAL.replace("va\t", "xx\t"), "line 3: the split is 'xx'"),
         (SENTEVAL.replace("It snowed .", '"It ""snowed"" ."'), "line 3: this row is quoted"),
-        (SENTEVAL.replace("va\tPAST", "va\tPAST."), r"'PAST\.' of s.txt:3 is nearly 'PAST'"),
+        (
+            SENTEVAL.replace("va\tPAST", "va\tPAST."),
+            r"s.txt:3: the label 'PAST\.' is nearly 'PAST'",
+        ),
         (SENTEVAL.replace("te\tPRES", "te\tPAST"), "test split has only the label 'PAST'"),
         (SENTEVAL.replace("te\tP", "te\tQ"), "no label in common"),
         ("text\tclass\n" + rows(range(12)), "line 1: 'text' and 'class' look like a header"),
@@ -143,6 +146,6 @@ def test_copies_vote_on_their_label(write):
 
 def test_the_xprobe_files_are_pooled(public):
     source = public("xprobe/subj_number", "sentences")
-    corpus = sentences.build(source, Recipe(size=None, seed=0, split_by=None))
+    corpus = sentences.build(source, Recipe())
     assert len({s.text for s in corpus.sentences}) == len(corpus.sentences) == 19885
     assert len(corpus.dropped) == 115

@@ -47,7 +47,7 @@ linzen_full:
   files:
     table:
       path: linzen/agr_50_mostcommon_10K.tsv.gz
-      url: http://tallinzen.net/media/rnn_agreement/agr_50_mostcommon_10K.tsv.gz
+      url: https://www.dropbox.com/s/5axdu3q9jkxzjy8/agr_50_mostcommon_10K.tsv.gz?dl=1
 
 senteval/bigram_shift:
   kind: sentences

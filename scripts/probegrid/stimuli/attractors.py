@@ -1,19 +1,15 @@
 """The stimuli of `kind: attractors`: a verb's number, by the attractors before it."""
 
 import csv
-import gzip
+import io
 import random
 import re
-import unicodedata
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.corpus import (
-    Size,
-    char_span,
     check_learnable,
     first_label,
     gather,
@@ -23,29 +19,22 @@ from probegrid.stimuli.corpus import (
 )
 from probegrid.stimuli.records import SPLITS, Corpus, Dropped, Mark, Recipe, Sentence, Source
 from probegrid.stimuli.sheets import read_sheet
-from probegrid.stimuli.splits import proportions, sample
-from probegrid.text import clean, read_text
+from probegrid.stimuli.splits import sample
+from probegrid.text import clean, open_bytes, read_text
 
 TABLE_RATIO = {"train": 9, "dev": 1, "test": 90}
 GOLD_RATIO = {"train": 60, "dev": 10, "test": 30}
-SINGULAR, PLURAL = "singular", "plural"
-ATTRACTORS = "attractors"
 MOST_ATTRACTORS = 4
-TOO_MANY_ATTRACTORS = f"more than {MOST_ATTRACTORS} attractors"
-_NUMBER = re.compile(r"[0-9]{1,9}(?:\.[0-9]*)?(?:[eE]\+?[0-9]{1,2})?")
-_IRREGULAR = {"are": "is", "were": "was", "have": "has", "'re": "'s", "'ve": "'s"}
-# The column `sentence` is not used: it has tags in place of rare words.
-REQUIRED = (
-    "orig_sentence",
-    "verb",
-    "verb_pos",
-    "verb_index",
-    "n_intervening",
-    "n_diff_intervening",
-)
 # The published table has over a million rows, too many to hold in memory as a sheet.
 STREAM_FROM_BYTES = 20_000_000
-_NUMBERS = {"VBZ": SINGULAR, "VBP": PLURAL}
+
+SINGULAR, PLURAL = "singular", "plural"
+ATTRACTORS = "attractors"
+_COUNT = re.compile(r"[0-9]{1,9}(?:\.[0-9]*)?(?:[eE]\+?[0-9]{1,2})?")
+_IRREGULAR = {"are": "is", "were": "was", "have": "has", "'re": "'s", "'ve": "'s"}
+_COUNTS = ("verb_index", "n_intervening", "n_diff_intervening")
+# The column `sentence` is not used: it has tags in place of rare words.
+_REQUIRED = ("orig_sentence", "verb", "verb_pos", *_COUNTS)
 _MISPLACED = "verb_index does not point at the verb"
 
 
@@ -56,18 +45,19 @@ def build(source: Source, recipe: Recipe) -> Corpus:
     if "gold" in source.files:
         golds[files["text"]] = source.files["gold"]
 
-    corpus = gather(replace(source, files=files), lambda p: _read(p, golds.get(p), recipe.split_by))
-    shares = proportions(recipe.size, GOLD_RATIO if golds else TABLE_RATIO)
-    corpus = partition(corpus, source, shares, recipe.seed, recipe.split_by, _stratum)
-    corpus = (
-        _balanced(corpus, recipe.size, recipe.seed)
-        if recipe.balance
-        else limit(corpus, recipe.size, recipe.seed, _stratum)
-    )
-    check_learnable(
-        corpus, source, " `balance: false` keeps more sentences." if recipe.balance else ""
-    )
-    return corpus
+    def read(path: Path, encoding: str | None) -> Corpus:
+        if path in golds:
+            items = list(_read_text_and_gold(path, golds[path], encoding))
+        else:
+            items = _read_table(path, recipe.split_by, encoding)
+        dropped = tuple(item for item in items if isinstance(item, Dropped))
+        return Corpus(tuple(item for item in items if isinstance(item, Sentence)), dropped)
+
+    corpus = gather(replace(source, files=files), read)
+    corpus = partition(corpus, source, recipe, GOLD_RATIO if golds else TABLE_RATIO, _stratum)
+    if not recipe.balance:
+        return check_learnable(limit(corpus, recipe, _stratum), source)
+    return check_learnable(_balanced(corpus, recipe), source, " `balance: false` keeps more.")
 
 
 def companions(path: Path) -> list[Path]:
@@ -79,31 +69,17 @@ def companions(path: Path) -> list[Path]:
     return [gold for gold in beside if gold.is_file()][:1]
 
 
-def _read(path: Path, gold: Path | None, split_by: str | None) -> Corpus:
-    if gold:
-        return read_text_and_gold(path, gold)
-    try:
-        return read_agreement_table(path, split_by)
-    except UserError as error:
-        if not path.is_file() or not {".text", ".gold"} & set(path.suffixes):
-            raise
-        raise UserError(
-            f"{path} is half of a pair: put the .text and the .gold file side by side under one "
-            f"name, and give the .text file. Nor is it an agreement table: {error}"
-        ) from error
-
-
 def _stratum(sentence: Sentence) -> str:
     return f"{sentence.annotations[ATTRACTORS]} {first_label(sentence)}"
 
 
-def _balanced(corpus: Corpus, size: Size, seed: int) -> Corpus:
+def _balanced(corpus: Corpus, recipe: Recipe) -> Corpus:
     """Sample couples of a singular and a plural sentence that share their split and count."""
     cells: dict[tuple[str, str], dict[str, list[Sentence]]] = {}
     for s in corpus.sentences:
         cell = cells.setdefault((s.split, s.annotations[ATTRACTORS]), {SINGULAR: [], PLURAL: []})
         cell[first_label(s)].append(s)
-    rng = random.Random(seed)
+    rng = random.Random(recipe.seed)
     couples: dict[str, list[tuple[Sentence, ...]]] = {split: [] for split in SPLITS}
     dropped = list(corpus.dropped)
     for (split, _), cell in cells.items():
@@ -115,94 +91,73 @@ def _balanced(corpus: Corpus, size: Size, seed: int) -> Corpus:
     kept = set()
     for split, members in couples.items():
         counts = [couple[0].annotations[ATTRACTORS] for couple in members]
-        most = size[split] // 2 if size and split in size else None
-        kept |= {s.id for couple in sample(members, counts, most, seed) for s in couple}
+        most = recipe.size[split] // 2 if split in recipe.size else None
+        kept |= {s.id for couple in sample(members, counts, most, recipe.seed) for s in couple}
     sentences = (
         s for split in SPLITS for s in corpus.sentences if s.split == split and s.id in kept
     )
     return Corpus(tuple(sentences), tuple(dropped))
 
 
-def agreement_sentence(
-    name: str,
-    tokens: list[str],
-    verb_index: int,
-    number: str,
-    attractors: int,
-    notes: Mapping[str, str],
-) -> Sentence:
-    """The tokens joined by spaces, with a mark on the verb. `verb_index` counts from 0."""
+def _item(
+    name: str, tokens: list[str], verb: int, number: str, attractors: int, notes: dict[str, str]
+) -> Sentence | Dropped:
+    """The tokens joined by spaces, with a mark on the one at index `verb`."""
+    if attractors > MOST_ATTRACTORS:
+        return Dropped(name, " ".join(tokens), f"more than {MOST_ATTRACTORS} attractors")
     words = unescape(tokens)
-    mark = Mark(*char_span(words, verb_index, verb_index + 1), number)
+    start = sum(len(word) + 1 for word in words[:verb])
+    mark = Mark(start, start + len(words[verb]), number)
     return Sentence(name, "", " ".join(words), (mark,), {ATTRACTORS: str(attractors), **notes})
 
 
-def read_count(value: str, column: str, where: str) -> int:
-    """A whole number, which a spreadsheet may have written as 3.0 or 3E+00.
-
-    >>> read_count("3.0", "verb_index", "agreement.tsv, line 2")
-    3
-    """
-    if not (_NUMBER.fullmatch(value) and float(value).is_integer()):
+def _count(value: str, column: str, where: str) -> int:
+    """A whole number, which a spreadsheet may have written as 3.0 or 3E+00."""
+    if not (_COUNT.fullmatch(value) and float(value).is_integer()):
         raise UserError(f"{where}: {column} is {value!r}. Write a whole number, 0 or more.")
     return int(float(value))
 
 
-def read_text_and_gold(text_path: Path, gold_path: Path) -> Corpus:
-    """A .gold row holds the verb's index from 0, its right and wrong form, and the attractors."""
-    texts, golds = _rows(text_path), _rows(gold_path)
+def _read_text_and_gold(
+    text_path: Path, gold_path: Path, encoding: str | None
+) -> Iterator[Sentence | Dropped]:
+    """Linzen's sentences as Gulordava et al. (2018) give them: a .text beside a .gold file."""
+    texts, golds = _words_by_line(text_path, encoding), _words_by_line(gold_path, encoding)
     if len(texts) != len(golds):
         raise UserError(
             f"{text_path} has {len(texts)} sentences, but {gold_path} has {len(golds)} rows. "
             "Give each sentence one row, in the same order."
         )
-    sentences, dropped = [], []
     for (line, tokens), (gold_line, fields) in zip(texts, golds, strict=True):
-        where = f"{gold_path}, line {gold_line}"
+        where, sentence = f"{gold_path}, line {gold_line}", f"{text_path}, line {line}"
         if len(fields) != 4:
             raise UserError(
                 f"{where}: found {len(fields)} fields, not 4. Give the verb's index, its right "
                 "form, its wrong form and the number of attractors, separated by tabs."
             )
-        index = read_count(fields[0], "the verb's index", where)
-        attractors = read_count(fields[3], "the number of attractors", where)
+        index = _count(fields[0], "the verb's index", where)
+        attractors = _count(fields[3], "the number of attractors", where)
         right, wrong = fields[1].casefold(), fields[2].casefold()
         if tokens[-1].casefold() == "<eos>":
             tokens.pop()
         if "<eos>" in tokens:
-            raise UserError(
-                f"{text_path}, line {line}: words follow <eos>. Write one sentence a line."
-            )
+            raise UserError(f"{sentence}: words follow <eos>. Write one sentence a line.")
         if index >= len(tokens) or tokens[index].casefold() != right:
             raise UserError(
-                f"{where}: word {index} of {text_path}, line {line}, is not {fields[1]!r}. "
+                f"{where}: word {index} of {sentence}, is not {fields[1]!r}. "
                 "Count the words from 0, and keep both files in the same order."
             )
-        name = f"{text_path.name}:{line}"
-        if not (number := _number(right, wrong)):
-            reason = "the verb's two forms are no English singular and plural"
-            dropped.append(Dropped(name, " ".join(tokens), reason))
-        elif attractors > MOST_ATTRACTORS:
-            dropped.append(Dropped(name, " ".join(tokens), TOO_MANY_ATTRACTORS))
+        name, is_singular = f"{text_path.name}:{line}", right in _singulars(wrong)
+        if is_singular or wrong in _singulars(right):
+            yield _item(name, tokens, index, SINGULAR if is_singular else PLURAL, attractors, {})
         else:
-            sentences.append(agreement_sentence(name, tokens, index, number, attractors, {}))
-    return Corpus(tuple(sentences), tuple(dropped))
+            reason = "the verb's two forms are no English singular and plural"
+            yield Dropped(name, " ".join(tokens), reason)
 
 
-def _rows(path: Path) -> list[tuple[int, list[str]]]:
-    lines = enumerate(read_text(path).split("\n"), 1)
+def _words_by_line(path: Path, encoding: str | None) -> list[tuple[int, list[str]]]:
+    lines = enumerate(read_text(path, encoding).split("\n"), 1)
     return [(number, words) for number, line in lines if (words := clean(line).split())]
-
-
-def _number(right: str, wrong: str) -> str:
-    """The number of the right form, or nothing if the two forms do not tell it.
-
-    >>> _number("passes", "pass"), _number("pass", "passes"), _number("lie", "lie")
-    ('singular', 'plural', '')
-    """
-    if right in _singulars(wrong):
-        return SINGULAR
-    return PLURAL if wrong in _singulars(right) else ""
 
 
 def _singulars(plural: str) -> tuple[str, ...]:
@@ -211,66 +166,63 @@ def _singulars(plural: str) -> tuple[str, ...]:
     return plural + "s", plural + "es", plural.removesuffix("y") + "ies", plural + plural[-1] + "es"
 
 
-def read_agreement_table(path: Path, split_by: str | None) -> Corpus:
-    """The rows whose intervening nouns are all attractors. `split_by` is kept as an annotation."""
-    kept_columns = [split_by.casefold()] if split_by and split_by.casefold() != ATTRACTORS else []
-    required = list(dict.fromkeys([*REQUIRED, *kept_columns]))
-    if path.is_file() and path.stat().st_size >= STREAM_FROM_BYTES:
-        rows = _stream(path, required)
-    else:
-        rows = ((row.line, row.cells) for row in read_sheet(path, required).rows)
-    items = [_item(path, line, cells, kept_columns) for line, cells in rows]
-    dropped = tuple(item for item in items if isinstance(item, Dropped))
-
+def _read_table(path: Path, split_by: str | None, encoding: str | None) -> list[Sentence | Dropped]:
+    """The table of Linzen, Dupoux and Goldberg (2016). `split_by` is kept as an annotation."""
+    kept = [split_by.casefold()] if split_by and split_by.casefold() != ATTRACTORS else []
+    items: list[Sentence | Dropped] = []
+    misplaced = []
+    for line, cells in _table_rows(path, list(dict.fromkeys([*_REQUIRED, *kept])), encoding):
+        where, name = f"{path}, line {line}", f"{path.name}:{line}"
+        index, nouns, attractors = (_count(cells[column], column, where) for column in _COUNTS)
+        tag, text, verb = cells["verb_pos"], clean(cells["orig_sentence"]), clean(cells["verb"])
+        if not (number := {"VBZ": SINGULAR, "VBP": PLURAL}.get(tag.upper())):
+            raise UserError(f"{where}: verb_pos is {tag!r}. Write VBZ (singular) or VBP (plural).")
+        tokens = text.split()
+        if not 1 <= index <= len(tokens) or tokens[index - 1].casefold() != verb.casefold():
+            misplaced.append(line)
+            items.append(Dropped(name, text, _MISPLACED))
+        elif nouns != attractors:
+            items.append(Dropped(name, text, "an intervening noun is no attractor"))
+        else:
+            notes = {column: cells[column] for column in kept}
+            items.append(_item(name, tokens, index - 1, number, attractors, notes))
     # A few such rows are noise in a parsed corpus; many mean that the column is counted wrongly.
-    misplaced = [item.item for item in dropped if item.reason == _MISPLACED]
     if len(misplaced) > len(items) / 100:
         raise UserError(
-            f"{path}, line {misplaced[0].rpartition(':')[2]}: {_MISPLACED} (in "
-            f"{len(misplaced)} of {len(items)} rows). Count the words of orig_sentence from 1."
+            f"{path}, line {misplaced[0]}: {_MISPLACED} (in {len(misplaced)} of {len(items)} "
+            "rows). Count the words of orig_sentence from 1."
         )
-    return Corpus(tuple(item for item in items if isinstance(item, Sentence)), dropped)
+    return items
 
 
-def _item(
-    path: Path, line: int, cells: Mapping[str, str], kept_columns: list[str]
-) -> Sentence | Dropped:
-    where, name = f"{path}, line {line}", f"{path.name}:{line}"
-    index, nouns, attractors = (read_count(cells[column], column, where) for column in REQUIRED[3:])
-    number = _NUMBERS.get(cells["verb_pos"].upper())
-    if number is None:
-        raise UserError(
-            f"{where}: verb_pos is {cells['verb_pos']!r}. Write VBZ for singular or VBP for plural."
-        )
-    text, verb = (unicodedata.normalize("NFC", cells[column]) for column in REQUIRED[:2])
-    tokens = text.split()
-    if not 1 <= index <= len(tokens) or tokens[index - 1].casefold() != verb.casefold():
-        return Dropped(name, text, _MISPLACED)
-    if nouns != attractors:
-        return Dropped(name, text, "an intervening noun is no attractor")
-    if attractors > MOST_ATTRACTORS:
-        return Dropped(name, text, TOO_MANY_ATTRACTORS)
-    notes = {column: cells[column] for column in kept_columns}
-    return agreement_sentence(name, tokens, index - 1, number, attractors, notes)
-
-
-def _stream(path: Path, required: list[str]) -> Iterator[tuple[int, Mapping[str, str]]]:
-    """The rows of a table as it is published: tab-separated UTF-8, gzipped or not."""
-    fix = "A table this large must be whole, tab-separated and in UTF-8."
-    line = 0
-    try:
-        with path.open("rb") as raw:
-            opener = gzip.open if raw.read(2) == b"\x1f\x8b" else open
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, delimiter="\t", strict=True)
+def _table_rows(
+    path: Path, required: list[str], encoding: str | None
+) -> Iterator[tuple[int, Mapping[str, str]]]:
+    """Each row's line and cells. A large table is streamed, and must be as it is published."""
+    if not path.is_file() or path.stat().st_size < STREAM_FROM_BYTES:
+        try:
+            yield from ((row.line, row.cells) for row in read_sheet(path, required, encoding).rows)
+        except UserError as error:
+            if not path.is_file() or not {".text", ".gold"} & set(path.suffixes):
+                raise
+            raise UserError(
+                f"{path} is half of a pair: put the .text and the .gold file side by side under "
+                f"one name, and give the .text file. Nor is it an agreement table: {error}"
+            ) from None
+        return
+    with open_bytes(path) as file:
+        text = io.TextIOWrapper(file, encoding or "utf-8-sig", newline="")
+        reader = csv.reader(text, delimiter="\t", strict=True)
+        try:
             header = [name.strip().casefold() for name in next(reader, [])]
             if missing := [name for name in required if name not in header]:
-                raise UserError(f"{path}, line 1: the header lacks {', '.join(missing)}. {fix}")
+                raise csv.Error(f"the header lacks {', '.join(missing)}")
             for fields in filter(any, reader):
-                line = reader.line_num
                 if len(fields) != len(header):
-                    cause = f"found {len(fields)} fields, not {len(header)}"
-                    raise UserError(f"{path}, line {line}: {cause}. {fix}")
-                yield line, dict(zip(header, fields, strict=True))
-    except (OSError, EOFError, zlib.error, csv.Error, UnicodeDecodeError) as error:
-        raise UserError(f"{path} cannot be read after line {line}: {error}. {fix}") from error
+                    raise csv.Error(f"found {len(fields)} fields, not {len(header)}")
+                yield reader.line_num, dict(zip(header, fields, strict=True))
+        except (csv.Error, UnicodeDecodeError) as error:
+            fix = (
+                "A table this large must be tab-separated, and in UTF-8 or its study's `encoding`."
+            )
+            raise UserError(f"{path}, line {reader.line_num}: {error}. {fix}") from None

@@ -8,8 +8,17 @@ from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.labels import unify_labels
 from probegrid.stimuli.pairs import settle_pairs
-from probegrid.stimuli.records import Dropped, Pair, PairTable, Recipe, Source, Twin
-from probegrid.stimuli.sheets import MAX_TABLE_BYTES, cell_text, check_sentence_length, read_objects
+from probegrid.stimuli.records import (
+    MAX_TABLE_BYTES,
+    Dropped,
+    Pair,
+    PairTable,
+    Recipe,
+    Source,
+    Twin,
+    check_sentence_length,
+)
+from probegrid.stimuli.sheets import cell_text, read_objects
 from probegrid.text import decode, read_bytes
 
 COLUMNS = ("_before", "CUE", "BETWEEN", "TARGET", "_after")
@@ -23,12 +32,12 @@ _MISMATCH = "the prefix and the target do not spell the sentence"
 
 def build(source: Source, recipe: Recipe) -> PairTable:
     """The pairs of a BLiMP file, checked and split."""
-    return settle_pairs(read_blimp(source.files["blimp"]), str(source), recipe)
+    return settle_pairs(read_blimp(source.files["blimp"], source.encoding), str(source), recipe)
 
 
-def read_blimp(path: Path) -> PairTable:
+def read_blimp(path: Path, encoding: str | None = None) -> PairTable:
     """The grammatical sentence comes first; CUE holds the words in which the prefixes differ."""
-    records = _records(path)
+    records = _records(path, encoding)
     paradigms = unify_labels(record["UID"] for record in records.values())
     is_mixed = len(set(paradigms.values())) > 1
     pairs: dict[str, Pair] = {}
@@ -56,9 +65,10 @@ def read_blimp(path: Path) -> PairTable:
     return _without_empty_columns(PairTable(COLUMNS, tuple(pairs.values()), tuple(dropped)))
 
 
-def _records(path: Path) -> dict[int, dict[str, str]]:
+def _records(path: Path, encoding: str | None) -> dict[int, dict[str, str]]:
     records = {}
-    for line, values in read_objects(decode(read_bytes(path, MAX_TABLE_BYTES), path), path):
+    text = decode(read_bytes(path, MAX_TABLE_BYTES), path, encoding)
+    for line, values in read_objects(text, path):
         where = f"{path}, row {line}"
         keys = (*_SENTENCES, *_PREFIXES, _WORD)
         record = {key: cell_text(values.get(key), where, key) for key in (*keys, "UID", "pairID")}
@@ -103,7 +113,7 @@ def _shared_start(first: list[str], second: list[str]) -> int:
 
 
 def _without_empty_columns(table: PairTable) -> PairTable:
-    twins = [twin for pair in table.pairs for twin in (pair.first, pair.second)]
+    twins = [twin for pair in table.pairs for twin in pair.twins]
     used = [i for i in range(len(table.columns)) if any(twin.cells[i] for twin in twins)]
 
     def narrow(twin: Twin) -> Twin:

@@ -1,33 +1,22 @@
 """The corpora that a study can name, and where their files come from."""
 
-import gzip
 import hashlib
-import uuid
-import zlib
 from dataclasses import dataclass
 from functools import cache
-from http.client import HTTPException
 from importlib.resources import files
 from pathlib import Path
-from time import sleep
-from typing import BinaryIO
-from urllib.error import HTTPError, URLError
-from urllib.request import urlopen
 
 import yaml
 
 from probegrid.errors import UserError
 
 TIMEOUT_SECONDS = 30
-PAUSES_SECONDS = (1, 3, 9)
-_BLOCK = 1 << 20
-# Other refusals of the 400s would only be repeated.
-_PASSING_REFUSALS = (408, 429)
+RETRIES = 3
 
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """`path` is relative to a corpora folder. A hash that is not known is empty."""
+    """A file to download. `path` is its place in a corpora folder; an unknown hash is empty."""
 
     path: str
     url: str
@@ -37,7 +26,7 @@ class RemoteFile:
 
 @dataclass(frozen=True)
 class NamedCorpus:
-    """`files` is keyed by role. `stand_in` labels the figures of a corpus that replaces another."""
+    """A corpus's files by role. `stand_in` labels the figures of one that replaces another."""
 
     kind: str
     files: dict[str, RemoteFile]
@@ -86,81 +75,32 @@ def download(remote: RemoteFile, destination: Path, corpora_hint: str = "") -> N
 
     `corpora_hint` is the user's corpora folder, if there is one, for the message on failure.
     """
-    partial = destination.with_name(f".{destination.name}.{uuid.uuid4().hex}.part")
+    import pooch  # Slow to import, and planning a run only reads the catalogue.
+
+    def fetch(url: str, draft: str, store: pooch.Pooch) -> None:
+        Path(draft).unlink()  # Pooch creates it for its owner alone, and labs share corpora.
+        pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, draft, store)
+        _check_content(remote, Path(draft).read_bytes())
+
+    name = destination.name
+    hashes, urls = {name: remote.sha256 or None}, {name: remote.url}
+    store = pooch.Pooch(destination.parent, "", hashes, urls, retry_if_failed=RETRIES)
     try:
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            fault = _fetch_patiently(remote, partial)
-            if not fault:
-                partial.replace(destination)
-                return
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
+        destination.unlink(missing_ok=True)  # Pooch would trust it, where the hash is unknown.
+        store.fetch(name, downloader=fetch)
+    except (OSError, ValueError) as error:
+        place = f"{corpora_hint.rstrip('/') or '<corpora folder>'}/{remote.path}"
+        setting = "" if corpora_hint else ", and name that folder as `corpora` in the config"
         raise UserError(
-            f"Cannot write {destination}: {error.strerror or error}. "
-            "Check the folder's permissions and free space."
-        ) from error
-    place = f"{corpora_hint.rstrip('/') or '<corpora folder>'}/{remote.path}"
-    setting = "" if corpora_hint else ", and name that folder as `corpora` in the config"
-    raise UserError(
-        f"Cannot download {remote.url}: {fault}. Fetch it another way, save it as {place}{setting}."
-    )
+            f"Cannot download {remote.url}: {str(error).rstrip('.')}. "
+            f"Fetch it another way, save it as {place}{setting}."
+        ) from None
 
 
-def _fetch_patiently(remote: RemoteFile, partial: Path) -> str:
-    """The last attempt's fault, or nothing once `partial` holds the right file."""
-    for pause in (0, *PAUSES_SECONDS):
-        sleep(pause)
-        with partial.open("wb") as file:
-            try:
-                fault = _fetch(remote.url, file)
-            except HTTPError as error:
-                error.close()
-                fault = f"the server answered {error.code} {error.reason}"
-                if error.code < 500 and error.code not in _PASSING_REFUSALS:
-                    break
-            except URLError as error:
-                fault = f"no connection ({error.reason})"
-            except (OSError, HTTPException) as error:
-                fault = f"the transfer broke off ({error})"
-        if not (fault := fault or _damage(remote, partial)):
-            break
-    return fault
-
-
-def _fetch(url: str, file: BinaryIO) -> str:
-    with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
-        while block := response.read(_BLOCK):
-            file.write(block)
-        promised = response.headers.get("Content-Length", "")
-    if promised.isdecimal() and file.tell() < int(promised):
-        return f"the transfer broke off after {file.tell()} of {promised} bytes"
-    return ""
-
-
-def _damage(remote: RemoteFile, path: Path) -> str:
-    blob_header = b"blob %d\0" % path.stat().st_size
-    for name, expected, digest in (
-        ("SHA-256", remote.sha256, hashlib.sha256()),
-        ("git blob id", remote.git_blob, hashlib.sha1(blob_header, usedforsecurity=False)),
-    ):
-        if expected:
-            with path.open("rb") as file:
-                while block := file.read(_BLOCK):
-                    digest.update(block)
-            if digest.hexdigest() != expected:
-                return f"its {name} is {digest.hexdigest()}, not {expected}"
-    if remote.path.endswith(".gz") and not _is_whole_gzip(path):
-        return "what came is not a whole gzip file"
-    return ""
-
-
-def _is_whole_gzip(path: Path) -> bool:
-    try:
-        with gzip.open(path) as file:
-            while file.read(_BLOCK):
-                pass
-            return file.tell() > 0
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        return False
+def _check_content(remote: RemoteFile, data: bytes) -> None:
+    """Check a file whose SHA-256 is not known. A ValueError makes Pooch try again."""
+    blob = hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+    if remote.git_blob not in ("", blob):
+        raise ValueError(f"its git blob id is {blob}, not {remote.git_blob}")
+    if remote.path.endswith(".gz") and not data.startswith(b"\x1f\x8b"):
+        raise ValueError("what came is not a gzip file")

@@ -1,4 +1,4 @@
-"""What a treebank attests about number: the forms of its words, and which words agree."""
+"""Clauses with a noun subject before a finite verb, and the forms that change their number."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -49,6 +49,8 @@ def _slot(word: Word, feats: Mapping[str, str], determiner: str) -> _Slot:
 
 
 class Attested:
+    """What a treebank attests about number: the forms of its words, and which words agree."""
+
     def __init__(self, trees: Iterable[Tree]) -> None:
         self._forms: dict[tuple[_Slot, str], Counter[str]] = defaultdict(Counter)
         self._modifies: Counter[tuple[str, str]] = Counter()
@@ -149,22 +151,27 @@ class Clause:
 
     @property
     def number(self) -> str:
+        """The subject's Number: Sing or Plur."""
         return self.subject.feats["Number"]
 
     @property
     def modifiers(self) -> list[Word]:
+        """The subject's dependents."""
         return self.children[self.subject.id]
 
     @property
     def between(self) -> tuple[Word, ...]:
+        """The words between the subject and the verb."""
         return self.tree.words[self.subject.id : self.verb.id - 1]
 
 
 def relation(word: Word) -> str:
+    """A word's dependency relation, without its subtype."""
     return word.deprel.partition(":")[0]
 
 
 def find_clauses(tree: Tree) -> Iterator[Clause]:
+    """Each clause of a sentence whose noun subject precedes its one finite verb."""
     children = dependents(tree)
     for subject in tree.words:
         if (

@@ -1,4 +1,4 @@
-"""From the sentences that were read to the train, dev and test splits of a study."""
+"""A corpus of marked sentences: gathered from its files, rid of repeats, split and sampled."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,12 +7,19 @@ from pathlib import Path
 from statistics import multimode
 
 from probegrid.errors import UserError
-from probegrid.stimuli.labels import bare_label, unify_labels
-from probegrid.stimuli.records import SPLITS, Corpus, Dropped, Sentence, Source
-from probegrid.stimuli.sheets import check_sentence_length
-from probegrid.stimuli.splits import assign_splits, proportions, sample
+from probegrid.stimuli.labels import check_lookalikes, unify_labels
+from probegrid.stimuli.records import (
+    SPLITS,
+    Corpus,
+    Dropped,
+    Mark,
+    Recipe,
+    Sentence,
+    Source,
+    check_sentence_length,
+)
+from probegrid.stimuli.splits import DEFAULT_RATIO, assign_splits, proportions, sample
 
-Size = Mapping[str, int] | None
 _ESCAPES = {
     "-lrb-": "(",
     "-rrb-": ")",
@@ -26,28 +33,29 @@ _ESCAPES = {
 
 
 def first_label(sentence: Sentence) -> str:
+    """The label of a sentence's first mark, by which splits and samples are stratified."""
     return sentence.marks[0].label
 
 
 def partition(
     corpus: Corpus,
     source: Source,
-    shares: Mapping[str, float],
-    seed: int,
-    split_by: str | None,
+    recipe: Recipe,
+    ratio: Mapping[str, float] = DEFAULT_RATIO,
     stratum: Callable[[Sentence], str] = first_label,
 ) -> Corpus:
     """Give every sentence a split, and no text two.
 
     A corpus with splits keeps them, and a missing dev split is carved from train.
     """
+    shares, split_by = proportions(recipe.size, ratio), recipe.split_by
     if not any(sentence.split for sentence in corpus.sentences):
         corpus = drop_repeats(corpus)
         free = corpus.sentences
     else:
         # A split that the study does not use must take no sentence away from another.
         used = tuple(sentence for sentence in corpus.sentences if shares[sentence.split])
-        corpus = drop_leaks(replace(corpus, sentences=used))
+        corpus = _drop_leaks(replace(corpus, sentences=used))
         if split_by:
             _check_groups(corpus.sentences, source, split_by)
         if not shares["dev"] or any(sentence.split == "dev" for sentence in used):
@@ -56,24 +64,24 @@ def partition(
         shares = {**shares, "test": 0}
 
     groups = _groups(free, source, split_by)
-    splits = assign_splits(groups, [stratum(sentence) for sentence in free], shares, seed)
+    splits = assign_splits(groups, [stratum(sentence) for sentence in free], shares, recipe.seed)
     placed = {s.id: replace(s, split=split) for s, split in zip(free, splits, strict=True)}
     return replace(corpus, sentences=tuple(placed.get(s.id, s) for s in corpus.sentences))
 
 
 def limit(
-    corpus: Corpus, size: Size, seed: int, stratum: Callable[[Sentence], str] = first_label
+    corpus: Corpus, recipe: Recipe, stratum: Callable[[Sentence], str] = first_label
 ) -> Corpus:
-    """Sample each split down to its size."""
+    """The corpus with each split sampled down to its size."""
     kept: list[Sentence] = []
     for split in SPLITS:
         members = [sentence for sentence in corpus.sentences if sentence.split == split]
-        kept += sample(members, [stratum(s) for s in members], (size or {}).get(split), seed)
+        kept += sample(members, list(map(stratum, members)), recipe.size.get(split), recipe.seed)
     return replace(corpus, sentences=tuple(kept))
 
 
-def check_learnable(corpus: Corpus, source: Source, advice: str = "") -> None:
-    """Refuse splits on which no probe can be fitted and scored."""
+def check_learnable(corpus: Corpus, source: Source, advice: str = "") -> Corpus:
+    """The corpus itself, unless no probe can be fitted and scored on its splits."""
     labels = {
         split: {mark.label for s in corpus.sentences if s.split == split for mark in s.marks}
         for split in ("train", "test")
@@ -93,13 +101,6 @@ def check_learnable(corpus: Corpus, source: Source, advice: str = "") -> None:
             f"{source}: train ({train}) and test ({test}) have no label in common. "
             "Use the same labels in both."
         )
-
-
-def split_and_sample(
-    corpus: Corpus, source: Source, size: Size, seed: int, split_by: str | None
-) -> Corpus:
-    corpus = limit(partition(corpus, source, proportions(size), seed, split_by), size, seed)
-    check_learnable(corpus, source)
     return corpus
 
 
@@ -133,13 +134,16 @@ def _check_groups(sentences: Sequence[Sentence], source: Source, split_by: str) 
             )
 
 
-def gather(source: Source, read: Callable[[Path], Corpus]) -> Corpus:
-    """Every file's sentences, with the splits that the roles give and with unique ids."""
+def gather(source: Source, read: Callable[[Path, str | None], Corpus]) -> Corpus:
+    """Every file's sentences, with the splits that the roles give and with unique ids.
+
+    `read` takes a path and an encoding.
+    """
     # The order of keys in a config must not change the sample.
     roles = sorted(
         source.files, key=lambda role: (SPLITS.index(role) if role in SPLITS else 3, role)
     )
-    parts = {role: read(source.files[role]) for role in roles}
+    parts = {role: read(source.files[role], source.encoding) for role in roles}
     ids = [sentence.id for part in parts.values() for sentence in part.sentences]
     ids_clash = len(set(ids)) < len(ids)
 
@@ -186,7 +190,7 @@ def _commonest(copies: list[Sentence]) -> Sentence | None:
     return next(copy for copy in rivals if copy.marks == winners[0]) if len(winners) == 1 else None
 
 
-def drop_leaks(corpus: Corpus) -> Corpus:
+def _drop_leaks(corpus: Corpus) -> Corpus:
     """Keep each text in one split: test wins over dev, and dev over train."""
     home = {s.text: split for split in SPLITS for s in corpus.sentences if s.split == split}
     kept = tuple(s for s in corpus.sentences if s.split == home[s.text])
@@ -199,20 +203,12 @@ def drop_leaks(corpus: Corpus) -> Corpus:
 
 
 def unify_spellings(corpus: Corpus, source: Source) -> Corpus:
-    """Labels that differ only in case become one. Other near misses are refused."""
+    """The corpus with labels that differ only in case made one. Other near misses are refused."""
     canonical = unify_labels(mark.label for s in corpus.sentences for mark in s.marks)
-    lookalikes: dict[str, str] = {}
-    for spelling, label in canonical.items():
-        if (other := lookalikes.setdefault(bare_label(label), label)) != label:
-            where = next(s.id for s in corpus.sentences for m in s.marks if m.label == spelling)
-            raise UserError(
-                f"{source}: the label {spelling!r} of {where} is nearly {other!r}. "
-                "Spell them alike, or more differently if they are two labels."
-            )
-    if all(spelling == label for spelling, label in canonical.items()):
-        return corpus
+    ids = {mark.label: s.id for s in reversed(corpus.sentences) for mark in s.marks}
+    check_lookalikes({label: f"{source}, {ids[raw]}" for raw, label in canonical.items()})
     sentences = (
-        replace(s, marks=tuple(replace(mark, label=canonical[mark.label]) for mark in s.marks))
+        replace(s, marks=tuple(Mark(m.start, m.end, canonical[m.label]) for m in s.marks))
         for s in corpus.sentences
     )
     return replace(corpus, sentences=tuple(sentences))
@@ -225,13 +221,3 @@ def unescape(tokens: Iterable[str]) -> list[str]:
     ['"', '(', '1/2', ')']
     """
     return [_ESCAPES.get(t.lower(), t).replace("\\/", "/").replace("\\*", "*") for t in tokens]
-
-
-def char_span(words: list[str], first: int, stop: int) -> tuple[int, int]:
-    """Where `words[first:stop]` stands in the words joined by spaces.
-
-    >>> char_span(["the", "old", "cat"], 1, 3)
-    (4, 11)
-    """
-    start = sum(map(len, words[:first])) + first
-    return start, start + len(" ".join(words[first:stop]))

@@ -19,7 +19,9 @@ Item = tuple[Twin, ...]
 
 def build(source: Source, recipe: Recipe) -> PairTable:
     """Pairs drawn from the template that `source.corpus` names."""
-    table = generate(load_template(source.corpus), recipe.size, recipe.seed, recipe.split_by)
+    table = generate(
+        load_template(source.corpus, source.encoding), recipe.size, recipe.seed, recipe.split_by
+    )
     # The generator has already kept each word of `split_by` to one split.
     return settle_pairs(table, str(source), replace(recipe, split_by=None))
 
@@ -78,13 +80,13 @@ def _streams(
     last = template.target if _can_wait(template, split_by) else None
     if split_by is None:
         start = next(slot for slot in grammar.fillers if slot != last) if last else template.target
-        draws = draw(grammar, start, last, rng)
+        draws = _draw(grammar, start, last, rng)
         return dict.fromkeys(wanted, _new_items(template, draws, seen))
     streams = {}
     for split, lemmas in _deal_lemmas(template, split_by, wanted, rng).items():
         own = tuple(filler for filler in grammar.fillers[split_by] if filler[0].lemma in lemmas)
         narrowed = Grammar({**grammar.fillers, split_by: own}, grammar.links)
-        streams[split] = _new_items(template, draw(narrowed, split_by, last, rng), seen)
+        streams[split] = _new_items(template, _draw(narrowed, split_by, last, rng), seen)
     return streams
 
 
@@ -155,7 +157,7 @@ def _twin(template: Template, fillers: Mapping[str, Filler], label: int) -> Twin
     return Twin(template.labels[label], tuple(cells), annotations)
 
 
-def draw(
+def _draw(
     grammar: Grammar, start: str, last: str | None, rng: random.Random
 ) -> Iterator[dict[str, Filler] | None]:
     """Every way to fill the slots, once each, with None for a try that met a dead end.

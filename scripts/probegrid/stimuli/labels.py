@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from probegrid.errors import UserError
 from probegrid.text import clean
@@ -26,13 +26,19 @@ def unify_labels(labels: Iterable[str]) -> dict[str, str]:
     return {label: chosen.setdefault(clean(label).lower(), clean(label)) for label in ranked}
 
 
-def bare_label(label: str) -> str:
-    """What labels that are too alike to be meant as two have in common.
+def check_lookalikes(places: Mapping[str, str]) -> None:
+    """Refuse labels too alike to be meant as two, such as `plural` and `plural.`.
 
-    >>> bare_label("Plural.")
-    'plural'
+    `places` has the file and row of each label's first use, with the commonest label first.
     """
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".,;: ") or label
+    bare: dict[str, str] = {}
+    for label, where in places.items():
+        key = unicodedata.normalize("NFKC", label).casefold().rstrip(".,;: ") or label
+        if (other := bare.setdefault(key, label)) != label:
+            raise UserError(
+                f"{where}: the label {label!r} is nearly {other!r}. "
+                "Spell them alike, or more differently if they are two labels."
+            )
 
 
 def read_split(value: str, where: str) -> str:

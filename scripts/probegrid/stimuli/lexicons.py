@@ -1,4 +1,4 @@
-"""YAML read as text, with each value's place kept for error messages."""
+"""Lexicon files: classes of words with their forms and features, in YAML that is read as text."""
 
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +10,9 @@ import yaml
 from probegrid.errors import UserError
 from probegrid.text import clean, read_text
 
+BUILT_IN = Path(__file__).parents[1] / "data"
+Features = Mapping[str, tuple[str, ...]]
+
 
 @dataclass(frozen=True, slots=True)
 class Node:
@@ -20,14 +23,17 @@ class Node:
     raw: yaml.Node
 
     def error(self, message: str) -> UserError:
+        """An error that names this value's file, line and key."""
         key = f", `{self.key}`" if self.key else ""
         return UserError(f"{self.path}, line {self.raw.start_mark.line + 1}{key}: {message}")
 
     @property
     def is_text(self) -> bool:
+        """Whether the value is neither a list nor a mapping."""
         return isinstance(self.raw, yaml.ScalarNode)
 
     def text(self) -> str:
+        """The value as cleaned text, which is not empty."""
         if not self.is_text:
             raise self.error("expected text, not a list or a mapping. Put it in quotation marks.")
         if self.raw.tag.startswith("!"):
@@ -49,9 +55,11 @@ class Node:
         return [Node(self.path, self.key, item) for item in self.raw.value]
 
     def texts(self) -> tuple[str, ...]:
+        """The distinct texts of a list."""
         return tuple(dict.fromkeys(item.text() for item in self.items()))
 
     def mapping(self) -> dict[str, "Node"]:
+        """A mapping's values by key."""
         if not isinstance(self.raw, yaml.MappingNode) or not self.raw.value:
             raise self.error("expected `key: value` entries, with a space after each colon.")
         children: dict[str, Node] = {}
@@ -64,6 +72,7 @@ class Node:
         return children
 
     def fields(self, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, "Node"]:
+        """A mapping's values by key. Unknown and missing keys are refused."""
         children = self.mapping()
         for name, child in children.items():
             child.check_known("key", name, (*required, *optional))
@@ -73,13 +82,16 @@ class Node:
         return children
 
     def check_known(self, what: str, name: str, known: Collection[str]) -> None:
+        """Refuse a `name` that is not in `known`; `what` says what it names."""
         if name not in known:
             raise self.error(f"unknown {what} `{name}`. Use one of: {', '.join(sorted(known))}.")
 
 
-def read_nodes(path: Path) -> Node:
+def read_nodes(path: Path, encoding: str | None = None) -> Node:
+    """The root of a YAML file. `encoding` is for users' files; the built-in ones are UTF-8."""
+    text = read_text(path, None if path.is_relative_to(BUILT_IN) else encoding)
     try:
-        raw = yaml.compose(read_text(path), Loader=yaml.BaseLoader)
+        raw = yaml.compose(text, Loader=yaml.BaseLoader)
     except yaml.YAMLError as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise UserError(f"{path} is not valid YAML: {cause} Mend that line.") from None
@@ -90,9 +102,6 @@ def read_nodes(path: Path) -> Node:
     if raw is None:
         raise UserError(f"{path} is empty. See docs/templates.md for what it must hold.")
     return Node(path, "", raw)
-
-
-Features = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +115,8 @@ class Form:
 
 @dataclass(frozen=True, slots=True)
 class WordClass:
+    """Every form of every word in a class, and the lexicon file that has it."""
+
     name: str
     path: Path
     forms: tuple[Form, ...]
@@ -116,10 +127,11 @@ def feature_values(forms: Iterable[Form], feature: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(v for form in forms for v in form.features.get(feature, ())))
 
 
-def read_lexicons(paths: Sequence[Path]) -> dict[str, WordClass]:
+def read_lexicons(paths: Sequence[Path], encoding: str | None = None) -> dict[str, WordClass]:
+    """The word classes of all the files, by name."""
     classes: dict[str, WordClass] = {}
     for path in paths:
-        for name, node in read_nodes(path).mapping().items():
+        for name, node in read_nodes(path, encoding).mapping().items():
             if name in classes:
                 raise node.error(f"{classes[name].path} has a class of this name. Rename one.")
             classes[name] = WordClass(name, path, tuple(_read_class(node)))

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
-from probegrid.stimuli.labels import bare_label
+from probegrid.stimuli.labels import check_lookalikes
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Recipe, Twin
 from probegrid.stimuli.splits import assign_splits
 from probegrid.text import clean
@@ -31,7 +31,8 @@ def settle_pairs(table: PairTable, source: str, recipe: Recipe) -> PairTable:
         fix = "Mend the `split` column, or remove it to have the splits drawn by the seed."
     else:
         groups = _groups(table.pairs, values)
-        labels = [_stratum(pair, both_directions) for pair in table.pairs]
+        items = (pair.twins[: 1 + both_directions] for pair in table.pairs)
+        labels = ["\t".join(sorted(twin.label for twin in twins)) for twins in items]
         splits = assign_splits(groups, labels, recipe.size, recipe.seed)
         pairs = (replace(p, split=split) for p, split in zip(table.pairs, splits, strict=True))
         table = replace(table, pairs=tuple(pairs))
@@ -44,16 +45,8 @@ def settle_pairs(table: PairTable, source: str, recipe: Recipe) -> PairTable:
     return table
 
 
-def _sentence(twin: Twin) -> str:
-    return join_cells(twin.cells)[0]
-
-
-def _stratum(pair: Pair, both_directions: bool) -> str:
-    labels = (pair.first.label, pair.second.label)
-    return "\t".join(sorted(labels)) if both_directions else pair.first.label
-
-
 def check_target(table: PairTable, source: str, target: str) -> None:
+    """Refuse a `target` that is no region, or that is empty in some sentence."""
     if target not in table.regions:
         raise UserError(
             f"{source}: `target` is {target!r}, which is no region. "
@@ -61,33 +54,26 @@ def check_target(table: PairTable, source: str, target: str) -> None:
         )
     column = table.columns.index(target)
     for pair in table.pairs:
-        for twin in (pair.first, pair.second):
+        for twin in pair.twins:
             if not twin.cells[column]:
                 raise UserError(
-                    f"{place(source, pair, twin)}: the target, {target}, is empty. "
+                    f"{_place(source, pair, twin)}: the target, {target}, is empty. "
                     "Fill it in, or delete the pair."
                 )
 
 
 def _check_spelling(pairs: Sequence[Pair], source: str) -> None:
     """Any number of labels is allowed, so a typo would otherwise pass for one more."""
-    twins = [(pair, twin) for pair in pairs for twin in (pair.first, pair.second)]
-    counts = Counter(twin.label for _, twin in twins)
-    common = [label for label, count in counts.items() if count >= max(5, len(twins) / 10)]
-    for pair, twin in twins:
-        if counts[twin.label] == 1 and (close := get_close_matches(twin.label, common, 1, 0.8)):
+    counts = Counter(twin.label for pair in pairs for twin in pair.twins)
+    places = {t.label: _place(source, pair, t) for pair in reversed(pairs) for t in pair.twins}
+    common = [label for label, count in counts.items() if count >= max(5, len(pairs) / 5)]
+    for label, count in counts.items():
+        if count == 1 and (close := get_close_matches(label, common, 1, 0.8)):
             raise UserError(
-                f"{place(source, pair, twin)}: only this row has the label {twin.label!r}. "
+                f"{places[label]}: only this row has the label {label!r}. "
                 f"If it means {close[0]!r}, write that; if not, add pairs with it or delete it."
             )
-    lookalikes: dict[str, str] = {}
-    for label, _ in counts.most_common():
-        if (other := lookalikes.setdefault(bare_label(label), label)) != label:
-            pair, twin = next(both for both in twins if both[1].label == label)
-            raise UserError(
-                f"{place(source, pair, twin)}: the label {label!r} is nearly {other!r}. "
-                "Spell them alike, or more differently if they are two labels."
-            )
+    check_lookalikes({label: places[label] for label, _ in counts.most_common()})
 
 
 def _drop_repeats(table: PairTable) -> PairTable:
@@ -95,7 +81,7 @@ def _drop_repeats(table: PairTable) -> PairTable:
     seen: set[tuple[object, ...]] = set()
     split_of: dict[str, str] = {}
     for pair in table.pairs:
-        texts = (_sentence(pair.first), _sentence(pair.second))
+        texts = [join_cells(twin.cells)[0] for twin in pair.twins]
         key = (pair.first.label, pair.first.cells, pair.second.label, pair.second.cells)
         if texts[0] == texts[1]:
             reason = "the twins are the same sentence"
@@ -114,15 +100,14 @@ def _drop_repeats(table: PairTable) -> PairTable:
 
 def _values(table: PairTable, source: str, split_by: str | None) -> list[list[str]]:
     """For each pair, what its twins hold in the column `split_by`. An empty cell is no value."""
-    twins = [(pair.first, pair.second) for pair in table.pairs]
     if split_by is None:
-        return [[] for _ in twins]
+        return [[] for _ in table.pairs]
     annotations = table.pairs[0].first.annotations
     if split_by in table.columns:
         column = table.columns.index(split_by)
-        cells = [[twin.cells[column] for twin in pair] for pair in twins]
+        cells = [[twin.cells[column] for twin in pair.twins] for pair in table.pairs]
     elif (name := split_by.removeprefix("#").strip()) in annotations:
-        cells = [[twin.annotations[name] for twin in pair] for pair in twins]
+        cells = [[twin.annotations[name] for twin in pair.twins] for pair in table.pairs]
     else:
         raise UserError(
             f"{source}: `split_by` is {split_by!r}, which is no region or annotation. "
@@ -143,7 +128,7 @@ def _groups(pairs: Sequence[Pair], values: list[list[str]]) -> list[str]:
 
     first_with: dict[tuple[str, str], int] = {}
     for index, pair in enumerate(pairs):
-        links = [("sentence", _sentence(twin)) for twin in (pair.first, pair.second)]
+        links = [("sentence", join_cells(twin.cells)[0]) for twin in pair.twins]
         for link in links + [("value", value) for value in values[index]]:
             parent[root(index)] = root(first_with.setdefault(link, index))
     return [str(root(index)) for index in range(len(pairs))]
@@ -155,7 +140,7 @@ def _check_split_by(pairs: Sequence[Pair], values: list[list[str]], source: str)
         for value in own:
             if split_of.setdefault(value, pair.split) != pair.split:
                 raise UserError(
-                    f"{place(source, pair, pair.first)}: the `split` column puts {value!r} in "
+                    f"{_place(source, pair, pair.first)}: the `split` column puts {value!r} in "
                     f"{split_of[value]} and in {pair.split}, which `split_by` forbids. "
                     "Remove the column or the setting."
                 )
@@ -169,13 +154,13 @@ def _check_splits(pairs: Sequence[Pair], both_directions: bool, source: str, fix
     for split, own in members.items():
         if not both_directions and len({pair.first.label for pair in own}) == 1:
             raise UserError(
-                f"{place(source, own[0], own[0].first)}: the {split} split has only one label, "
+                f"{_place(source, own[0], own[0].first)}: the {split} split has only one label, "
                 f"{own[0].first.label!r}, since only each pair's first row is an item. "
                 f"{fix} Or set `both_directions: true` to use both rows."
             )
 
 
-def place(source: str, pair: Pair, twin: Twin) -> str:
+def _place(source: str, pair: Pair, twin: Twin) -> str:
     """Where a message points: the row of the user's file or, if there is none, the pair."""
     return f"{source}, row {twin.line}" if twin.line else f"{source}, pair {pair.id}"
 
@@ -183,54 +168,53 @@ def place(source: str, pair: Pair, twin: Twin) -> str:
 def check_answers(
     table: PairTable, source: str, target: str, answers: str | Mapping[str, Sequence[str]]
 ) -> None:
+    """Refuse `answers` that cannot be scored on these pairs. `source` is named in messages."""
+    if answers in ("pair", "surprisal"):
+        _check_targets(table, source, table.columns.index(target), answers == "surprisal")
+        return
     if not isinstance(answers, str):
         _check_word_sets(answers, source)
-        fix = "Give each label its words under `answers`."
-        _check_labels(table, source, [str(label) for label in answers], fix)
+        known, fix = list(map(str, answers)), "Give each label its words under `answers`."
     elif answers == "english_verb_number":
-        _check_labels(table, source, ["singular", "plural"], "Rename it, or use `answers: pair`.")
-    elif answers in ("pair", "surprisal"):
-        _check_targets(table, source, table.columns.index(target), answers)
+        known, fix = ["singular", "plural"], "Rename it, or use `answers: pair`."
     else:
         raise UserError(
             f"{source}: `answers` is {answers!r}. Use pair, surprisal, english_verb_number, "
             "or a list of words for each label."
         )
-
-
-def _check_targets(table: PairTable, source: str, column: int, answers: str) -> None:
-    shared = [p for p in table.pairs if p.first.cells[column] == p.second.cells[column]]
-    differing = [p for p in table.pairs if p.first.cells[column] != p.second.cells[column]]
-    if answers == "pair" and shared:
-        pair = shared[0]
-        fix = "Use `answers: surprisal`."
-        if differing:
-            fix = (
-                f"This is so in {len(shared)} of {len(table.pairs)} pairs: mend them, or move "
-                "them to a study of their own with `answers: surprisal`."
-            )
-        raise UserError(
-            f"{place(source, pair, pair.first)}: the twins share their target, "
-            f"{pair.first.cells[column]!r}, so `answers: pair` has no wrong answer to weigh. {fix}"
-        )
-    if answers == "surprisal" and differing:
-        pair = differing[0]
-        raise UserError(
-            f"{place(source, pair, pair.first)}: `answers: surprisal` needs twins that share "
-            f"their target, but these have {pair.first.cells[column]!r} and "
-            f"{pair.second.cells[column]!r}. Make them the same, or use `answers: pair`."
-        )
-
-
-def _check_labels(table: PairTable, source: str, known: list[str], fix: str) -> None:
     lowered = {clean(label).lower() for label in known}
     for pair in table.pairs:
-        for twin in (pair.first, pair.second):
+        for twin in pair.twins:
             if twin.label.lower() not in lowered:
                 raise UserError(
-                    f"{place(source, pair, twin)}: the label is {twin.label!r}, but `answers` "
+                    f"{_place(source, pair, twin)}: the label is {twin.label!r}, but `answers` "
                     f"covers only {', '.join(known)}. {fix}"
                 )
+
+
+def _check_targets(table: PairTable, source: str, column: int, must_share: bool) -> None:
+    odd = [
+        p for p in table.pairs if (p.first.cells[column] == p.second.cells[column]) != must_share
+    ]
+    if not odd:
+        return
+    where = _place(source, odd[0], odd[0].first)
+    first, second = (twin.cells[column] for twin in odd[0].twins)
+    if must_share:
+        raise UserError(
+            f"{where}: `answers: surprisal` needs twins that share their target, but these have "
+            f"{first!r} and {second!r}. Make them the same, or use `answers: pair`."
+        )
+    fix = "Use `answers: surprisal`."
+    if len(odd) < len(table.pairs):
+        fix = (
+            f"This is so in {len(odd)} of {len(table.pairs)} pairs: mend them, or move them to "
+            "a study of their own with `answers: surprisal`."
+        )
+    raise UserError(
+        f"{where}: the twins share their target, {first!r}, so `answers: pair` has no wrong "
+        f"answer to weigh. {fix}"
+    )
 
 
 def _check_word_sets(answers: Mapping[str, Sequence[str]], source: str) -> None:

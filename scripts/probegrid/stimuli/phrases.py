@@ -2,17 +2,21 @@
 
 import random
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpus import drop_repeats, gather, unescape, unify_spellings
+from probegrid.stimuli.corpus import (
+    drop_repeats,
+    gather,
+    unescape,
+    unify_spellings,
+)
 from probegrid.stimuli.records import NO_CHUNK, Corpus, Mark, Recipe, Sentence, Source
-from probegrid.stimuli.sheets import check_unquoted
 from probegrid.stimuli.splits import sample
+from probegrid.stimuli.trees import check_unquoted, word_blocks
 from probegrid.text import read_text
 
 DEFAULT_SPANS = 3500
@@ -73,38 +77,30 @@ def _non_chunks(sentences: Sequence[Sentence], count: int, rng: random.Random) -
     return rng.sample(candidates, min(count, len(candidates)))
 
 
-def read_chunks(path: Path) -> Corpus:
-    """The sentences, with their words joined by spaces and a mark on every chunk."""
+def read_chunks(path: Path, encoding: str | None = None) -> Corpus:
+    """A CoNLL-2000 file (Tjong Kim Sang and Buchholz 2000), with a mark on every chunk."""
     sentences = []
-    rows: list[list[str]] = []
-    lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
-    for number, line in enumerate([*lines, ""], 1):
-        fields = line.split()
-        if not fields:
-            if rows:
-                sentences.append(_sentence(f"{path.name}:{number - len(rows)}", rows))
-            rows = []
-        elif len(fields) == 3 and _TAG.fullmatch(fields[2]):
-            check_unquoted(fields[0], path, number)
-            rows.append(fields)
-        elif rows or not _is_comment(fields):
-            cause = (
-                f"{fields[2]!r} is no chunk tag"
-                if len(fields) == 3
-                else f"found {len(fields)} fields, not 3"
-            )
-            raise UserError(
-                f"{path}, line {number}: {cause}. A CoNLL-2000 row is a word, its part of speech "
-                "and O, B-TYPE or I-TYPE, as in `cats NNS B-NP`."
-            )
+    for block in word_blocks(read_text(path, encoding)):
+        rows = dict(dropwhile(_is_comment, ((n, line.split()) for n, line in block.items())))
+        for line, fields in rows.items():
+            if len(fields) != 3 or not _TAG.fullmatch(fields[2]):
+                raise UserError(
+                    f"{path}, line {line}: {block[line][:60]!r} is no CoNLL-2000 row. That is a "
+                    "word, its part of speech and O, B-TYPE or I-TYPE, as in `cats NNS B-NP`."
+                )
+            check_unquoted(fields[0], f"{path}, line {line}")
+        if rows:
+            sentences.append(_sentence(f"{path.name}:{min(rows)}", list(rows.values())))
     if not sentences:
         raise UserError(f"{path} holds no sentences. Give a CoNLL-2000 file, one word a line.")
     return Corpus(tuple(sentences))
 
 
-def _is_comment(fields: list[str]) -> bool:
-    # The treebank writes the pound sign as the word # with the tag #.
-    return fields[0].startswith("#") and fields[:2] != ["#", "#"]
+def _is_comment(row: tuple[int, list[str]]) -> bool:
+    # The treebank writes the pound sign as the word # with the tag #, and tweets have hashtags.
+    _, fields = row
+    is_word = fields[:2] == ["#", "#"] or (len(fields) == 3 and _TAG.fullmatch(fields[2]))
+    return fields[0].startswith("#") and not is_word
 
 
 def _sentence(name: str, rows: list[list[str]]) -> Sentence:

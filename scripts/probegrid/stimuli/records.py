@@ -4,9 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from probegrid.errors import UserError
+
 SPLITS = ("train", "dev", "test")
 # The label of a span that is no phrase.
 NO_CHUNK = "none"
+
+# Limits on users' files.
+MAX_TABLE_BYTES = 200_000_000
+MAX_ROWS = 500_000
+MAX_COLUMNS = 200
+MAX_SENTENCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -72,10 +80,15 @@ class Pair:
     first: Twin
     second: Twin
 
+    @property
+    def twins(self) -> tuple[Twin, Twin]:
+        """The first and the second sentence."""
+        return self.first, self.second
+
 
 @dataclass(frozen=True, slots=True)
 class PairTable:
-    """`columns` names each twin's cells in sentence order; a name with a `_` first is no region."""
+    """Pairs, and `columns`: the names of their cells. One with a `_` first is no region."""
 
     columns: tuple[str, ...]
     pairs: tuple[Pair, ...]
@@ -83,6 +96,7 @@ class PairTable:
 
     @property
     def regions(self) -> tuple[str, ...]:
+        """The columns that are analysed."""
         return tuple(column for column in self.columns if not column.startswith("_"))
 
     def uses_both(self, both_directions: bool | None) -> bool:
@@ -115,5 +129,14 @@ class Sentence:
 
 @dataclass(frozen=True, slots=True)
 class Corpus:
+    """Sentences with labelled stretches, and the items that were left out."""
+
     sentences: tuple[Sentence, ...]
     dropped: tuple[Dropped, ...] = ()
+
+
+def check_sentence_length(length: int, where: str) -> None:
+    """Refuse a sentence of more than `MAX_SENTENCE` characters. `where` is its file and row."""
+    if length > MAX_SENTENCE:
+        cause = f"the sentence has {length:,} characters, over the limit of {MAX_SENTENCE:,}"
+        raise UserError(f"{where}: {cause}. Shorten it.")

@@ -1,4 +1,4 @@
-"""Seeded, stratified assignment of items to train, dev and test."""
+"""Seeded splits into train, dev and test, and seeded samples, that keep each label's share."""
 
 import random
 from collections import Counter

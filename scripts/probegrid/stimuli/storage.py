@@ -12,6 +12,7 @@ _SENTENCE = ("sentence", "split", "text", "start", "end", "label")
 
 
 def write_stimuli(stimuli: PairTable | Corpus, path: Path) -> None:
+    """Write stimuli as a TSV file, without the dropped items."""
     rows = _pair_rows(stimuli) if isinstance(stimuli, PairTable) else _corpus_rows(stimuli)
     with path.open("w", encoding="utf-8", newline="") as file:
         plain = csv.writer(file, delimiter="\t", lineterminator="\n")
@@ -22,6 +23,7 @@ def write_stimuli(stimuli: PairTable | Corpus, path: Path) -> None:
 
 
 def read_stimuli(path: Path) -> PairTable | Corpus:
+    """The stimuli that `write_stimuli` wrote."""
     csv.field_size_limit(2**30)
     with path.open(encoding="utf-8", newline="") as file:
         rows = csv.reader(file, delimiter="\t")
@@ -47,6 +49,7 @@ def read_stimuli(path: Path) -> PairTable | Corpus:
 
 
 def annotation_names(stimuli: PairTable | Corpus) -> list[str]:
+    """The names of the annotations, without their `#`."""
     if isinstance(stimuli, PairTable):
         return list(stimuli.pairs[0].first.annotations)
     return list(dict.fromkeys(name for s in stimuli.sentences for name in s.annotations))
@@ -56,7 +59,7 @@ def _pair_rows(table: PairTable) -> Iterator[list[object]]:
     notes = annotation_names(table)
     yield [*_PAIR, *table.columns, *(f"#{name}" for name in notes)]
     for pair in table.pairs:
-        for twin in (pair.first, pair.second):
+        for twin in pair.twins:
             yield [pair.id, twin.label, pair.split, *twin.cells, *map(twin.annotations.get, notes)]
 
 

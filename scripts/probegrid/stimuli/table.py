@@ -7,8 +7,15 @@ from pathlib import Path
 from probegrid.errors import UserError
 from probegrid.stimuli.labels import read_split, unify_labels
 from probegrid.stimuli.pairs import settle_pairs
-from probegrid.stimuli.records import Pair, PairTable, Recipe, Source, Twin
-from probegrid.stimuli.sheets import Row, Spreadsheet, check_sentence_length, read_sheet
+from probegrid.stimuli.records import (
+    Pair,
+    PairTable,
+    Recipe,
+    Source,
+    Twin,
+    check_sentence_length,
+)
+from probegrid.stimuli.sheets import Spreadsheet, read_sheet
 
 MAX_NAME = 50
 
@@ -21,39 +28,30 @@ _SENTENCE_END = re.compile(r"""[.!?…。！？]["'”’“»)\s]*$""")
 
 def build(source: Source, recipe: Recipe) -> PairTable:
     """The pairs of the user's table, checked and split."""
-    return settle_pairs(read_pairs(source.files["table"]), str(source), recipe)
+    return settle_pairs(read_pairs(source.files["table"], source.encoding), str(source), recipe)
 
 
-def read_pairs(path: Path) -> PairTable:
+def read_pairs(path: Path, encoding: str | None = None) -> PairTable:
     """Read a pairs table. Pairs come in the order of their first rows; splits may be empty."""
-    sheet = read_sheet(path, ("pair", "label"))
-    columns = sentence_columns(sheet)
+    sheet = read_sheet(path, ("pair", "label"), encoding)
+    columns = _sentence_columns(sheet)
     labels = unify_labels(row.cells["label"] for row in sheet.rows)
     has_splits = any(row.cells.get("split") for row in sheet.rows)
 
     twins: dict[str, list[tuple[str, Twin]]] = {}
     for row, annotations in zip(sheet.rows, read_annotations(sheet), strict=True):
         where = f"{path}, row {row.line}"
-        _check_row(row, columns, where)
-        twin = Twin(
-            labels[row.cells["label"]],
-            tuple(row.cells[column] for column in columns),
-            annotations,
-            row.line,
-        )
+        cells = tuple(row.cells[column] for column in columns)
+        for key in ("pair", "label"):
+            if not row.cells[key]:
+                raise UserError(f"{where}: `{key}` is empty. Fill it in, or delete the row.")
+        if not any(cells):
+            raise UserError(f"{where}: the sentence is empty. Fill it in, or delete the pair.")
+        check_sentence_length(len(" ".join(filter(None, cells))), where)
+        twin = Twin(labels[row.cells["label"]], cells, annotations, row.line)
         split = read_split(row.cells["split"], where) if has_splits else ""
         twins.setdefault(row.cells["pair"], []).append((split, twin))
     return PairTable(columns, tuple(_pair(name, rows, path) for name, rows in twins.items()))
-
-
-def _check_row(row: Row, columns: tuple[str, ...], where: str) -> None:
-    for key in ("pair", "label"):
-        if not row.cells[key]:
-            raise UserError(f"{where}: `{key}` is empty. Fill it in, or delete the row.")
-    sentence = " ".join(filter(None, (row.cells[column] for column in columns)))
-    if not sentence:
-        raise UserError(f"{where}: the sentence is empty. Fill it in, or delete the pair.")
-    check_sentence_length(len(sentence), where)
 
 
 def _pair(name: str, rows: list[tuple[str, Twin]], path: Path) -> Pair:
@@ -79,7 +77,7 @@ def _pair(name: str, rows: list[tuple[str, Twin]], path: Path) -> Pair:
     return Pair(name, split, first, second)
 
 
-def sentence_columns(sheet: Spreadsheet) -> tuple[str, ...]:
+def _sentence_columns(sheet: Spreadsheet) -> tuple[str, ...]:
     """The columns that spell the sentence, in its order."""
     columns = tuple(name for name in sheet.columns if name not in _KEYS and name[0] != "#")
     _check_regions(columns, sheet.path)
@@ -91,38 +89,24 @@ def sentence_columns(sheet: Spreadsheet) -> tuple[str, ...]:
 
 def read_annotations(sheet: Spreadsheet) -> list[dict[str, str]]:
     """Each row's annotations. Values that differ only in case are one, and so one subset."""
-    columns = _annotation_columns(sheet)
+    columns: dict[str, str] = {}
+    for column in (column for column in sheet.columns if column.startswith("#")):
+        name = column[1:].strip()
+        _check_name(name, column, sheet.path)
+        if name.lower() in map(str.lower, columns):
+            raise UserError(
+                f"{sheet.path}, header: the column {column!r} occurs twice. Rename one."
+            )
+        columns[name] = column
     spellings = {c: unify_labels(row.cells[c] for row in sheet.rows) for c in columns.values()}
     return [{name: spellings[c][row.cells[c]] for name, c in columns.items()} for row in sheet.rows]
 
 
-def _annotation_columns(sheet: Spreadsheet) -> dict[str, str]:
-    """Each annotation's column, by its name without the `#`."""
-    columns: dict[str, str] = {}
-    for column in sheet.columns:
-        if column.startswith("#"):
-            name = column[1:].strip()
-            _check_name(name, column, sheet.path)
-            if name.lower() in map(str.lower, columns):
-                raise UserError(
-                    f"{sheet.path}, header: the column {column!r} occurs twice. Rename one."
-                )
-            columns[name] = column
-    return columns
-
-
-def _is_safe_name(name: str) -> bool:
-    """Whether a name can be part of a path or a command. Many scripts write vowels as marks."""
-    return (
-        name[:1].isalnum()
-        and len(name) <= MAX_NAME
-        and len(name.encode()) <= 3 * MAX_NAME
-        and all(c.isalnum() or c in " _-" or unicodedata.category(c)[0] == "M" for c in name)
-    )
-
-
 def _check_name(name: str, column: str, path: Path) -> None:
-    if not _is_safe_name(name):
+    # Many scripts write vowels as marks, and file systems count bytes.
+    is_plain = all(c.isalnum() or c in " _-" or unicodedata.category(c)[0] == "M" for c in name)
+    is_short = len(name) <= MAX_NAME and len(name.encode()) <= 3 * MAX_NAME
+    if not (name[:1].isalnum() and is_plain and is_short):
         raise UserError(
             f"{path}, header: {column[:80]!r} cannot name a column, since names become part of "
             f"file names. Use up to {MAX_NAME} letters, digits, spaces, _ and -, starting with a "

@@ -5,22 +5,28 @@ from collections.abc import Callable
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.corpus import gather, split_and_sample, unify_spellings
+from probegrid.stimuli.corpus import (
+    check_learnable,
+    gather,
+    limit,
+    partition,
+    unify_spellings,
+)
 from probegrid.stimuli.records import Corpus, Dropped, Mark, Recipe, Sentence, Source
 from probegrid.stimuli.trees import COLUMNS, Tree, Word, read_conllu
 
 
 def build(source: Source, recipe: Recipe) -> Corpus:
     """A mark on every word that has the label and letters of its own."""
-    corpus = gather(source, lambda path: _read(path, recipe.label))
+    corpus = gather(source, lambda path, encoding: _read(path, encoding, recipe.label))
     # In the other columns, case can tell two labels apart.
     if recipe.label.casefold() in ("upos", "deprel"):
         corpus = unify_spellings(corpus, source)
-    return split_and_sample(corpus, source, recipe.size, recipe.seed, recipe.split_by)
+    return check_learnable(limit(partition(corpus, source, recipe), recipe), source)
 
 
-def _read(path: Path, label: str) -> Corpus:
-    trees = read_conllu(path)
+def _read(path: Path, encoding: str | None, label: str) -> Corpus:
+    trees = read_conllu(path, encoding)
     label_of = _labeller(trees, label, path)
     uses = Counter(tree.id for tree in trees)
     sentences, dropped = [], []

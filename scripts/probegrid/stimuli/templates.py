@@ -1,4 +1,4 @@
-"""A template's slots, the links between them, and the words that can fill each."""
+"""Template files: a sentence's slots, the links between them, and the feature that flips."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.lexicons import (
+    BUILT_IN,
     Form,
     Node,
     WordClass,
@@ -13,8 +14,6 @@ from probegrid.stimuli.lexicons import (
     read_lexicons,
     read_nodes,
 )
-
-_DATA = Path(__file__).parents[1] / "data"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,15 +42,15 @@ class Link:
     other: Reference
 
 
-def check_column_name(node: Node, name: str) -> None:
+def _check_column_name(node: Node, name: str) -> None:
     if not name.replace("-", "_").isidentifier():
         raise node.error("make this name of letters, digits, `_` and `-`, with no digit first.")
 
 
-def read_slots(node: Node, classes: Mapping[str, WordClass]) -> dict[str, Slot]:
+def _read_slots(node: Node, classes: Mapping[str, WordClass]) -> dict[str, Slot]:
     slots: dict[str, Slot] = {}
     for name, child in node.mapping().items():
-        check_column_name(child, name)
+        _check_column_name(child, name)
         if name.casefold() in ("pair", "label", "split") or name == "MASK":
             raise child.error("the pairs table keeps this name for itself. Rename the slot.")
         if name.casefold() in map(str.casefold, slots):
@@ -78,7 +77,7 @@ def _read_slot(node: Node, classes: Mapping[str, WordClass]) -> Slot:
     return Slot(node, word_class, forms)
 
 
-def read_reference(node: Node, slots: Mapping[str, Slot]) -> Reference:
+def _read_reference(node: Node, slots: Mapping[str, Slot]) -> Reference:
     slot, dot, feature = node.text().partition(".")
     if not dot:
         raise node.error(f"write `{slot}` as a slot and a feature, such as `SUBJ.number`.")
@@ -93,7 +92,7 @@ def _reference(node: Node, slots: Mapping[str, Slot], slot: str, feature: str) -
     return Reference(slot, feature)
 
 
-def read_links(slots: Mapping[str, Slot], classes: Mapping[str, WordClass]) -> list[Link]:
+def _read_links(slots: Mapping[str, Slot], classes: Mapping[str, WordClass]) -> list[Link]:
     links = []
     for name, slot in slots.items():
         fields = {} if slot.node.is_text else slot.node.mapping()
@@ -103,7 +102,7 @@ def read_links(slots: Mapping[str, Slot], classes: Mapping[str, WordClass]) -> l
                 if key == "agree":
                     other = _reference(node, slots, node.text(), feature)
                 else:
-                    other = read_reference(node, slots)
+                    other = _read_reference(node, slots)
                 if other.slot == name:
                     raise node.error("a slot cannot depend on itself. Name another slot.")
                 links.append(Link(node, own, other))
@@ -128,7 +127,7 @@ def _check_spelling(
             )
 
 
-def linked_to(start: Reference, links: Sequence[Link]) -> list[Reference]:
+def _linked_to(start: Reference, links: Sequence[Link]) -> list[Reference]:
     """`start` and every feature that is tied to it, directly or through others."""
     found = [start]
     for reference in found:
@@ -150,7 +149,7 @@ class Grammar:
     links: tuple[Link, ...]
 
 
-def slot_fillers(slot: Slot, flipped: str | None, labels: Sequence[str]) -> tuple[Filler, ...]:
+def _slot_fillers(slot: Slot, flipped: str | None, labels: Sequence[str]) -> tuple[Filler, ...]:
     if flipped is None:
         return tuple((form,) * len(labels) for form in slot.forms)
     families: dict[object, dict[str, Form]] = {}
@@ -167,7 +166,7 @@ def slot_fillers(slot: Slot, flipped: str | None, labels: Sequence[str]) -> tupl
     return tuple(tuple(family[label] for label in labels) for family in families.values())
 
 
-def without_dead_ends(grammar: Grammar) -> Grammar:
+def _without_dead_ends(grammar: Grammar) -> Grammar:
     """Leave out the fillers that no filler of a linked slot goes with."""
     fillers = dict(grammar.fillers)
     changed = True
@@ -209,21 +208,22 @@ def template_files(name: str) -> tuple[Path, ...]:
     return (path, *_lexicon_files(fields["lexicons"]))
 
 
-def load_template(name: str) -> Template:
-    _, fields = _open(name)
-    classes = read_lexicons(_lexicon_files(fields["lexicons"]))
-    slots = read_slots(fields["slots"], classes)
-    links = read_links(slots, classes)
-    flip = read_reference(fields["flip"], slots)
+def load_template(name: str, encoding: str | None = None) -> Template:
+    """The template of a built-in name or a path, checked against its lexicons."""
+    _, fields = _open(name, encoding)
+    classes = read_lexicons(_lexicon_files(fields["lexicons"]), encoding)
+    slots = _read_slots(fields["slots"], classes)
+    links = _read_links(slots, classes)
+    flip = _read_reference(fields["flip"], slots)
     labels = feature_values(slots[flip.slot].forms, flip.feature)
     if len(labels) < 2:
         raise fields["flip"].error(f"every word here is {labels[0]}. A twin needs a second value.")
-    flipping = linked_to(flip, links)
+    flipping = _linked_to(flip, links)
     flipped = {reference.slot: reference.feature for reference in flipping}
     if len(flipped) < len(flipping):
         raise fields["flip"].error("two features of one slot are tied to this. Untie one.")
     grammar = Grammar(
-        {key: slot_fillers(slot, flipped.get(key), labels) for key, slot in slots.items()},
+        {key: _slot_fillers(slot, flipped.get(key), labels) for key, slot in slots.items()},
         # Fillers agree in the flipped feature by construction.
         tuple(link for link in links if link.own not in flipping),
     )
@@ -238,7 +238,7 @@ def load_template(name: str) -> Template:
         target,
         answers,
         labels,
-        without_dead_ends(grammar),
+        _without_dead_ends(grammar),
         distinct,
         {key: _read_annotation(key, node, slots) for key, node in annotations.items()},
     )
@@ -252,10 +252,10 @@ def _is_file(path: Path) -> bool:
 
 
 def _built_in(folder: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted((_DATA / folder).glob("*.yaml"))}
+    return {path.stem: path for path in sorted((BUILT_IN / folder).glob("*.yaml"))}
 
 
-def _open(name: str) -> tuple[Path, dict[str, Node]]:
+def _open(name: str, encoding: str | None = None) -> tuple[Path, dict[str, Node]]:
     built_in = _built_in("templates")
     path = built_in.get(name, Path(name))
     if not _is_file(path):
@@ -264,7 +264,7 @@ def _open(name: str) -> tuple[Path, dict[str, Node]]:
             f"working directory, or one of: {', '.join(built_in)}."
         )
     required = ["lexicons", "slots", "flip", "target"]
-    return path, read_nodes(path).fields(required, ["answers", "distinct", "annotations"])
+    return path, read_nodes(path, encoding).fields(required, ["answers", "distinct", "annotations"])
 
 
 def _lexicon_files(node: Node) -> list[Path]:
@@ -312,8 +312,8 @@ def _read_answers(node: Node, labels: Sequence[str]) -> str | dict[str, list[str
 
 
 def _read_annotation(name: str, node: Node, slots: Mapping[str, Slot]) -> tuple[Reference, ...]:
-    check_column_name(node, name)
-    references = tuple(read_reference(item, slots) for item in node.items())
+    _check_column_name(node, name)
+    references = tuple(_read_reference(item, slots) for item in node.items())
     if len(references) > 2:
         raise node.error("give one feature to copy, or two to compare.")
     return references

@@ -18,8 +18,15 @@ from probegrid.stimuli.clauses import (
 )
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.pairs import settle_pairs
-from probegrid.stimuli.records import Dropped, Pair, PairTable, Recipe, Source, Twin
-from probegrid.stimuli.sheets import check_sentence_length
+from probegrid.stimuli.records import (
+    Dropped,
+    Pair,
+    PairTable,
+    Recipe,
+    Source,
+    Twin,
+    check_sentence_length,
+)
 from probegrid.stimuli.trees import read_conllu
 
 COLUMNS = ("_before", "SUBJ", "BETWEEN", "VERB", "_after")
@@ -34,15 +41,15 @@ class _NoTwinError(Exception):
 def build(source: Source, recipe: Recipe) -> PairTable:
     """The pairs that a treebank's files attest, checked and split."""
     paths = [source.files[role] for role in sorted(source.files)]
-    return settle_pairs(treebank_pairs(paths), str(source), recipe)
+    return settle_pairs(treebank_pairs(paths, source.encoding), str(source), recipe)
 
 
-def treebank_pairs(paths: Sequence[Path]) -> PairTable:
+def treebank_pairs(paths: Sequence[Path], encoding: str | None = None) -> PairTable:
     """A pair for each clause that the files' own word forms can put into the other number.
 
     The first twin is the attested sentence. A pair is named by its sentence and its subject's id.
     """
-    trees = [(path, tree) for path in paths for tree in read_conllu(path)]
+    trees = [(path, tree) for path in paths for tree in read_conllu(path, encoding)]
     attested = Attested(tree for _, tree in trees)
     pairs, dropped = [], []
     uses: Counter[str] = Counter()

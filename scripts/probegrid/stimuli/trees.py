@@ -4,17 +4,21 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from conllu import Token
+from conllu.exceptions import ParseException
+from conllu.parser import DEFAULT_FIELD_PARSERS, DEFAULT_FIELDS, parse_line, parse_pair_value
+
 from probegrid.errors import UserError
-from probegrid.stimuli.sheets import check_unquoted
+from probegrid.stimuli.sheets import QUOTED
 from probegrid.text import clean, read_text
 
-COLUMNS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-_RANGE = re.compile(r"([0-9]{1,6})-([0-9]{1,6})")
-_EMPTY_NODE = re.compile(r"[0-9]+\.[0-9]+")
+COLUMNS = DEFAULT_FIELDS
+# The other columns stay as they are written, since any can be a label.
+_PARSERS = {name: DEFAULT_FIELD_PARSERS[name] for name in ("id", "feats", "head")}
 
 
 class Word(NamedTuple):
@@ -32,11 +36,11 @@ class Word(NamedTuple):
     feats: dict[str, str]
     head: int
     deprel: str
+    deps: str
+    misc: str
     start: int
     end: int
     fused: bool
-    deps: str = "_"
-    misc: str = "_"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,137 +53,110 @@ class Tree:
     words: tuple[Word, ...]
 
 
-# A line's number and its ten fields.
-_Row = tuple[int, list[str]]
-# A surface token's row, and the rows of its words.
-_Token = tuple[_Row, list[_Row]]
-
-
-def read_conllu(path: Path) -> list[Tree]:
+def read_conllu(path: Path, encoding: str | None = None) -> list[Tree]:
     """The file's sentences, without their empty nodes."""
-    trees = [_tree(path, *block) for block in _blocks(path)]
+    blocks = word_blocks(read_text(path, encoding))
+    trees = [tree for block in blocks if (tree := _tree(path, block))]
     if not trees:
         raise UserError(f"{path} holds no sentences. Give a CoNLL-U file, one word a line.")
     return trees
 
 
-def _fault(path: Path, line: int, message: str) -> UserError:
-    return UserError(f"{path}, line {line}: {message}")
+def word_blocks(text: str) -> Iterator[dict[int, str]]:
+    """The runs of lines between blank lines, by line number, in NFC and without stray spaces."""
+    text = re.sub(r"[^\S\t\n]+", " ", unicodedata.normalize("NFC", text))
+    lines = enumerate(map(str.strip, text.replace(" \t", "\t").replace("\t ", "\t").split("\n")), 1)
+    return (dict(run) for filled, run in groupby(lines, lambda line: bool(line[1])) if filled)
 
 
-def _blocks(path: Path) -> Iterator[tuple[int, dict[str, str], list[_Row]]]:
-    """Each sentence's first line, its `# key = value` comments and its rows."""
-    first = 0
-    comments: dict[str, str] = {}
-    rows: list[_Row] = []
-    lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
-    for number, line in enumerate([*lines, ""], 1):
-        line = line.strip()
-        if not line:
-            if rows:
-                yield first, comments, rows
-                first, comments, rows = 0, {}, []
-            elif "text" in comments:
-                raise _fault(path, first, "this sentence has no words. Add them, or remove it.")
-            else:
-                first = 0
+def check_unquoted(word: str, where: str) -> None:
+    """Refuse a word that a spreadsheet has quoted: formats of one word a line have no quoting."""
+    if word[0] == '"' and QUOTED.fullmatch(word) and {*word[1:-1]} & {*'",;'}:
+        raise UserError(
+            f"{where}: {word} is quoted as by a spreadsheet, but this format has no quoting. "
+            "Remove the added quotation marks, or save the file from a text editor."
+        )
+
+
+def _parse(line: str, where: str) -> Token:
+    fields = line.split("\t")
+    if len(fields) != len(COLUMNS):
+        raise UserError(f"{where}: a row has 10 fields between tabs, but this has {len(fields)}.")
+    if "" in fields:
+        raise UserError(f"{where}: {COLUMNS[fields.index('')].upper()} is empty. Write _ for none.")
+    try:
+        row = parse_line(line, COLUMNS, _PARSERS)
+    except ParseException as error:
+        raise UserError(f"{where}: this is no CoNLL-U row. {error}") from None
+    if "" in (row["feats"] or {}).values():
+        raise UserError(f"{where}: FEATS is {fields[5]!r}. Write _ or, say, Case=Nom|Number=Sing.")
+    return row
+
+
+def _tokens(rows: dict[str, Token]) -> dict[str, list[Token]]:
+    """The words of each token as it is written, by the place of the token's row."""
+    tokens: dict[str, list[Token]] = {}
+    due, last = 1, 0  # The next word's ID, and the last ID of the current token.
+    for where, row in rows.items():
+        first, link, end = row["id"] if isinstance(row["id"], tuple) else (row["id"], "", due)
+        if link == ".":  # An empty node.
             continue
-        first = first or number
-        if line[0] == "#":
-            key, equals, value = line[1:].partition("=")
-            if equals:
-                comments[key.strip()] = clean(value)
-            continue
-        fields = line.split("\t")
-        if " " in line or not line.isascii():
-            fields = [clean(field) for field in fields]
-        if len(fields) != len(COLUMNS):
-            message = f"a CoNLL-U row has 10 fields, but this one has {len(fields)}."
-            raise _fault(path, number, f"{message} Separate the fields by tabs.")
-        if "" in fields:
-            column = COLUMNS[fields.index("")].upper()
-            raise _fault(path, number, f"{column} is empty. Write _ for a missing value.")
-        if "text" not in comments:  # Else that line vouches for the word.
-            check_unquoted(fields[1], path, number)
-        rows.append((number, fields))
-
-
-def _tokens(path: Path, rows: list[_Row]) -> list[_Token]:
-    tokens: list[_Token] = []
-    expected, range_end = 1, 0
-    for row in rows:
-        line, name = row[0], row[1][0]
-        if name == str(expected):
-            if expected <= range_end:
-                tokens[-1][1].append(row)
-            else:
-                tokens.append((row, [row]))
-            expected += 1
-        elif expected > range_end and (last := _range_end(name, expected)):
-            range_end = last
-            tokens.append((row, []))
-        elif not _EMPTY_NODE.fullmatch(name):
+        if first != due or (link and due <= last):
             fix = "Number the words from 1, and put a blank line between sentences."
-            raise _fault(path, line, f"the ID is {name!r} where word {expected} is due. {fix}")
-    if not tokens:
-        raise _fault(path, rows[0][0], "this sentence has no words. Add them, or remove it.")
-    if expected <= range_end:
-        line, fields = tokens[-1][0]
-        raise _fault(path, line, f"the range {fields[0]} lacks word {expected}. Add its row.")
+            raise UserError(f"{where}: the ID is {first} where word {due} is due. {fix}")
+        if due > last:
+            token, last = where, end
+            tokens[token] = []
+        if not link:
+            tokens[token].append(row)
+            due += 1
+    if due <= last:
+        raise UserError(f"{token}: this range lacks word {due}. Add its row.")
     return tokens
 
 
-def _range_end(name: str, first: int) -> int:
-    """The last word of a range such as 3-4, or 0 if `name` is no range from `first`."""
-    span = _RANGE.fullmatch(name)
-    return int(span[2]) if span and first == int(span[1]) < int(span[2]) else 0
-
-
-def _spell(tokens: list[_Token]) -> str:
+def _spell(tokens: list[Token]) -> str:
     """The sentence as its tokens and their SpaceAfter give it."""
     text, gap = "", ""
-    for (_, fields), _ in tokens:
+    for token in tokens:
         # A token that starts with an accent must not merge with the one before it.
-        merges = not unicodedata.is_normalized("NFC", text[-1:] + fields[1][0])
-        text += (" " if merges else gap) + fields[1]
-        gap = "" if "SpaceAfter=No" in fields[9].split("|") else " "
+        merges = not unicodedata.is_normalized("NFC", text[-1:] + token["form"][0])
+        text += (" " if merges else gap) + token["form"]
+        gap = "" if "SpaceAfter=No" in token["misc"].split("|") else " "
     return text
 
 
-def _tree(path: Path, first: int, comments: dict[str, str], rows: list[_Row]) -> Tree:
-    tokens = _tokens(path, rows)
-    text = comments.get("text") or _spell(tokens)
-    heads = {"_": 0} | {str(n): n for n in range(int(tokens[-1][1][-1][1][0]) + 1)}
+def _tree(path: Path, block: dict[int, str]) -> Tree | None:
+    """The sentence in a run of lines, or None if they are comments on the file."""
+    first = min(block)
+    comments = dict(parse_pair_value(line[1:]) for line in block.values() if line[0] == "#")
+    lines = {f"{path}, line {n}": line for n, line in block.items() if line[0] != "#"}
+    rows = {where: _parse(line, where) for where, line in lines.items()}
+    if not (tokens := _tokens(rows)):
+        if rows or "text" in comments:
+            raise UserError(f"{path}, line {first}: this sentence has no words. Add or remove it.")
+        return None
+    count = sum(map(len, tokens.values()))
+    for where, row in rows.items():
+        if not 0 <= (row["head"] or 0) <= count:
+            raise UserError(f"{where}: HEAD is {row['head']}. Give 0, _ or the ID of a word here.")
+        if "text" not in comments:  # Else that line vouches for the word.
+            check_unquoted(row["form"], where)
+    text = clean(comments.get("text") or "") or _spell([rows[where] for where in tokens])
     fix = "Make the words and the `# text` line agree, or remove that line."
-    words: list[Word] = []
-    end = 0
-    for (line, token), parts in tokens:
-        start = end + (text[end : end + 1] == " ")
-        if not text.startswith(token[1], start):
+    words, end = [], 0
+    for where, parts in tokens.items():
+        form, start = clean(rows[where]["form"]), end + (text[end : end + 1] == " ")
+        if not text.startswith(form, start):
             found = text[start : start + 20]
-            raise _fault(path, line, f"the word is {token[1]!r} but the text has {found!r}. {fix}")
-        end = start + len(token[1])
-        fused = len(parts) > 1 and "".join(fields[1] for _, fields in parts) != token[1]
-        for line, (_, form, lemma, upos, xpos, feats, head, deprel, deps, misc) in parts:
-            if head not in heads:
-                message = f"HEAD is {head!r}. Give 0, _ or the ID of a word of this sentence."
-                raise _fault(path, line, message)
-            if (features := _features(feats)) is None:
-                message = f"FEATS is {feats!r}. Write _ or a list such as Case=Nom|Number=Sing."
-                raise _fault(path, line, message)
-            stop = end if fused else start + len(form)
-            tags = (form, lemma, upos, xpos, dict(features), heads[head], deprel)
-            words.append(Word(len(words) + 1, *tags, start, stop, fused, deps, misc))
+            raise UserError(f"{where}: the word is {form!r} but the text has {found!r}. {fix}")
+        end = start + len(form)
+        fused = len(parts) > 1 and "".join(part["form"] for part in parts) != form
+        for part in parts:
+            stop = end if fused or part is parts[-1] else start + len(part["form"])
+            part.update(feats=part["feats"] or {}, head=part["head"] or 0)
+            words.append(Word(**part, start=start, end=stop, fused=fused))
             start = start if fused else stop
     if end < len(text):
-        raise _fault(path, rows[-1][0], f"the words end before {text[end:].strip()!r}. {fix}")
+        raise UserError(f"{where}: the words end before {text[end:].strip()!r}. {fix}")
     return Tree(comments.get("sent_id") or f"{path.name}:{first}", first, text, tuple(words))
-
-
-@cache
-def _features(feats: str) -> dict[str, str] | None:
-    if feats == "_":
-        return {}
-    items = [item.partition("=") for item in feats.split("|")]
-    features = {name: value for name, _, value in items if name and value}
-    return features if len(features) == len(items) else None
