@@ -6,8 +6,7 @@ from pathlib import Path
 ROOT = Path(str(workflow.current_basedir)).absolute()
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from probegrid.workflow import stages
-from probegrid.workflow.pipeline import COMMAND, Pipeline
+from probegrid.workflow.pipeline import Pipeline, caption, command
 
 pipeline = Pipeline(workflow, config, ROOT, ancient)
 
@@ -18,7 +17,7 @@ wildcard_constraints:
     method=r"\w+",
     region=r"[^/]+",
     layer=r"\d+",
-    key=r"\w+",
+    answer_set=r"\w+",
 
 
 rule all:
@@ -27,24 +26,27 @@ rule all:
         pipeline.everything,
 
 
+# Each rule runs a stage: the class that it names, in scripts/probegrid/stages/. Its inputs are the
+# files in the named fields of that class, and a spec that holds all its fields.
 include: "rules/stimuli.smk"
 include: "rules/models.smk"
 include: "rules/activations.smk"
 include: "rules/probes.smk"
 include: "rules/interventions.smk"
 include: "rules/tables.smk"
+include: "rules/verdicts.smk"
 include: "rules/figures.smk"
 include: "rules/report.smk"
 include: "rules/targets.smk"
 
 
 onstart:
-    pipeline.tidy()
+    pipeline.start()
 
 
 onsuccess:
-    pipeline.say_where()
+    pipeline.succeed()
 
 
 onerror:
-    pipeline.say_why()
+    pipeline.fail()

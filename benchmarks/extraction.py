@@ -74,7 +74,7 @@ def main() -> None:
     test = arguments.pairs // 5
     workspace = Workspace(arguments.model, template_study("extraction", 4 * test, test))
     card = workspace.run.card
-    files = workspace.build(workspace.run.engine) | workspace.build(workspace.run.tokens)
+    files = workspace.engine_and_tokens()
     layout = Layout.load(files["layout"])
     count = len(layout.bounds) - 1
     transformers.logging.set_verbosity_error()

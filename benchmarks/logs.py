@@ -7,9 +7,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Usage:
-    """`mathematics_s` is a part of `work_s`. The rest of that is loading, reading and writing."""
+    """`mathematics_s` is a part of `work_s`. The rest is imports, loading and writing."""
 
-    imports_s: float
     work_s: float
     mathematics_s: float
     threads: int

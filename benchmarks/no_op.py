@@ -1,26 +1,24 @@
 """How long Snakemake takes to find that there is nothing to do, for six models and ten times that.
 
-No model is run: the outputs are empty files, with the records that Snakemake would have kept.
+No model is run: the outputs are empty files, with the records that their jobs would have kept.
 """
 
 import contextlib
-import json
 import resource
 import subprocess
 import sys
 import tempfile
 import time
-from base64 import urlsafe_b64encode
 from pathlib import Path
 from typing import Any
 
 import yaml
-from snakemake.persistence import RECORD_FORMAT_VERSION  # type: ignore[import-untyped]
 
 from benchmarks.reporting import ROOT, at_most, print_table, print_targets, save
+from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
-from probegrid.config.loading import complete_config
-from probegrid.workflow.planning import make_plan
+from probegrid.workflow.plan import Plan
+from probegrid.workflow.records import write_records
 
 REPEATS = 3
 TARGET_SECONDS = 10
@@ -43,19 +41,13 @@ def main() -> None:
 
 def fake_results(config: dict[str, Any]) -> dict[str, float]:
     Path("config.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
-    plan, results = make_plan(complete_config(config, "The benchmark"))
-    jobs = [job for stage in plan.jobs.values() for job in stage.values()]
-    for name in ("metadata", "incomplete"):
-        Path(".snakemake", name).mkdir()
-    for job in jobs:
-        record = {"params": [repr(job.spec)], "record_format_version": RECORD_FORMAT_VERSION}
-        for path in job.files:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
-            Path(path).touch()
-            name = urlsafe_b64encode(path.encode()).decode()
-            Path(".snakemake/metadata", name).write_text(json.dumps(record))
-    cells = sum(len(own.run.regions) * len(own.run.layers) for own in results)
-    return {"cells": cells, "jobs": len(jobs)}
+    plan = Plan(complete_config(config, "The benchmark"))
+    for job in plan.jobs.values():
+        write_records(job)
+    for path in plan.files:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    return {"cells": sum(len(run.cells) for run in plan.runs), "jobs": len(plan.jobs)}
 
 
 def timed_run() -> tuple[float, float]:

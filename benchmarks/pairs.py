@@ -5,17 +5,17 @@ from collections.abc import Sequence
 
 from benchmarks.contestants.contest import Contest
 from benchmarks.workspace import Workspace, template_study
+from probegrid.stages.interventions import SpellAnswers
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.trials import Trial, load_trials
-from probegrid.workflow import stages
 
 
 def make_contest(source: str, pairs: int, layers: Sequence[int] | None) -> Contest:
     """Pairs of the commonest arrangement of tokens, so that no peer pays for padding."""
     workspace = Workspace(source, template_study("sweep", 16, max(256, 4 * pairs)))
     run = workspace.run
-    files = workspace.build(run.engine) | workspace.build(run.tokens)
-    files |= workspace.build(workspace.job(stages.ANSWERS, "study"))
+    files = workspace.engine_and_tokens()
+    files |= workspace.build(SpellAnswers.plan(run, "study"))
     alike: dict[str, list[Trial]] = defaultdict(list)
     for trial in load_trials(files["trials"])["test"]:
         own, twin = (

@@ -4,14 +4,12 @@ Each gets one thread and the same examples, shuffles and cuts. Reading the cell 
 """
 
 import argparse
-import json
 import time
 import warnings
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -20,11 +18,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.reporting import at_least, at_most, print_table, print_targets, save
 from probegrid.activations.cache import open_cache
-from probegrid.jobs.cells import Cell, read_cell
-from probegrid.jobs.job import Job
+from probegrid.config.schema import Study
 from probegrid.probes import linear
+from probegrid.probes.cell import Cell, read_cell
 from probegrid.probes.metrics import cuts, judge, online_code, shuffles
 from probegrid.probes.probe import Examples
+from probegrid.report.origins import Provenance
+from probegrid.tokens.items import Items
 
 Metrics = tuple[float, float, float]
 _CONVERGED, _DEFAULT = "scikit-learn, converged", "scikit-learn, defaults"
@@ -43,7 +43,7 @@ def plain(cell: Cell, orders: list[np.ndarray], dtype: type, **solver: float) ->
         seen, p = np.unique(train.labels), np.zeros((len(states), task.labels))
         p[:, seen] = 1
         if len(seen) > 1:
-            model = LogisticRegression(C=task.options["C"] * repeats, **solver)
+            model = LogisticRegression(C=task.options.C * repeats, **solver)
             model.fit(train.states.astype(dtype, copy=False), train.labels)
             p[:, seen] = model.predict_proba(states.astype(np.float64))
         return p
@@ -78,12 +78,12 @@ def main() -> None:
     provenance = min(arguments.results.glob("*/*/provenance.json"), default=None)
     if provenance is None:
         parser.error(f"{arguments.results} holds no finished run.")
-    run, study = provenance.parent, json.loads(provenance.read_text(encoding="utf-8"))["study"]
+    run, study = provenance.parent, Provenance.model_validate_json(provenance.read_bytes()).study
     warnings.simplefilter("ignore", ConvergenceWarning)
     figures: dict[str, dict[str, list[float]]] = {}
     for name in arguments.cells or _three_cells(run):
         cell, figures[name] = _read(run, study, *name.rsplit(":", 1)), {}
-        count = arguments.shuffles or study["codelength"]["shuffles"]
+        count = arguments.shuffles or study.codelength.shuffles
         orders = shuffles(cell.task, cell.fewest, count)
         for contestant, measure in _CONTESTANTS.items():
             with threadpool_limits(1):
@@ -106,13 +106,10 @@ def _three_cells(run: Path) -> list[str]:
     ]
 
 
-def _read(run: Path, study: dict[str, Any], region: str, layer: str) -> Cell:
-    settings = study | {"region": region, "layer": int(layer), "options": study["linear"]}
-    inputs = {
-        "items": [run / "tokens/items.json"],
-        "cache": [run / f"activations/layer_{layer}.h5"],
-    }
-    return read_cell(Job("", settings | {"cache_key": None}, inputs, {}, Path()))
+def _read(run: Path, study: Study, region: str, layer: str) -> Cell:
+    items = Items.load(run / "tokens/items.json")
+    with open_cache(run / f"activations/layer_{layer}.h5") as cache:
+        return read_cell(cache, items, region, study.linear, study.seed, study.shuffle_labels)
 
 
 def _report(title: str, figures: dict[str, dict[str, list[float]]]) -> None:

@@ -1,8 +1,9 @@
 """Time and peak memory of real jobs: extraction and a sweep at n and 10n, and a large MLP cell."""
 
 import argparse
+import contextlib
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from benchmarks.logs import Usage
 from benchmarks.reporting import Row, at_most, print_table, print_targets, save
 from benchmarks.workspace import FOLDER, Workspace, execute, template_study
 from probegrid.activations.cache import writing_caches
-from probegrid.config.registry import PROBES
+from probegrid.config.schema import Mlp
+from probegrid.stages.activations import Extract
+from probegrid.stages.interventions import Sweep
+from probegrid.stages.probes import FitProbe
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder
-from probegrid.workflow import stages
-from probegrid.workflow.plan import Plan
+from probegrid.workflow.records import write_records
 
 _MODEL, _LAYER, _WIDTH = "distilbert/distilbert-base-cased", 3, 768
 _LABELS, _EPOCHS = 6, 2
@@ -22,10 +25,10 @@ _LABELS, _EPOCHS = 6, 2
 
 def pair_jobs(size: str, pairs: int) -> Iterator[tuple[str, Usage]]:
     workspace = Workspace(_MODEL, template_study(f"scaling-{size}", 4 * pairs, pairs))
-    yield f"extract at {size}", workspace.measure(workspace.run.extraction)
-    sweep = workspace.job(stages.SWEEP, "interchange", _LAYER)
+    yield f"extract at {size}", workspace.measure(Extract.plan(workspace.run))
+    sweep = Sweep.plan(workspace.run, "interchange", _LAYER)
     yield f"sweep at {size}", workspace.measure(sweep)
-    workspace.discard(workspace.run.extraction)
+    workspace.discard(Extract.plan(workspace.run))
 
 
 def mlp_cell(sentences: int) -> Usage:
@@ -37,29 +40,24 @@ def mlp_cell(sentences: int) -> Usage:
         split = {0: "test", 1: "dev"}.get(index % 12, "train")
         item = items.add(str(index), f"Sentence {index}" + " and so on" * 8, label, split, {})
         builder.keep([index], "sentence", [0], item)
-    options = Workspace(_MODEL, template_study("mlp", 16, 16)).run.study["mlp"]
-    cache, listed = FOLDER / "synthetic.h5", FOLDER / "synthetic.json"
+    # They take the place of a small study's items and first cache.
+    run = Workspace(_MODEL, template_study("mlp", 16, 16)).run
+    cell = FitProbe.plan(run, "mlp", "SUBJ", 0)
+    cell = replace(cell, region="sentence", options=Mlp(epochs=_EPOCHS))
+    cache, listed = FOLDER / cell.cache.path, FOLDER / cell.items.path
+    for file in (cell.cache, cell.items):
+        (FOLDER / file.path).parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.chdir(FOLDER):
+            write_records(file.maker)
     items.save(listed)
     means = rng.standard_normal((_LABELS, _WIDTH), np.float32) / 10
-    origin = {"key": "synthetic"}
+    origin = {"key": cell.cache.key}
     with writing_caches([cache], builder.finish(), items, _WIDTH, "float32", origin) as (states,):
         # In parts, since on Linux a child's peak memory starts from its parent's.
         for start in range(0, sentences, 4096):
             signal = means[labels[start : start + 4096]]
             states[start : start + 4096] = signal + rng.standard_normal(signal.shape, np.float32)
-    settings = {
-        "code": PROBES["mlp"],
-        "method": "mlp",
-        "options": options | {"epochs": _EPOCHS},
-        "region": "sentence",
-        "layer": 0,
-        "cache_key": origin["key"],
-        "seed": 0,
-        "shuffle_labels": False,
-    }
-    inputs = {"cache": str(cache), "items": str(listed)}
-    cell = ("synthetic", "none", "mlp", "sentence", 0)
-    usage = execute(Plan().add(stages.FIT_PROBE, cell, settings, inputs))
+    usage = execute(cell)
     cache.unlink()
     return usage
 
@@ -92,8 +90,8 @@ def main() -> None:
         targets.append(at_most(f"{name}: peak memory", jobs[name].peak_mib / 1024, 3, " GiB"))
     print_table(
         f"{_MODEL}: n is {arguments.pairs} test pairs, swept at layer {_LAYER}",
-        ("Job", "Imports, s", "After imports, s", "Of that mathematics, s", "Peak MiB"),
-        [(job, u.imports_s, u.work_s, u.mathematics_s, u.peak_mib) for job, u in jobs.items()],
+        ("Job", "After imports, s", "Of that mathematics, s", "Peak MiB"),
+        [(job, u.work_s, u.mathematics_s, u.peak_mib) for job, u in jobs.items()],
     )
     print_targets(targets)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.logs import Usage, read_usage
 from benchmarks.reporting import Row, at_most, print_table, print_targets, save
 
-_COLUMNS = ("Stage", "Jobs", "Imports", "Mathematics", "Other work", "Share, %", "Peak MiB")
+_COLUMNS = ("Stage", "Jobs", "Mathematics", "Other work", "Share, %", "Peak MiB")
 
 
 def main() -> None:
@@ -41,8 +41,8 @@ def main() -> None:
         )
         for stage, own in sorted(times.items(), key=lambda item: -sum(item[1]))
     ]
-    rows.append(("interpreter start, Snakemake, idle", "", "", "", rest, 100 * rest / total, ""))
-    outside = 100 * (1 - sum(mathematics for _, mathematics, _ in times.values()) / total)
+    rows.append(("interpreter start, Snakemake, idle", "", "", rest, 100 * rest / total, ""))
+    outside = 100 * (1 - sum(mathematics for mathematics, _ in times.values()) / total)
     save("stages", {"columns": _COLUMNS, "rows": rows, "wall": arguments.wall, "outside": outside})
     print_table(
         f"Core-seconds of {arguments.wall:.0f} s on {arguments.cores} cores", _COLUMNS, rows
@@ -50,9 +50,8 @@ def main() -> None:
     print_targets([at_most("share outside the mathematics", outside, 20, "%")])
 
 
-def _core_seconds(jobs: list[Usage]) -> tuple[float, float, float]:
+def _core_seconds(jobs: list[Usage]) -> tuple[float, float]:
     return (
-        sum(job.imports_s * job.threads for job in jobs),
         sum(job.mathematics_s * job.threads for job in jobs),
         sum((job.work_s - job.mathematics_s) * job.threads for job in jobs),
     )

@@ -9,7 +9,7 @@ from functools import partial
 
 from benchmarks.reporting import print_table, save
 from benchmarks.workspace import Workspace, execute, template_study
-from probegrid.workflow import stages
+from probegrid.stages.interventions import Sweep
 
 _MODEL, _LAYER = "distilbert/distilbert-base-cased", 2
 
@@ -22,9 +22,9 @@ def main() -> None:
     arguments = parser.parse_args()
     cores = arguments.cores
     workspace = Workspace(_MODEL, template_study("threads", 16, arguments.pairs))
-    sweep = workspace.job(stages.SWEEP, "interchange", _LAYER)
+    sweep = Sweep.plan(workspace.run, "interchange", _LAYER)
     workspace.build_inputs(sweep)
-    jobs = [replace(sweep, outputs={"outcomes": [f"threads/{i}.npz"]}) for i in range(cores)]
+    jobs = [replace(sweep, method=f"copy{i}") for i in range(cores)]
     seconds: dict[int, list[float]] = {n: [] for n in range(1, cores + 1) if cores % n == 0}
     for _ in range(arguments.rounds):
         for threads, own in seconds.items():

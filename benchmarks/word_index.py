@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from benchmarks.reporting import Row, print_table
-from probegrid.config.validation import schema, with_defaults
+from probegrid.config.schema import Mlp
 from probegrid.engines.choice import check_engines
 from probegrid.engines.families import bert
 from probegrid.models.pretrained import load_model, read_tokenizer
@@ -64,8 +64,7 @@ def main() -> None:
 
 def _accuracies(examples: Examples, items: Items) -> list[float]:
     train, dev, test = (examples[items.in_split(split)[examples.item]] for split in SPLITS)
-    options = with_defaults({}, schema()["$defs"]["study"]["properties"]["mlp"])
-    right, _ = mlp.fit(Task(train, dev, 2, options, 0)).judge(test.states, test.labels)
+    right, _ = mlp.fit(Task(train, dev, 2, Mlp(), 0)).judge(test.states, test.labels)
     return [float(right[mask[test.item]].mean()) for mask in items.subsets().values()]
 
 

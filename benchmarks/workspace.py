@@ -4,18 +4,27 @@ import contextlib
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from benchmarks.logs import Usage, read_usage
 from benchmarks.reporting import ROOT, SAVED
-from probegrid.config.loading import complete_config
-from probegrid.workflow.plan import Planned
-from probegrid.workflow.planning import make_plan
-from probegrid.workflow.stages import Stage
+from probegrid.config.defaults import complete_config
+from probegrid.stages.activations import Tokenise
+from probegrid.stages.models import CheckEngine
+from probegrid.workflow.job import spec_path, write_spec
+from probegrid.workflow.plan import Plan
+from probegrid.workflow.records import is_current
+from probegrid.workflow.stage import Stage
 
 FOLDER = SAVED / "workspace"
+_CHANGING_FOLDER = threading.Lock()
+# The slow imports come first, so that the job's own time is without them.
+_MAIN = "import {}; from probegrid.workflow.job import main; main()"
+_MODEL_IMPORTS = "probegrid.engines.choice, probegrid.interventions.sweep"
+_PROBE_IMPORTS = "probegrid.probes.cell, probegrid.probes.mlp"
 
 
 def template_study(name: str, train: int, test: int) -> dict[str, Any]:
@@ -29,53 +38,48 @@ class Workspace:
     def __init__(self, model: str, study: Mapping[str, Any]) -> None:
         FOLDER.mkdir(parents=True, exist_ok=True)
         with contextlib.chdir(FOLDER):
-            config = complete_config({"models": [model], "studies": [study]}, "The benchmark")
-            self._plan, (results,) = make_plan(config)
-        self.run = results.run
-        jobs = [job for stage in self._plan.jobs.values() for job in stage.values()]
-        self._makers = {path: job for job in jobs for path in job.files}
+            given = {"models": [model], "studies": [study], "device": "cpu"}
+            (self.run,) = Plan(complete_config(given, "The benchmark")).runs
 
-    def job(self, stage: Stage, *wildcards: object) -> Planned:
-        """`wildcards` are those after the study and the model."""
-        return self._plan.jobs[stage][(*self.run.names, *map(str, wildcards))]
-
-    def build(self, job: Planned) -> dict[str, Path]:
-        """The job's first output of each role. It runs unless it last ran under the same key."""
-        if not (_stamp(job).exists() and _stamp(job).read_text() == job.key):
+    def build(self, job: Stage) -> dict[str, Path]:
+        """The job's outputs by role. It runs unless they are up to date."""
+        with contextlib.chdir(FOLDER):
+            done = all(file.path.exists() and is_current(file) for file in job.outputs)
+        if not done:
             self.measure(job)
-        return {role: FOLDER / paths[0] for role, paths in job.outputs.items()}
+        return {role: FOLDER / f.path for role, f in zip(job.patterns, job.outputs, strict=False)}
 
-    def measure(self, job: Planned) -> Usage:
+    def engine_and_tokens(self) -> dict[str, Path]:
+        """The files from which a contestant starts."""
+        files = self.build(CheckEngine.plan(self.run)) | self.build(Tokenise.plan(self.run))
+        return files | {"engine": files["choice"]}
+
+    def measure(self, job: Stage) -> Usage:
         """Runs the job in a process of its own, as its rule does."""
         self.build_inputs(job)
         return execute(job)
 
-    def build_inputs(self, job: Planned) -> None:
-        for path in job.inputs:
-            if path in self._makers:
-                self.build(self._makers[path])
+    def build_inputs(self, job: Stage) -> None:
+        for files in job.inputs.values():
+            for file in files:
+                self.build(file.maker)
 
-    def discard(self, job: Planned) -> None:
-        _stamp(job).unlink(missing_ok=True)
-        for path in job.files:
-            (FOLDER / path).unlink(missing_ok=True)
+    def discard(self, job: Stage) -> None:
+        for file in job.outputs:
+            (FOLDER / file.path).unlink(missing_ok=True)
 
 
-def execute(job: Planned, threads: int | None = None) -> Usage:
+def execute(job: Stage, threads: int | None = None) -> Usage:
     """Runs a job whose inputs are in place, by default on every core."""
-    outputs, log = job.files, _stamp(job).with_suffix(".log")
-    for path in outputs:
-        (FOLDER / path).parent.mkdir(parents=True, exist_ok=True)
-    files = ["--log", str(log), "--inputs", *job.inputs, "--outputs", *outputs]
-    command = [sys.executable, str(ROOT / "scripts/run_job.py"), job.spec, *files]
-    environment = os.environ | {"PROBEGRID_DEVICE": "cpu"}
+    spec = FOLDER / spec_path(job)
+    with _CHANGING_FOLDER, contextlib.chdir(FOLDER):
+        write_spec(job)
+    log, name = spec.with_suffix(".log"), f"{job.__module__}:{type(job).__name__}"
+    main = _MAIN.format(_MODEL_IMPORTS if job.needs.runs_model else _PROBE_IMPORTS)
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts")}
     if threads:
         environment["OMP_NUM_THREADS"] = str(threads)
+    command = [sys.executable, "-c", main, name, str(spec), str(log)]
     if subprocess.run(command, cwd=FOLDER, env=environment).returncode:
         raise SystemExit(f"A job failed. See {log}.")
-    _stamp(job).write_text(job.key)
     return read_usage(log)
-
-
-def _stamp(job: Planned) -> Path:
-    return FOLDER / f"{job.files[0]}.key"

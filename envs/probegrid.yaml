@@ -12,7 +12,6 @@ dependencies:
       - h5py==3.16.0
       - huggingface-hub==2.8.0
       - jinja2==3.1.6
-      - jsonschema==4.26.0
       - lemminflect==0.2.3
       - matplotlib==3.11.2
       - numpy==2.4.6
@@ -21,7 +20,7 @@ dependencies:
       - pillow==13.0.0
       - pooch==1.9.0
       - pydantic==2.14.4
-      - psutil==7.2.2
+      - pydantic==2.14.4
       - pyyaml==6.0.5
       - safer==6.1.0
       - safetensors==0.8.0

@@ -1,47 +1,51 @@
+from probegrid.stages.activations import Extract, Tokenise
+
+
 rule tokenise:
     """The stimuli in one model's tokens, less those that cannot be aligned."""
     input:
-        pipeline.inputs(stages.TOKENISE),
+        **pipeline.reads(Tokenise, "stimuli", "tokenizer"),
     output:
-        stages.TOKENISE.files,
+        "results/{study}/{model}/tokens/items.json",
+        "results/{study}/{model}/tokens/layout.npz",
+        "results/{study}/{model}/tokens/trials.json",
+        "results/{study}/{model}/dropped.tsv",
     log:
-        stages.TOKENISE.log,
+        "results/_logs/{study}/{model}/tokenise.log",
     group:
-        pipeline.group(stages.TOKENISE)
+        pipeline.group(Tokenise)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.TOKENISE)
+    threads: pipeline.threads(Tokenise)
     resources:
-        **pipeline.resources(stages.TOKENISE),
-    params:
-        spec=pipeline.spec(stages.TOKENISE),
+        **pipeline.resources(Tokenise),
     shell:
-        COMMAND
+        command(Tokenise)
 
 
 # Outputs cannot depend on wildcards, so there is a rule for each depth of model.
-for blocks, (models, caches) in pipeline.extractions.items():
+for blocks, models in pipeline.depths().items():
 
     rule:
         """Every layer's cache, from one pass through the model."""
         name:
             f"extract_{blocks}_blocks"
         input:
-            pipeline.inputs(stages.EXTRACT),
+            **pipeline.reads(Extract, "stimuli", "items", "layout", "engine"),
         output:
-            caches,
+            expand(
+                "results/{{study}}/{{model}}/activations/layer_{layer}.h5", layer=range(blocks + 1)
+            ),
         log:
-            stages.EXTRACT.log,
+            "results/_logs/{study}/{model}/extract.log",
         wildcard_constraints:
             model=models,
         group:
-            pipeline.group(stages.EXTRACT)
+            pipeline.group(Extract)
         conda:
             pipeline.conda
-        threads: pipeline.threads(stages.EXTRACT)
+        threads: pipeline.threads(Extract)
         resources:
-            **pipeline.resources(stages.EXTRACT),
-        params:
-            spec=pipeline.spec(stages.EXTRACT),
+            **pipeline.resources(Extract),
         shell:
-            COMMAND
+            command(Extract)

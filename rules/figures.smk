@@ -1,24 +1,65 @@
-from probegrid.workflow import captions
+from probegrid.stages.figures import Figure, ModelsFigure, VerdictFigure
 
 
 rule figure:
-    """One figure, as PNG and PDF."""
+    """One figure of the scores, as PNG and PDF."""
     input:
-        pipeline.inputs(stages.FIGURE),
+        **pipeline.reads(Figure, "scores", "untrained", "points", "items"),
     output:
-        captions.marked(report, stages.FIGURE),
+        report("results/{study}/{model}/figures/{figure}.png", **caption(Figure)),
+        "results/{study}/{model}/figures/{figure}.pdf",
     log:
-        stages.FIGURE.log,
+        "results/_logs/{study}/{model}/{figure}/figure.log",
     wildcard_constraints:
-        figure=stages.OTHER_FIGURES,
+        figure=r"(?!(?:verdicts|probe_vs_effect|methods)\b)\w+",
     group:
-        pipeline.group(stages.FIGURE)
+        pipeline.group(Figure)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.FIGURE)
+    threads: pipeline.threads(Figure)
     resources:
-        **pipeline.resources(stages.FIGURE),
-    params:
-        spec=pipeline.spec(stages.FIGURE),
+        **pipeline.resources(Figure),
     shell:
-        COMMAND
+        command(Figure)
+
+
+rule verdict_figure:
+    """One figure of the verdicts. It lies beside the others, so its name tells the rules apart."""
+    input:
+        **pipeline.reads(VerdictFigure, "verdicts", "scores", "predictiveness"),
+    output:
+        report("results/{study}/{model}/figures/{figure}.png", **caption(VerdictFigure)),
+        "results/{study}/{model}/figures/{figure}.pdf",
+    log:
+        "results/_logs/{study}/{model}/{figure}/verdict_figure.log",
+    wildcard_constraints:
+        figure="verdicts|probe_vs_effect|methods",
+    group:
+        pipeline.group(VerdictFigure)
+    conda:
+        pipeline.conda
+    threads: pipeline.threads(VerdictFigure)
+    resources:
+        **pipeline.resources(VerdictFigure),
+    shell:
+        command(VerdictFigure)
+
+
+rule models_figure:
+    """A study's models side by side, on relative depth."""
+    input:
+        **pipeline.reads(ModelsFigure, "scores"),
+    output:
+        report("results/{study}/figures/models.png", **caption(ModelsFigure)),
+        "results/{study}/figures/models.pdf",
+    log:
+        "results/_logs/{study}/models_figure.log",
+    group:
+        pipeline.group(ModelsFigure)
+    conda:
+        pipeline.conda
+    threads: pipeline.threads(ModelsFigure)
+    resources:
+        **pipeline.resources(ModelsFigure),
+    shell:
+        command(ModelsFigure)

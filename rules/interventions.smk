@@ -1,85 +1,82 @@
+from probegrid.stages.interventions import Baseline, ScoreSweeps, SpellAnswers, Sweep
+
+
 rule answers:
     """The right and wrong answers in one model's tokens."""
     input:
-        pipeline.inputs(stages.ANSWERS),
+        **pipeline.reads(SpellAnswers, "items", "trials", "tokenizer"),
     output:
-        stages.ANSWERS.files,
+        "results/{study}/{model}/tokens/answers.{answer_set}.json",
     log:
-        stages.ANSWERS.log,
+        "results/_logs/{study}/{model}/{answer_set}/answers.log",
     priority: 3
     group:
-        pipeline.group(stages.ANSWERS)
+        pipeline.group(SpellAnswers)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.ANSWERS)
+    threads: pipeline.threads(SpellAnswers)
     resources:
-        **pipeline.resources(stages.ANSWERS),
-    params:
-        spec=pipeline.spec(stages.ANSWERS),
+        **pipeline.resources(SpellAnswers),
     shell:
-        COMMAND
+        command(SpellAnswers)
 
 
 rule baseline:
     """Each test item's outcome under the untouched model."""
     input:
-        pipeline.inputs(stages.BASELINE),
+        **pipeline.reads(Baseline, "cache", "layout", "trials", "answers", "engine"),
     output:
-        stages.BASELINE.files,
+        "results/{study}/{model}/sweeps/untouched.{answer_set}.npz",
     log:
-        stages.BASELINE.log,
+        "results/_logs/{study}/{model}/{answer_set}/baseline.log",
     priority: 3
     group:
-        pipeline.group(stages.BASELINE)
+        pipeline.group(Baseline)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.BASELINE)
+    threads: pipeline.threads(Baseline, side_by_side=True)
     resources:
-        **pipeline.resources(stages.BASELINE),
-    params:
-        spec=pipeline.spec(stages.BASELINE),
+        **pipeline.resources(Baseline),
     shell:
-        COMMAND
+        command(Baseline)
 
 
 rule sweep:
     """Each test item's outcome under one intervention at one layer."""
     input:
-        pipeline.inputs(stages.SWEEP),
+        **pipeline.reads(
+            Sweep, "cache", "layout", "trials", "answers", "engine", "items", "baseline", "probes"
+        ),
     output:
-        stages.SWEEP.files,
+        "results/{study}/{model}/sweeps/{method}/{layer}.npz",
     log:
-        stages.SWEEP.log,
+        "results/_logs/{study}/{model}/{method}/{layer}/sweep.log",
     priority: 1
     group:
-        pipeline.group(stages.SWEEP)
+        pipeline.group(Sweep)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.SWEEP)
+    threads: pipeline.threads(Sweep, side_by_side=True)
     resources:
-        **pipeline.resources(stages.SWEEP),
-    params:
-        spec=pipeline.spec(stages.SWEEP),
+        **pipeline.resources(Sweep),
     shell:
-        COMMAND
+        command(Sweep)
 
 
 rule score:
     """One intervention's scores, with their intervals."""
     input:
-        pipeline.inputs(stages.SCORE),
+        **pipeline.reads(ScoreSweeps, "items", "outcomes"),
     output:
-        stages.SCORE.files,
+        "results/{study}/{model}/sweeps/{method}.tsv",
     log:
-        stages.SCORE.log,
+        "results/_logs/{study}/{model}/{method}/score.log",
     group:
-        pipeline.group(stages.SCORE)
+        pipeline.group(ScoreSweeps)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.SCORE)
+    threads: pipeline.threads(ScoreSweeps)
     resources:
-        **pipeline.resources(stages.SCORE),
-    params:
-        spec=pipeline.spec(stages.SCORE),
+        **pipeline.resources(ScoreSweeps),
     shell:
-        COMMAND
+        command(ScoreSweeps)

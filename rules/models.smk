@@ -1,39 +1,39 @@
+from probegrid.stages.models import CheckEngine, FetchModel
+
+
 rule fetch_model:
     """A model's files, fetched on the submitting host, and its tokenizer."""
     input:
-        pipeline.inputs(stages.FETCH_MODEL),
+        **pipeline.reads(FetchModel),
     output:
-        stages.FETCH_MODEL.files,
+        "results/_models/{model}/tokenizer.json",
     log:
-        stages.FETCH_MODEL.log,
+        "results/_logs/{model}/fetch_model.log",
     localrule: True
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.FETCH_MODEL)
+    threads: pipeline.threads(FetchModel)
     resources:
-        **pipeline.resources(stages.FETCH_MODEL),
-    params:
-        spec=pipeline.spec(stages.FETCH_MODEL),
+        **pipeline.resources(FetchModel),
     shell:
-        COMMAND
+        command(FetchModel)
 
 
 rule check_engine:
     """The choice of engine, checked on a few sentences, and the tuned engine's weights."""
     input:
-        pipeline.inputs(stages.CHECK_ENGINE),
+        **pipeline.reads(CheckEngine, "tokenizer"),
     output:
-        stages.CHECK_ENGINE.files,
+        "results/_models/{model}/engine.json",
+        "results/_models/{model}/weights.safetensors",
     log:
-        stages.CHECK_ENGINE.log,
+        "results/_logs/{model}/check_engine.log",
     group:
-        pipeline.group(stages.CHECK_ENGINE)
+        pipeline.group(CheckEngine)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.CHECK_ENGINE)
+    threads: pipeline.threads(CheckEngine)
     resources:
-        **pipeline.resources(stages.CHECK_ENGINE),
-    params:
-        spec=pipeline.spec(stages.CHECK_ENGINE),
+        **pipeline.resources(CheckEngine),
     shell:
-        COMMAND
+        command(CheckEngine)

@@ -1,104 +1,99 @@
+from probegrid.stages.probes import Cluster, Codelength, ControlTask, FitProbe, Project
+
+
 rule fit_probe:
     """One cell's probe, with its accuracy and V-information."""
     input:
-        pipeline.inputs(stages.FIT_PROBE),
+        **pipeline.reads(FitProbe, "cache", "items"),
     output:
-        stages.FIT_PROBE.files,
+        "results/{study}/{model}/cells/{method}/{region}/{layer}.fit.tsv",
+        "results/{study}/{model}/cells/{method}/{region}/{layer}.probe.npz",
+        "results/{study}/{model}/cells/{method}/{region}/{layer}.outcomes.npz",
     log:
-        stages.FIT_PROBE.log,
+        "results/_logs/{study}/{model}/{method}/{region}/{layer}/fit_probe.log",
     priority: 2
     group:
-        pipeline.group(stages.FIT_PROBE)
+        pipeline.group(FitProbe)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.FIT_PROBE)
+    threads: pipeline.threads(FitProbe)
     resources:
-        **pipeline.resources(stages.FIT_PROBE),
-    params:
-        spec=pipeline.spec(stages.FIT_PROBE),
+        **pipeline.resources(FitProbe),
     shell:
-        COMMAND
+        command(FitProbe)
 
 
 rule codelength:
     """One cell's online codelength."""
     input:
-        pipeline.inputs(stages.CODELENGTH),
+        **pipeline.reads(Codelength, "cache", "items"),
     output:
-        stages.CODELENGTH.files,
+        "results/{study}/{model}/cells/{method}/{region}/{layer}.codelength.tsv",
     log:
-        stages.CODELENGTH.log,
+        "results/_logs/{study}/{model}/{method}/{region}/{layer}/codelength.log",
     group:
-        pipeline.group(stages.CODELENGTH)
+        pipeline.group(Codelength)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.CODELENGTH)
+    threads: pipeline.threads(Codelength)
     resources:
-        **pipeline.resources(stages.CODELENGTH),
-    params:
-        spec=pipeline.spec(stages.CODELENGTH),
+        **pipeline.resources(Codelength),
     shell:
-        COMMAND
+        command(Codelength)
 
 
 rule control_task:
     """One cell's control accuracy and selectivity."""
     input:
-        pipeline.inputs(stages.CONTROL_TASK),
+        **pipeline.reads(ControlTask, "cache", "items", "real"),
     output:
-        stages.CONTROL_TASK.files,
+        "results/{study}/{model}/cells/{method}/{region}/{layer}.control.tsv",
     log:
-        stages.CONTROL_TASK.log,
+        "results/_logs/{study}/{model}/{method}/{region}/{layer}/control_task.log",
     group:
-        pipeline.group(stages.CONTROL_TASK)
+        pipeline.group(ControlTask)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.CONTROL_TASK)
+    threads: pipeline.threads(ControlTask)
     resources:
-        **pipeline.resources(stages.CONTROL_TASK),
-    params:
-        spec=pipeline.spec(stages.CONTROL_TASK),
+        **pipeline.resources(ControlTask),
     shell:
-        COMMAND
+        command(ControlTask)
 
 
 rule cluster:
     """One layer's k-means clusters of spans, scored by NMI."""
     input:
-        pipeline.inputs(stages.CLUSTER),
+        **pipeline.reads(Cluster, "cache", "items"),
     output:
-        stages.CLUSTER.files,
+        "results/{study}/{model}/cells/{method}/{region}/{layer}.nmi.tsv",
     log:
-        stages.CLUSTER.log,
+        "results/_logs/{study}/{model}/{method}/{region}/{layer}/cluster.log",
     group:
-        pipeline.group(stages.CLUSTER)
+        pipeline.group(Cluster)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.CLUSTER)
+    threads: pipeline.threads(Cluster)
     resources:
-        **pipeline.resources(stages.CLUSTER),
-    params:
-        spec=pipeline.spec(stages.CLUSTER),
+        **pipeline.resources(Cluster),
     shell:
-        COMMAND
+        command(Cluster)
 
 
 rule project:
     """One layer's t-SNE of spans."""
     input:
-        pipeline.inputs(stages.PROJECT),
+        **pipeline.reads(Project, "cache"),
     output:
-        stages.PROJECT.files,
+        "results/{study}/{model}/cells/{method}/{region}/{layer}.points.npy",
     log:
-        stages.PROJECT.log,
+        "results/_logs/{study}/{model}/{method}/{region}/{layer}/project.log",
     group:
-        pipeline.group(stages.PROJECT)
+        pipeline.group(Project)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.PROJECT)
+    threads: pipeline.threads(Project)
     resources:
-        **pipeline.resources(stages.PROJECT),
-    params:
-        spec=pipeline.spec(stages.PROJECT),
+        **pipeline.resources(Project),
     shell:
-        COMMAND
+        command(Project)

@@ -1,195 +1,74 @@
-from probegrid.workflow import captions
+from probegrid.stages.report import TEMPLATES, Examples, Report, Section
 
 
-report: captions.DESCRIPTION
-
-
-rule verdicts:
-    """Each cell's verdict: used, encoded but unused, or not encoded."""
-    input:
-        pipeline.inputs(stages.VERDICTS),
-    output:
-        captions.marked(report, stages.VERDICTS),
-    log:
-        stages.VERDICTS.log,
-    group:
-        pipeline.group(stages.VERDICTS)
-    conda:
-        pipeline.conda
-    threads: pipeline.threads(stages.VERDICTS)
-    resources:
-        **pipeline.resources(stages.VERDICTS),
-    params:
-        spec=pipeline.spec(stages.VERDICTS),
-    shell:
-        COMMAND
-
-
-rule predictiveness:
-    """How well each probe metric predicts the causal effect."""
-    input:
-        pipeline.inputs(stages.PREDICTIVENESS),
-    output:
-        captions.marked(report, stages.PREDICTIVENESS),
-    log:
-        stages.PREDICTIVENESS.log,
-    group:
-        pipeline.group(stages.PREDICTIVENESS)
-    conda:
-        pipeline.conda
-    threads: pipeline.threads(stages.PREDICTIVENESS)
-    resources:
-        **pipeline.resources(stages.PREDICTIVENESS),
-    params:
-        spec=pipeline.spec(stages.PREDICTIVENESS),
-    shell:
-        COMMAND
-
-
-rule recovered:
-    """The share of interchange's effect that each other method recovers."""
-    input:
-        pipeline.inputs(stages.RECOVERED),
-    output:
-        captions.marked(report, stages.RECOVERED),
-    log:
-        stages.RECOVERED.log,
-    group:
-        pipeline.group(stages.RECOVERED)
-    conda:
-        pipeline.conda
-    threads: pipeline.threads(stages.RECOVERED)
-    resources:
-        **pipeline.resources(stages.RECOVERED),
-    params:
-        spec=pipeline.spec(stages.RECOVERED),
-    shell:
-        COMMAND
-
-
-rule cautions:
-    """Warnings where a result means little."""
-    input:
-        pipeline.inputs(stages.CAUTIONS),
-    output:
-        stages.CAUTIONS.files,
-    log:
-        stages.CAUTIONS.log,
-    group:
-        pipeline.group(stages.CAUTIONS)
-    conda:
-        pipeline.conda
-    threads: pipeline.threads(stages.CAUTIONS)
-    resources:
-        **pipeline.resources(stages.CAUTIONS),
-    params:
-        spec=pipeline.spec(stages.CAUTIONS),
-    shell:
-        COMMAND
-
-
-rule verdict_figure:
-    """One figure of the verdicts, as PNG and PDF."""
-    input:
-        pipeline.inputs(stages.VERDICT_FIGURE),
-    output:
-        captions.marked(report, stages.VERDICT_FIGURE),
-    log:
-        stages.VERDICT_FIGURE.log,
-    wildcard_constraints:
-        figure=stages.VERDICT_FIGURES,
-    group:
-        pipeline.group(stages.VERDICT_FIGURE)
-    conda:
-        pipeline.conda
-    threads: pipeline.threads(stages.VERDICT_FIGURE)
-    resources:
-        **pipeline.resources(stages.VERDICT_FIGURE),
-    params:
-        spec=pipeline.spec(stages.VERDICT_FIGURE),
-    shell:
-        COMMAND
-
-
-rule models_figure:
-    """A study's models side by side, on relative depth."""
-    input:
-        pipeline.inputs(stages.MODELS_FIGURE),
-    output:
-        captions.marked(report, stages.MODELS_FIGURE),
-    log:
-        stages.MODELS_FIGURE.log,
-    group:
-        pipeline.group(stages.MODELS_FIGURE)
-    conda:
-        pipeline.conda
-    threads: pipeline.threads(stages.MODELS_FIGURE)
-    resources:
-        **pipeline.resources(stages.MODELS_FIGURE),
-    params:
-        spec=pipeline.spec(stages.MODELS_FIGURE),
-    shell:
-        COMMAND
+report: str(TEMPLATES / "workflow.rst")
 
 
 rule examples:
     """A few stimuli, with the top predictions before and after interchange."""
     input:
-        pipeline.inputs(stages.EXAMPLES),
+        **pipeline.reads(Examples, "items", "trials", "tokenizer", "engine", "interchange"),
     output:
-        stages.EXAMPLES.files,
+        "results/{study}/{model}/report/examples.json",
     log:
-        stages.EXAMPLES.log,
+        "results/_logs/{study}/{model}/examples.log",
     group:
-        pipeline.group(stages.EXAMPLES)
+        pipeline.group(Examples)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.EXAMPLES)
+    threads: pipeline.threads(Examples)
     resources:
-        **pipeline.resources(stages.EXAMPLES),
-    params:
-        spec=pipeline.spec(stages.EXAMPLES),
+        **pipeline.resources(Examples),
     shell:
-        COMMAND
+        command(Examples)
 
 
 rule report_section:
     """One model's part of the report."""
     input:
-        pipeline.inputs(stages.SECTION),
+        **pipeline.reads(
+            Section,
+            "provenance",
+            "scores",
+            "untrained",
+            "verdicts",
+            "predictiveness",
+            "recovered",
+            "examples",
+            "warnings",
+            "items",
+            "dropped",
+            "figures",
+        ),
     output:
-        stages.SECTION.files,
+        "results/{study}/{model}/report/section.json",
     log:
-        stages.SECTION.log,
+        "results/_logs/{study}/{model}/section.log",
     group:
-        pipeline.group(stages.SECTION)
+        pipeline.group(Section)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.SECTION)
+    threads: pipeline.threads(Section)
     resources:
-        **pipeline.resources(stages.SECTION),
-    params:
-        spec=pipeline.spec(stages.SECTION),
+        **pipeline.resources(Section),
     shell:
-        COMMAND
+        command(Section)
 
 
 rule report_page:
     """The report, as one self-contained page."""
     input:
-        pipeline.inputs(stages.REPORT),
+        **pipeline.reads(Report, "sections", "dropped", "figures"),
     output:
-        captions.marked(report, stages.REPORT),
+        report("results/report.html", **caption(Report)),
     log:
-        stages.REPORT.log,
+        "results/_logs/report.log",
     group:
-        pipeline.group(stages.REPORT)
+        pipeline.group(Report)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.REPORT)
+    threads: pipeline.threads(Report)
     resources:
-        **pipeline.resources(stages.REPORT),
-    params:
-        spec=pipeline.spec(stages.REPORT),
+        **pipeline.resources(Report),
     shell:
-        COMMAND
+        command(Report)

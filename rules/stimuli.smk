@@ -1,38 +1,38 @@
+from probegrid.stages.stimuli import Download, MakeStimuli
+
+
 rule download_corpus:
     """One file of a named corpus, fetched on the submitting host."""
     input:
-        pipeline.inputs(stages.DOWNLOAD),
+        **pipeline.reads(Download),
     output:
-        stages.DOWNLOAD.files,
+        "results/_corpora/{file}",
     log:
-        stages.DOWNLOAD.log,
+        "results/_logs/{file}/download.log",
     localrule: True
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.DOWNLOAD)
+    threads: pipeline.threads(Download)
     resources:
-        **pipeline.resources(stages.DOWNLOAD),
-    params:
-        spec=pipeline.spec(stages.DOWNLOAD),
+        **pipeline.resources(Download),
     shell:
-        COMMAND
+        command(Download)
 
 
 rule stimuli:
-    """A study's stimuli, the same for every model."""
+    """A study's stimuli, the same for every model. The user's own files are judged by content."""
     input:
-        pipeline.inputs(stages.STIMULI),
+        **pipeline.reads(MakeStimuli, "made"),
     output:
-        stages.STIMULI.files,
+        "results/{study}/stimuli.tsv",
+        "results/{study}/dropped.tsv",
     log:
-        stages.STIMULI.log,
+        "results/_logs/{study}/stimuli.log",
     localrule: True
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.STIMULI)
+    threads: pipeline.threads(MakeStimuli)
     resources:
-        **pipeline.resources(stages.STIMULI),
-    params:
-        spec=pipeline.spec(stages.STIMULI),
+        **pipeline.resources(MakeStimuli),
     shell:
-        COMMAND
+        command(MakeStimuli)

@@ -1,84 +1,79 @@
+from probegrid.stages.tables import Gather, Join, ListItems, WriteProvenance
+
+
 rule join:
     """A model's probes.tsv, interventions.tsv or floors.tsv."""
     input:
-        pipeline.inputs(stages.JOIN),
+        **pipeline.reads(Join, "parts"),
     output:
-        stages.JOIN.files,
+        "results/{study}/{model}/{table}.tsv",
     log:
-        stages.JOIN.log,
+        "results/_logs/{study}/{model}/{table}/join.log",
     wildcard_constraints:
         table="probes|interventions|floors",
     group:
-        pipeline.group(stages.JOIN)
+        pipeline.group(Join)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.JOIN)
+    threads: pipeline.threads(Join)
     resources:
-        **pipeline.resources(stages.JOIN),
-    params:
-        spec=pipeline.spec(stages.JOIN),
+        **pipeline.resources(Join),
     shell:
-        COMMAND
+        command(Join)
 
 
 rule items:
     """Each test item's outcome in each cell."""
     input:
-        pipeline.inputs(stages.ITEMS),
+        **pipeline.reads(ListItems, "items", "cells", "sweeps"),
     output:
-        stages.ITEMS.files,
+        "results/{study}/{model}/items.tsv.gz",
     log:
-        stages.ITEMS.log,
+        "results/_logs/{study}/{model}/items.log",
     group:
-        pipeline.group(stages.ITEMS)
+        pipeline.group(ListItems)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.ITEMS)
+    threads: pipeline.threads(ListItems)
     resources:
-        **pipeline.resources(stages.ITEMS),
-    params:
-        spec=pipeline.spec(stages.ITEMS),
+        **pipeline.resources(ListItems),
     shell:
-        COMMAND
+        command(ListItems)
 
 
 rule provenance:
     """What a model's results in a study were made from."""
     input:
-        pipeline.inputs(stages.PROVENANCE),
+        **pipeline.reads(WriteProvenance, "engine", "tables"),
     output:
-        stages.PROVENANCE.files,
+        "results/{study}/{model}/provenance.json",
     log:
-        stages.PROVENANCE.log,
+        "results/_logs/{study}/{model}/provenance.log",
     group:
-        pipeline.group(stages.PROVENANCE)
+        pipeline.group(WriteProvenance)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.PROVENANCE)
+    threads: pipeline.threads(WriteProvenance)
     resources:
-        **pipeline.resources(stages.PROVENANCE),
-    params:
-        spec=pipeline.spec(stages.PROVENANCE),
+        **pipeline.resources(WriteProvenance),
     shell:
-        COMMAND
+        command(WriteProvenance)
 
 
 rule scores:
     """Every score of the config, in one table."""
     input:
-        pipeline.inputs(stages.GATHER),
+        **pipeline.reads(Gather, "tables"),
     output:
-        stages.GATHER.files,
+        "results/scores.tsv",
     log:
-        stages.GATHER.log,
+        "results/_logs/gather.log",
     group:
-        pipeline.group(stages.GATHER)
+        pipeline.group(Gather)
     conda:
         pipeline.conda
-    threads: pipeline.threads(stages.GATHER)
+    threads: pipeline.threads(Gather)
     resources:
-        **pipeline.resources(stages.GATHER),
-    params:
-        spec=pipeline.spec(stages.GATHER),
+        **pipeline.resources(Gather),
     shell:
-        COMMAND
+        command(Gather)

@@ -1,4 +1,4 @@
-for target_name, named_target in pipeline.targets.items():
+for target_name, named_target in pipeline.plan.targets().items():
 
     rule:
         name:

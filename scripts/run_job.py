@@ -7,6 +7,6 @@ if __name__ == "__main__":
     # In a checkout it is beside this file. From a wheel, a conda environment must be shown it.
     sys.path += filter(None, [os.environ.get("PROBEGRID_LIBRARY")])
 
-    from probegrid.jobs.runner import main
+    from probegrid.workflow.job import main
 
     main()

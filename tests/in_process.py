@@ -1,9 +1,7 @@
 """The model side of the pipeline, wired as its jobs wire it but in one process."""
 
-import importlib
-import json
 from functools import cache, cached_property, partial
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,7 @@ import torch
 import hook_loop
 from probegrid.activations.cache import open_cache
 from probegrid.activations.extraction import fill_caches
-from probegrid.config.loading import complete_config
+from probegrid.config.defaults import complete_config
 from probegrid.engines.blueprint import open_blueprint, save_blueprint
 from probegrid.engines.choice import check_engines
 from probegrid.engines.general import GeneralEngine
@@ -22,46 +20,42 @@ from probegrid.engines.tuned import TunedEngine
 from probegrid.interventions.interchange import take_twin
 from probegrid.interventions.reflection import reflect
 from probegrid.interventions.sweep import Task, run_baseline, run_sweep, stored_in
-from probegrid.jobs.job import Job
 from probegrid.models.pretrained import load_model, read_tokenizer
 from probegrid.models.source import download, resolve_model
 from probegrid.stimuli.records import Pair, PairTable, Twin
 from probegrid.tokens.answers import answer_key
 from probegrid.tokens.pairs import tokenise
 from probegrid.tokens.tokenised import Tokenisation
-from probegrid.workflow.planning import make_plan
+from probegrid.workflow.job import execute, read_spec, spec_path, write_spec
+from probegrid.workflow.plan import Plan
+from probegrid.workflow.records import is_current
 
 ORIGIN = {"model": "tiny", "revision": "abc", "stimuli_sha256": "5" * 64, "key": "k"}
 
 
 def validated(config):
     """The config with its defaults filled in. Two that mean the same compare equal."""
-    return complete_config(config, "The config")
+    complete = complete_config(config, "The config")
+    return complete.model_dump(), [[dict(m) for m in study.models] for study in complete.studies]
+
+
+def planned(config):
+    return Plan(complete_config(config, "The config"))
 
 
 def build(config, *targets):
-    """Runs the jobs behind `targets` here, in the working directory: imports are paid once."""
-    plan, _ = make_plan(validated(config))
-    jobs = [job for own in plan.jobs.values() for job in own.values()]
-    makers = {path: job for job in jobs for own in job.outputs.values() for path in own}
+    """Runs the stale jobs behind `targets` here, in the working directory, to import only once."""
+    plan = planned(config)
 
-    def make(path):
-        if Path(path).exists():
-            return
-        job = makers[path]
-        for needed in job.inputs:
-            make(needed)
-        spec, paths = json.loads(job.spec), map(Path, job.inputs)
-        inputs = {role: list(islice(paths, count)) for role, count in spec["inputs"]}
-        outputs = {role: list(map(Path, own)) for role, own in job.outputs.items()}
-        scratch = Path("scratch", job.key)
-        for folder in {scratch, *(path.parent for own in outputs.values() for path in own)}:
-            folder.mkdir(parents=True, exist_ok=True)
-        own = Job(job.key, spec["settings"], inputs, outputs, scratch)
-        importlib.import_module(spec["module"]).run(own)
+    def make(file):
+        if not (file.path.exists() and is_current(file)):
+            for needed in chain(*file.maker.inputs.values()):
+                make(needed)
+            write_spec(file.maker)
+            execute(read_spec(type(file.maker), spec_path(file.maker)))
 
-    for target in targets or plan.finals:
-        make(target)
+    for file in [plan.files[Path(target)] for target in targets] or plan.finals:
+        make(file)
     return plan
 
 

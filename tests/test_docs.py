@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
-from probegrid.config.loading import complete_config
 from probegrid.config.registry import INTERVENTIONS, KINDS, PROBES
-from probegrid.config.validation import schema
+from probegrid.config.schema import Config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -26,7 +26,7 @@ def quoted(page):
 
 
 def test_the_config_page_has_every_key_and_kind():
-    assert {*keys_of(schema()), *KINDS} - quoted("config.md") == set()
+    assert {*keys_of(Config.model_json_schema()), *KINDS} - quoted("config.md") == set()
 
 
 def test_the_methods_page_has_every_probe_and_intervention():
@@ -35,7 +35,7 @@ def test_the_methods_page_has_every_probe_and_intervention():
 
 @pytest.mark.parametrize("path", [ROOT / "config.yaml", *sorted(ROOT.glob("examples/*.yaml"))])
 def test_each_example_is_a_valid_config(path):
-    assert complete_config(read_config(path), path.name)["studies"]
+    assert complete_config(read_config(path), path.name).studies
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,7 +1,7 @@
 import pytest
 
+from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
-from probegrid.config.loading import complete_config
 from probegrid.errors import UserError
 
 PAIRS = "name: s, kind: pairs, table: t.csv, target: V"
@@ -95,8 +95,8 @@ def test_each_fault_has_its_message(load, text, message):
 
 def test_models_and_studies_are_enough(load):
     complete = load(config("name: s, kind: pairs, template: subject_number"))
-    assert complete["models"] == {"b": {"source": "a/b", "name": "b"}}
-    assert (complete["seed"], complete["device"], complete["precision"]) == (0, "auto", "float32")
+    assert [(model.source, model.name) for model in complete.studies[0].models] == [("a/b", "b")]
+    assert (complete.seed, complete.device, complete.precision) == (0, "auto", "float32")
     expected = {
         "size": {"train": 4000, "dev": 1000, "test": 1000},
         "target": "VERB",
@@ -104,26 +104,25 @@ def test_models_and_studies_are_enough(load):
         "probes": ["linear"],
         "metrics": ["accuracy", "v_information", "codelength"],
         "interventions": ["interchange", "reflection"],
-        "models": ["b"],
     }
-    assert {key: complete["studies"][0][key] for key in expected} == expected
+    assert complete.studies[0].model_dump(include=set(expected)) == expected
 
 
 def test_a_study_can_name_a_shared_model_or_bring_its_own(load):
     text = config(f"{PAIRS}, models: [mine, c/d]", models="{source: a/b, name: mine}, e/unused")
-    assert {name: own["source"] for name, own in load(text)["models"].items()} == {
+    assert {own.name: own.source for own in load(text).studies[0].models} == {
         "mine": "a/b",
         "d": "c/d",
     }
 
 
 def test_quoted_words_stay_words(load):
-    (study,) = load(pairs("answers: {'yes': ['null', 'true', '007']}"))["studies"]
-    assert study["answers"] == {"yes": ["null", "true", "007"]}
+    (study,) = load(pairs("answers: {'yes': ['null', 'true', '007']}")).studies
+    assert study.answers == {"yes": ["null", "true", "007"]}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_a_config_is_read_however_it_was_saved(load, encoding, end):
     text = pairs("answers: {fem: [née], masc: [né]}").replace("\n", end)
-    assert load(text, encoding)["studies"][0]["answers"] == {"fem": ["née"], "masc": ["né"]}
+    assert load(text, encoding).studies[0].answers == {"fem": ["née"], "masc": ["né"]}

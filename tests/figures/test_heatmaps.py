@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from figures.synthetic_scores import figure_data, grid, texts
+from probegrid.config.schema import Style
 from probegrid.figures.maps import intervention, intervention_subsets
-from probegrid.figures.style import Style
 
 METHODS = ("interchange", "none")
 

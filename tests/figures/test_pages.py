@@ -12,10 +12,10 @@ import pytest
 import probegrid
 from figures import synthetic_scores
 from figures.synthetic_scores import grid, table, texts
-from probegrid.errors import UserError
+from probegrid.config.schema import Style
 from probegrid.figures import lines, maps
 from probegrid.figures.page import save
-from probegrid.figures.style import Style, house_style
+from probegrid.figures.style import house_style
 from probegrid.figures.tsne import tsne
 
 HEAT_MAP, HEAT_MAPS = maps.intervention, maps.intervention_subsets
@@ -92,11 +92,6 @@ def test_files_are_reproducible_and_embed_truetype(tmp_path):
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
     assert b"Date" not in pdf
-
-
-def test_an_unknown_colour_map_is_refused():
-    with pytest.raises(UserError, match="'virdis'"):
-        Style(colormap="virdis")
 
 
 @pytest.mark.parametrize(

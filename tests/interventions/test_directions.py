@@ -1,6 +1,5 @@
 """Direction methods, on a model that reads the label from one coordinate and on real engines."""
 
-
 import numpy as np
 import pytest
 import torch
@@ -8,6 +7,7 @@ import torch
 from in_process import ORIGIN, Model, Study, table_of, write_caches
 from probegrid.activations.cache import open_cache
 from probegrid.activations.extraction import fill_caches
+from probegrid.config.schema import Linear
 from probegrid.engines.engine import Engine
 from probegrid.engines.treatments import Point, Site
 from probegrid.interventions import directions
@@ -83,7 +83,7 @@ def test_a_probes_direction_flips_the_answer_only_if_the_model_reads_it(
 ):
     states, labels = training.examples(SITE)
     seen = Examples((states * torch.eye(WIDTH)[coordinate]).numpy(), labels.numpy(), np.arange(48))
-    linear.fit(ProbeTask(seen, seen[:0], 2, {"C": 1}, 0)).save(training.probes[SITE])
+    linear.fit(ProbeTask(seen, seen[:0], 2, Linear(), 0)).save(training.probes[SITE])
     assert p_error(training, swap_probe) == pytest.approx(flipped, abs=0.01)
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from probegrid.config.schema import Linear
 from probegrid.engines.treatments import Tokens
 from probegrid.interventions.directions import swap
 from probegrid.interventions.leace import eraser
@@ -61,7 +62,7 @@ def test_after_leace_a_new_linear_probe_is_at_chance(examples, labels):
 
     def bits(x):
         train = Examples(x.numpy(), y.numpy(), np.arange(examples))
-        probe = linear.fit(Task(train, train[:0], labels, {"C": 1}, 0))
+        probe = linear.fit(Task(train, train[:0], labels, Linear(), 0))
         return probe.judge(train.states, train.labels)[1].mean()
 
     assert bits(states) < 0.05

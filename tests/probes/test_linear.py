@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from probegrid.config.schema import Linear
 from probegrid.probes import linear
 from probegrid.probes.probe import Examples, Probe, Task
 
@@ -13,7 +14,7 @@ def make_task(examples, width, labels, signal=0.3, c=1, seed=0):
     x = rng.normal(size=(examples, width)) + signal * rng.normal(size=(labels, width))[y] + 2
     x[:, 0] *= 30
     train = Examples(x.astype(np.float32), y, np.arange(examples))
-    return Task(train, train[:0], labels, {"C": c}, seed)
+    return Task(train, train[:0], labels, Linear(C=c), seed)
 
 
 def reference(task, c):
@@ -55,7 +56,7 @@ def test_a_warm_start_does_not_move_the_optimum():
 def test_constant_states_give_the_label_frequencies():
     labels = np.array([0, 0, 0, 2] * 10)
     train = Examples(np.full((40, 5), 0.37, np.float32), labels, np.arange(40))
-    probe = linear.fit(Task(train, train[:0], 3, {"C": 1}, 0))
+    probe = linear.fit(Task(train, train[:0], 3, Linear(), 0))
     found = np.exp(probe.log_probabilities(train.states[:1]))
     assert found[0] == pytest.approx([0.75, 0, 0.25], abs=1e-4)
 

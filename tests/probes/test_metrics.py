@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from probegrid.config.schema import Linear, Mlp
 from probegrid.probes import linear, mlp
 from probegrid.probes.clusters import restart_nmis, span_vectors
 from probegrid.probes.metrics import (
@@ -21,8 +22,8 @@ from probegrid.probes.metrics import (
 from probegrid.probes.probe import Examples, Task, read_examples
 from probegrid.tokens.items import Items
 
-MLP = {"units": 20, "activation": "sigmoid", "l2": [1e-5], "epochs": 60, "patience": 5}
-PROBES = {"linear": (linear.fit, {"C": 1}), "mlp": (mlp.fit, MLP)}
+MLP = Mlp(units=20, l2=[1e-5], epochs=60)
+PROBES = {"linear": (linear.fit, Linear()), "mlp": (mlp.fit, MLP)}
 
 
 def study(labels, signal, size=(600, 150, 400), width=12, options=None):
@@ -36,7 +37,7 @@ def study(labels, signal, size=(600, 150, 400), width=12, options=None):
     x = rng.normal(size=(len(y), width)) + signal * np.eye(width)[y]
     examples = Examples(x.astype(np.float32), y, np.arange(len(y)))
     train, dev, test = (examples[items.in_split(s)] for s in ("train", "dev", "test"))
-    return items, Task(train, dev, labels, options or {"C": 1}, 0), test
+    return items, Task(train, dev, labels, options or Linear(), 0), test
 
 
 def by_metric(rows, subset="all"):
@@ -65,7 +66,7 @@ def test_the_mlp_learns_what_no_linear_probe_can():
     states = np.concatenate([task.train.states, task.dev.states, test.states])
     xor = (states.prod(1) > 0).astype(int)
     task = replace(task, train=task.train.labelled(xor), dev=task.dev.labelled(xor))
-    wide = replace(task, options=MLP | {"activation": "relu"})
+    wide = replace(task, options=MLP.model_copy(update={"activation": "relu"}))
     assert judge(mlp.fit(wide), task, test.labelled(xor)).right.mean() > 0.9
     assert judge(linear.fit(task), task, test.labelled(xor)).right.mean() < 0.65
 
@@ -74,7 +75,7 @@ def test_the_mlp_chooses_its_l2_weight_on_dev():
     _, task, _ = study(2, signal=3)
     best = mlp.fit(replace(task, options=MLP))
     for l2 in ([1e-5, 10], [10, 1e-5]):
-        chosen = mlp.fit(replace(task, options=MLP | {"l2": l2}))
+        chosen = mlp.fit(replace(task, options=MLP.model_copy(update={"l2": l2})))
         assert np.array_equal(chosen.weights[0], best.weights[0])
 
 

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 from figures.synthetic_scores import drawn, figure_data, grid, table, texts
+from probegrid.config.schema import Style
 from probegrid.figures.comparisons import methods_side_by_side, models_side_by_side, probe_vs_effect
 from probegrid.figures.maps import verdict_map
 from probegrid.figures.page import save
-from probegrid.figures.style import Style, house_style
+from probegrid.figures.style import house_style
 from probegrid.verdicts.predictiveness import Association
 from probegrid.verdicts.verdict import Verdict
 

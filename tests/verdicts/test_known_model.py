@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,10 +12,11 @@ from probegrid.interventions.outcomes import Outcomes
 from probegrid.probes import linear
 from probegrid.probes.metrics import judge, shuffled_labels
 from probegrid.probes.probe import Examples, Task
+from probegrid.stages.activations import Extract
+from probegrid.stages.report import Examples as ExamplesStage
 from probegrid.tokens.items import Items
 from probegrid.verdicts.effects import Effects, paired_effects
 from probegrid.verdicts.verdict import decide, read_verdicts
-from probegrid.workflow import stages
 from verdicts.hand_built import save_hand_built_model, write_pairs
 
 RUN = "results/s/built"
@@ -70,14 +70,14 @@ def test_only_the_used_cells_change_the_top_prediction(built):
 
 def test_the_examples_need_neither_a_cache_nor_a_probe(built):
     _, plan = built
-    (job,) = next(own for stage, own in plan.jobs.items() if stage.name == "examples").values()
-    assert not [path for path in job.inputs if {"activations", "cells"} & set(Path(path).parts)]
+    read = [f.path for own in plan.jobs[ExamplesStage, ("s", "built")].inputs.values() for f in own]
+    assert not [path for path in read if {"activations", "cells"} & set(path.parts)]
 
 
 def test_false_calls_stay_within_the_rate_over_100_seeds(built):
     run, plan = built
     items = Items.load(run / "tokens/items.json")
-    key = plan.jobs[stages.EXTRACT]["s", "built"].key
+    key = plan.jobs[Extract, ("s", "built")].key
     with open_cache(run / "activations/layer_0.h5", 0, key) as cache:
         rows = {
             region: (cache.states(cache.run(region)), cache.items(region)) for region in REGIONS

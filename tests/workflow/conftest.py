@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-from base64 import urlsafe_b64encode
 from pathlib import Path
 
 import pytest
@@ -44,14 +43,39 @@ CONFIG = {
             "metrics": ["accuracy"],
             "interventions": [],
         },
+        {
+            "name": "tags",
+            "kind": "tagging",
+            "corpus": "ud_english_ewt",
+            "seed": 3,
+            "layers": [1],
+            "probes": ["linear"],
+            "metrics": ["selectivity", "codelength"],
+            "codelength": {"shuffles": 3},
+        },
+        {"name": "chunks", "kind": "phrases", "table": "chunks.txt", "seed": 3, "layers": [1]},
     ],
     "figures": {"dpi": 40},
 }
-# The stages up to the figures. Any other job aggregates them.
-STAGES = {
-    "stimuli", "fetch_model", "check_engine", "tokenise", "extract", "fit_probe", "codelength",
-    "answers", "baseline", "sweep", "score", "join", "items", "provenance", "gather", "figure",
-}  # fmt: skip
+# Builds the project in one process, with a few sentences in place of each download.
+BUILD = """
+import pathlib, shutil, yaml, in_process, probegrid.stages.stimuli as stage
+stage.download = lambda remote, path, _: shutil.copy(path.name.split("-")[-1], path)
+in_process.build(yaml.safe_load(pathlib.Path("config.yaml").read_text()))
+"""
+# Runs the job that makes the file in `sys.argv[1]`, after some Python of the test's.
+ALONE = """
+import pathlib, sys
+from probegrid.config.defaults import complete_config
+from probegrid.config.files import read_config
+from probegrid.workflow import job, plan
+config = complete_config(read_config(pathlib.Path("config.yaml")), "config.yaml")
+maker = plan.Plan(config).files[pathlib.Path(sys.argv[1])].maker
+job.write_spec(maker)
+sys.argv[1:] = [f"{{maker.__module__}}:{{type(maker).__name__}}", job.spec_path(maker), "job.log"]
+{}
+job.main()
+"""
 
 
 class Project:
@@ -65,12 +89,15 @@ class Project:
         self.hub = folder / "hub"
         self.results = self.work / "results"
         self.config = json.loads(json.dumps(CONFIG))
-        self.own, self.made = self.config["studies"]
+        self.own, self.made, self.tags, self.chunks = self.config["studies"]
         self.environment = os.environ | {"HF_HUB_CACHE": str(self.hub), "HF_HUB_OFFLINE": "1"}
 
-    def command(self, *arguments, cores=1):
+    def save_config(self):
         if self.config:
             (self.work / "config.yaml").write_text(yaml.safe_dump(self.config))
+
+    def command(self, *arguments, cores=1):
+        self.save_config()
         where = ["--snakefile", self.code / "Snakefile", "--directory", self.work]
         return [sys.executable, "-m", "snakemake", *where, "--cores", str(cores), *arguments]
 
@@ -95,7 +122,7 @@ class Project:
     def jobs(screen):
         logs = re.findall(r"^ +log: results/_logs/(?:(\S+)/)?(\w+)\.log$", screen, re.MULTILINE)
         assert logs or "Nothing to be done" in screen, screen
-        return {f"{stage} {names}".strip() for names, stage in logs if stage in STAGES}
+        return {f"{stage} {names}".strip() for names, stage in logs}
 
     def is_done(self, *arguments, cores=1):
         return "Nothing to be done" in self.run("--dry-run", *arguments, cores=cores)
@@ -105,21 +132,26 @@ class Project:
         assert old in text
         path.write_text(text.replace(old, new, 1))
 
-    def edit_code(self, module, line="CHANGED = True"):
+    def edit_code(self, module, line="print(end='')"):
+        """Adds a statement that runs on import, and so concerns every user of the module."""
         with (self.code / "scripts/probegrid" / module).open("a") as file:
             file.write(f"\n{line}\n")
 
+    def edit_function(self, module, name):
+        path = self.code / "scripts/probegrid" / module
+        self.edit(path, f"\ndef {name}(", f"\n@(lambda same: same)\ndef {name}(")
+
     def run_alone(self, output, prelude=""):
-        """Runs the job that made `output` without Snakemake, after some Python of the test's."""
-        name = urlsafe_b64encode(f"results/{output}".encode()).decode()
-        record = json.loads((self.work / ".snakemake/metadata" / name).read_text())
-        script = self.code / "scripts/patched_job.py"
-        script.write_text(f"{prelude}\nfrom probegrid.jobs.runner import main\nmain()\n")
-        runner = {"PROBEGRID_PYTHON": sys.executable, "PROBEGRID_JOB": str(script)}
+        """Runs the job that makes `output` without Snakemake, after some Python of the test's."""
+        return self.python(ALONE.format(prelude), f"results/{output}")
+
+    def python(self, code, *arguments):
+        self.save_config()
+        path = os.pathsep.join(map(str, [self.code / "scripts", ROOT / "tests"]))
         return subprocess.run(
-            ["bash", "-c", record["shellcmd"]],
+            [sys.executable, "-c", code, *arguments],
             cwd=self.work,
-            env=self.environment | runner | {"OMP_NUM_THREADS": "1"},
+            env=self.environment | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"},
             capture_output=True,
             text=True,
         )
@@ -140,6 +172,18 @@ def _lay_out(project):
         rows.append(f"{pair}\tsingular\t{split}\tThe\t{adjective}\t{noun}\tis\there.")
         rows.append(f"{pair}\tplural\t{split}\tThe\t{adjective}\t{noun}s\tare\there.")
     (project.work / TABLE).write_text("\n".join(rows) + "\n")
+
+    tags = [("DET", "B-NP"), ("ADJ", "I-NP"), ("NOUN", "I-NP"), ("AUX", "B-VP")]
+    for index, (noun, adjective) in enumerate((n, a) for n in NOUNS for a in ADJECTIVES):
+        words = list(enumerate(zip(["The", adjective, noun, "is"], tags, strict=True), 1))
+        split = ["train", "train", "dev", "test"][index % 4]
+        with (project.work / f"{split}.conllu").open("a") as file:
+            lines = [f"{n}\t{word}\t_\t{tag}" + "\t_" * 6 for n, (word, (tag, _)) in words]
+            print(*lines, "", sep="\n", file=file)
+        with (project.work / "chunks.txt").open("a") as file:
+            print(
+                *(f"{word} X {chunk}" for _, (word, (_, chunk)) in words), "", sep="\n", file=file
+            )
 
     data = ROOT / "scripts/probegrid/data"
     shutil.copy(data / "lexicons/english.yaml", project.work / "lexicon.yaml")
@@ -163,10 +207,11 @@ def built(tmp_path_factory):
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "built"
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "screen.txt").exists():
+        if not (Project(folder).results / "report.html").exists():
             shutil.rmtree(folder, ignore_errors=True)
             _lay_out(Project(folder))
-            (folder / "screen.txt").write_text(Project(folder).run(cores=2))
+            done = Project(folder).python(BUILD)
+            assert done.returncode == 0, done.stderr
     return folder
 
 

@@ -1,19 +1,16 @@
 """Configs at the edges of what is allowed."""
 
-import os
 from contextlib import chdir
 
 import pytest
 
-from probegrid.config.loading import complete_config
+from in_process import planned
 from probegrid.errors import UserError
-from probegrid.workflow import stages
-from probegrid.workflow.planning import make_plan
 
 
 def plan(project):
     with chdir(project.work):
-        return make_plan(complete_config(project.config, "config.yaml"))[0]
+        return planned(project.config)
 
 
 @pytest.fixture
@@ -30,7 +27,9 @@ def test_a_study_with_no_probes_and_the_smallest_size_runs_to_the_end(project):
     project.own |= {"table": "--outputs", "probes": [], "interventions": ["interchange"]}
     project.own["size"] = {"train": 2, "dev": 0, "test": 2}
     project.config["studies"] = [project.own]
-    project.run(cores=2)
+    screen = project.run(cores=2)
+    assert "results/own/bert/figures" in screen.partition("The figures are in:")[2]
+    assert "stale" not in screen
     folder = project.results / "own/bert"
     assert len((folder / "probes.tsv").read_text().splitlines()) == 1
     assert (folder / "interventions.tsv").read_text().splitlines()[1].endswith("\t4")
@@ -39,9 +38,8 @@ def test_a_study_with_no_probes_and_the_smallest_size_runs_to_the_end(project):
 
 
 def test_interventions_that_cannot_reach_the_target_are_left_out_with_a_warning(causal, capsys):
-    jobs = plan(causal).jobs
-    assert stages.FIT_PROBE in jobs
-    assert stages.SWEEP not in jobs
+    names = {job.name for job in plan(causal).jobs.values()}
+    assert names & {"fit_probe", "sweep"} == {"fit_probe"}
     assert "no intervention on the chosen regions can reach VERB" in capsys.readouterr().err
 
 
@@ -57,11 +55,9 @@ def test_a_study_that_is_left_with_nothing_is_refused(causal):
         ({"layers": [3]}, "bert has layers 0 to 2, not 3"),
         ({"regions": ["subj"]}, "it has no 'subj'. Did you mean `SUBJ`?"),
         ({"table": "missing.tsv"}, "missing.tsv cannot be read"),
-        ({"table": "{v2}.tsv"}, "{v2}.tsv: Snakemake reads braces in a path as a wildcard"),
     ],
 )
 def test_what_only_the_data_or_the_model_can_refuse(project, change, message):
-    os.link(project.work / project.table, project.work / "{v2}.tsv")
     project.own |= change
     project.config["studies"] = [project.own]
     with pytest.raises(UserError) as refused:

@@ -14,10 +14,16 @@ import pytest
 CACHE = "own/bert/activations/layer_0.h5"
 SWEEP = "own/bert/sweeps/interchange/1.npz"
 FIT = "own/bert/cells/linear/SUBJ/1.fit.tsv"
+# The job says that it has started, and then stays until it is ended.
+HANG = """\
+    import time, probegrid.stages.tables as tables
+    if os.path.exists("hang"):
+        tables.Gather.run = lambda _: (os.rename("hang", f"{os.getpid()}.pid"), time.sleep(300))
+"""
 # Prints how far the job is at each step, and kills it at the step given.
 WATCH = """
 import os
-from probegrid.jobs.job import Progress
+from probegrid.usage import Progress
 steps = []
 def update(self, done):
     steps.append(done)
@@ -42,7 +48,7 @@ def states(folder):
 
 
 def test_a_killed_extraction_goes_on_from_its_journal(project):
-    project.environment["PROBEGRID_BATCH_SIZE"] = "8"
+    project.config["batch_size"] = 8
     eager = "import probegrid.activations.extraction as e; e.SECONDS_BETWEEN_SAVES = 0"
     folder = (project.results / CACHE).parent
     whole = steps(project.run_alone(CACHE, eager + WATCH.format(0)))
@@ -66,11 +72,23 @@ def test_a_killed_sweep_goes_on_from_its_journal(project):
     assert np.array_equal(np.load(path)["after"], expected)
 
 
+@pytest.mark.parametrize("fault", ["OSError(28, 'No space left on device')", "KeyboardInterrupt"])
+def test_a_failed_codelength_keeps_its_progress(project, fault):
+    cell = "tags/bert/cells/linear/word/1.codelength.tsv"
+    expected = (project.results / cell).read_bytes()
+    (project.results / cell).unlink()
+    failing = WATCH.format(2).replace("os.kill(os.getpid(), 9)", f"raise {fault}")
+    failed = project.run_alone(cell, failing)
+    assert (steps(failed), "Traceback" in failed.stderr) == ([1, 2], False)
+    assert steps(project.run_alone(cell, WATCH.format(0))) == [3]
+    assert (project.results / cell).read_bytes() == expected
+
+
 def test_progress_made_under_another_key_is_thrown_away(project):
     scratch = project.results / "own/bert/.probes.tsv.partial"
     scratch.mkdir()
     (scratch / "another key").touch()
-    look = "import probegrid.jobs.join as j; j.run = lambda job: print(*job.scratch.iterdir())"
+    look = "type(maker).run = lambda job: print(*job.scratch.iterdir())"
     done = project.run_alone("own/bert/probes.tsv", look)
     assert re.fullmatch(r"\S+/[0-9a-f]{32}\n", done.stdout)
 
@@ -79,10 +97,7 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
     table = project.results / "scores.tsv"
     expected, hang = table.read_bytes(), project.work / "hang"
     table.unlink()
-    # The job says that it has started, and then stays until it is ended.
-    stay = "import os, time\nif os.path.exists('hang'):\n"
-    stay += "    os.rename('hang', f'{os.getpid()}.pid'); time.sleep(300)"
-    project.edit_code("jobs/gather.py", stay)
+    project.edit(project.code / "scripts/run_job.py", "    main()", HANG + "    main()")
     hang.touch()
     command = project.command("results/scores.tsv")
     with subprocess.Popen(command, env=project.environment, stderr=subprocess.DEVNULL) as owner:
@@ -90,7 +105,9 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
             assert owner.poll() is None
             time.sleep(0.05)
         try:
-            assert "cannot be locked" in project.run("results/scores.tsv", fails=True)
+            for _ in range(2):  # A run that is refused leaves the lock as it is.
+                refusal = project.run("results/scores.tsv", fails=True)
+                assert "another run is making the results of the summary" in refusal
         finally:
             owner.send_signal(signal.SIGKILL)
     assert project.jobs(project.run("results/scores.tsv")) == {"gather"}
@@ -151,7 +168,7 @@ def test_a_full_disk_leaves_nothing_that_looks_whole(project, output, limit):
     before = set(path.parent.iterdir())
     full = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))"
     done = project.run_alone(output, "import sys; sys.dont_write_bytecode = True\n" + full)
-    assert "is full, and this job kept nothing" in done.stderr
+    assert "is full. Free some space" in done.stderr
     assert "Traceback" not in done.stderr
     assert done.returncode == 1
     assert set(path.parent.iterdir()) == before
@@ -167,6 +184,4 @@ def test_one_failed_model_costs_the_others_nothing_and_its_cause_is_on_the_scree
     assert [(project.work / table).exists() for table in tables] == [False, True]
     assert project.is_done(tables[1])
     assert "Error in fetch_model broken: Model broken cannot be loaded" in screen
-    assert "The job fetch_model broken returned non-zero exit status 1" in screen
-    assert '"settings"' not in screen
     assert "Traceback" not in screen

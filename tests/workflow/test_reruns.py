@@ -5,6 +5,8 @@ import json
 import os
 import shutil
 
+from probegrid.workflow.plan import all_stages
+
 
 def jobs(run, *stages):
     """`jobs("own/bert", "join probes")` is `{"join own/bert/probes"}`."""
@@ -12,19 +14,45 @@ def jobs(run, *stages):
     return {f"{stage} {run}/{more}".rstrip("/") for stage, _, more in parts}
 
 
+def recorded(run):
+    return jobs(run, "provenance", "section") | {"report"}
+
+
+def tabled(run):
+    return jobs(run, "cautions") | recorded(run) | {"gather"}
+
+
+# What follows from any change to the verdicts of the study with interventions.
+CONCLUSIONS = jobs("own/bert", "verdicts", "predictiveness", "recovered") | {
+    f"verdict_figure own/bert/{name}" for name in ("verdicts", "probe_vs_effect", "methods")
+}
+
+
 def probes(run):
-    drawn = ("join probes", "join floors", "figure probe_accuracy")
-    return jobs(run, "fit_probe linear/SUBJ/1", *drawn, "items", "provenance") | {"gather"}
+    fitted = ("join probes", "join floors", "items")
+    if run == "chunks/bert":
+        own = ("cluster kmeans/span/1", "join probes", "figure nmi")
+    elif run == "tags/bert":
+        cells = (f"{stage} linear/word/1" for stage in ("fit_probe", "control_task", "codelength"))
+        own = (*cells, *fitted, "figure selectivity", "figure codelength")
+    else:
+        own = ("fit_probe linear/SUBJ/1", *fitted, "figure probe_accuracy", "verdicts")
+    more = {"own": CONCLUSIONS, "made": {"models_figure made"}}.get(run.split("/")[0], set())
+    return jobs(run, *own) | tabled(run) | more
 
 
 def intervention(name):
-    own = (f"sweep {name}/1", f"score {name}", f"figure {name}", "join interventions")
-    return jobs("own/bert", *own, "items", "provenance") | {"gather"}
+    own = (f"sweep {name}/1", f"score {name}", f"figure {name}", "join interventions", "items")
+    return jobs("own/bert", *own, "recovered", "verdict_figure methods") | tabled("own/bert")
 
 
 def below_caches(run):
-    own = jobs(run, "baseline study", "score none") | intervention("interchange")
-    return probes(run) | (own | intervention("reflection") if run == "own/bert" else set())
+    swept = jobs(run, "baseline study", "score none", "examples")
+    more = {
+        "own/bert": swept | intervention("interchange") | intervention("reflection"),
+        "chunks/bert": jobs(run, "project tsne/span/1", "figure tsne"),
+    }
+    return probes(run) | more.get(run, set())
 
 
 def whole(run):
@@ -36,12 +64,17 @@ def model(name):
     return {f"fetch_model {name}", f"check_engine {name}"}
 
 
-RUNS = ("own/bert", "made/bert", "made/gpt2")
+BERT_RUNS = ("own/bert", "made/bert", "tags/bert", "chunks/bert")
+RUNS = (*BERT_RUNS, "made/gpt2")
 OWN = {"stimuli own"} | whole("own/bert")
 MADE = {"stimuli made"} | whole("made/bert") | whole("made/gpt2")
+TAGS = {"stimuli tags"} | whole("tags/bert")
+DOWNLOADS = {f"download ud/en_ewt-ud-{split}.conllu" for split in ("train", "dev", "test")}
 EMPTY_TABLES = {"join made/bert/interventions", "join made/gpt2/interventions"}
-EVERYTHING = OWN | MADE | model("bert") | model("gpt2") | EMPTY_TABLES
-FIGURES = {job for job in EVERYTHING if job.startswith("figure ")}
+EVERYTHING = OWN | MADE | TAGS | {"stimuli chunks"} | whole("chunks/bert")
+EVERYTHING |= DOWNLOADS | model("bert") | model("gpt2") | EMPTY_TABLES
+SECTIONS = {f"section {run}" for run in RUNS} | {"report"}
+FIGURES = {job for job in EVERYTHING if job.split()[0].endswith("figure")} | SECTIONS
 EXTRACTED = {job for run in RUNS for job in jobs(run, "extract") | below_caches(run)}
 
 
@@ -55,10 +88,13 @@ def delete_caches(project):
         path.unlink()
 
 
-def test_the_first_run_does_each_job_and_says_where_the_figures_are(project, built):
-    screen = (built / "screen.txt").read_text()
-    assert project.jobs(screen) == EVERYTHING
-    assert "results/own/bert/figures" in screen.partition("The figures are in:")[2]
+def test_the_project_has_a_job_of_every_stage():
+    assert {job.split()[0] for job in EVERYTHING} == {stage.name for stage in all_stages()}
+
+
+def test_results_with_no_records_are_not_trusted(project):
+    shutil.rmtree(project.results / "_records")
+    assert project.due() == EVERYTHING
 
 
 def test_a_second_run_does_nothing(project):
@@ -68,7 +104,8 @@ def test_a_second_run_does_nothing(project):
 def test_comments_and_file_times_rerun_nothing(project):
     project.config = None
     project.edit(project.work / "config.yaml", "studies:", "# Mine.\nstudies:")
-    project.edit_code("probes/linear.py", "# A comment.")
+    project.edit_code("probes/linear.py", "# A comment.\ndef unused(): pass")
+    shutil.rmtree(project.work / ".snakemake")
     # The later the stage, the older its files: the worst that a careless copy can do.
     made = sorted(project.results.rglob("*.*"), key=lambda path: path.stat().st_mtime)
     for age, path in enumerate(made):
@@ -83,6 +120,28 @@ def test_cores_batch_size_and_device_rerun_nothing(project):
     assert project.is_done(cores=7)
 
 
+def test_a_renamed_table_new_line_endings_and_a_moved_model_are_only_recorded(project):
+    table = project.work / project.table
+    (project.work / "{v2}.txt").write_bytes(table.read_bytes().replace(b"\n", b"\r\n"))
+    table.unlink()
+    project.own["table"] = "{v2}.txt"
+    (project.work / "bert").rename(project.work / "moved")
+    project.config["models"] = [{"source": "./moved", "name": "bert"}]
+    project.made["models"][0] = "bert"
+    assert project.due() == set().union(*map(recorded, BERT_RUNS))
+
+
+def test_a_readers_code_reruns_only_what_it_changes_or_cannot_be_previewed(project):
+    project.edit_function("stimuli/table.py", "build")
+    project.edit_function("stimuli/tagging.py", "build")
+    assert project.due() == TAGS
+
+
+def test_a_familys_code_reruns_only_its_models(project):
+    project.edit_function("engines/families.py", "gpt2")
+    assert project.due() == {"check_engine gpt2", "extract made/gpt2"} | probes("made/gpt2")
+
+
 def test_a_deleted_figure_is_all_that_is_drawn(project):
     (project.results / "own/bert/figures/reflection.pdf").unlink()
     assert project.due() == {"figure own/bert/reflection"}
@@ -93,33 +152,47 @@ def test_figure_code_redraws_the_figures(project):
     assert project.due() == FIGURES
 
 
+def test_a_template_of_the_report_reruns_only_the_report(project):
+    project.edit_code("data/report/section.html", "<hr>")
+    assert project.due() == SECTIONS
+
+
 def test_a_probe_setting_spares_extraction_and_interchange(project):
     project.own["linear"] = {"C": 0.1}
-    assert project.due() == probes("own/bert") | intervention("reflection")
+    project.chunks["kmeans"] = {"clusters": 3}
+    assert project.due() == probes("own/bert") | intervention("reflection") | probes("chunks/bert")
 
 
 def test_probe_code_spares_extraction_and_interchange(project):
     project.edit_code("probes/linear.py")
-    assert project.due() == intervention("reflection").union(*map(probes, RUNS))
+    fitted = set(RUNS) - {"chunks/bert"}
+    assert project.due() == intervention("reflection").union(*map(probes, fitted))
+
+
+def test_the_smallest_effect_reruns_only_the_conclusions(project):
+    project.own["smallest_effect"] = 0.1
+    assert project.due() == CONCLUSIONS | tabled("own/bert") - {"gather"}
 
 
 def test_a_setting_that_a_study_does_not_use_is_only_recorded(project):
     project.made |= {"mlp": {"units": 3}, "codelength": {"shuffles": 2}, "answers": "pair"}
-    assert project.due() == {"provenance made/bert", "provenance made/gpt2"}
+    assert project.due() == recorded("made/bert") | recorded("made/gpt2")
 
 
 def test_an_added_metric_and_intervention_run_their_own_jobs(project):
     project.own["metrics"].append("codelength")
     project.own["interventions"].append("swap_mean")
     added = ("codelength linear/SUBJ/1", "figure codelength", "join probes", "join floors")
+    added += ("predictiveness", "verdict_figure probe_vs_effect")
     assert project.due() == jobs("own/bert", *added) | intervention("swap_mean")
 
 
 def test_an_added_model_and_study_run_their_own_jobs(project):
+    project.config["studies"].append(project.chunks | {"name": "more"})
     project.made["models"].append({"source": "tiny/gpt2", "revision": "next", "name": "next"})
-    project.config["studies"].append(project.made | {"name": "more", "models": ["./bert"]})
-    added = model("next") | whole("made/next") | {"stimuli more"} | whole("more/bert")
-    assert project.due() == added | {"join made/next/interventions", "join more/bert/interventions"}
+    more = {job.replace("chunks", "more") for job in whole("chunks/bert") | {"stimuli chunks"}}
+    added = model("next") | whole("made/next") | {"join made/next/interventions"}
+    assert project.due() == added | more
 
 
 def test_an_added_layer_runs_its_own_cells_even_after_the_caches_were_deleted(project):
@@ -137,23 +210,23 @@ def test_nothing_that_was_removed_stays_in_a_table_or_among_the_figures(project)
     notes.touch()
     project.own["interventions"].remove("reflection")
     project.made["models"].remove("tiny/gpt2")
-    ran = project.jobs(project.run())
-    assert ran == jobs("own/bert", "join interventions", "items", "provenance") | {"gather"}
+    assert project.due() == jobs("own/bert", "join interventions", "items") | tabled("own/bert")
+    project.run("results/scores.tsv")
     scores = rows(project.results / "scores.tsv")
     assert {row["model"] for row in scores} == {"bert"}
-    assert {row["method"] for row in scores} == {"linear", "none", "interchange"}
+    assert {row["method"] for row in scores} == {"linear", "kmeans", "none", "interchange"}
     left = {path.stem for path in notes.parent.glob("*.*")}
     assert {"my notes", "interchange"} <= left
     assert "reflection" not in left
     assert (project.results / "_outdated/own/bert/figures/reflection.png").exists()
 
-    project.config["studies"].remove(project.made)
+    project.config["studies"] = [project.own]
     assert project.jobs(project.run("results/scores.tsv")) == {"gather"}
     assert {row["study"] for row in rows(project.results / "scores.tsv")} == {"own"}
 
 
 def test_the_lexicon_reruns_its_study(project):
-    project.edit(project.work / "lexicon.yaml", "tall", "lofty")
+    project.edit(project.work / "lexicon.yaml", "tall", "lofty, tall")
     assert project.due() == MADE
 
 
@@ -164,22 +237,29 @@ def test_the_template_reruns_its_study(project):
 
 def test_the_seed_reruns_the_studies_that_have_none_of_their_own(project):
     project.config["seed"] = 1
-    assert project.due() == OWN
+    assert project.due() == whole("own/bert")
 
 
 def test_a_changed_row_with_an_older_time_changes_the_result(project):
     table, cell = project.work / project.table, "results/own/bert/probes.tsv"
-    before, stimuli = table.read_text(), project.results / "own/stimuli.tsv"
+    before = table.read_text()
     assert rows(project.work / cell)[0]["n"] == "18"
     table.write_text(before.replace("\ttrain\t", "\ttest\t", 2))
     os.utime(table, (1e8, 1e8))
-    ran = project.jobs(project.run(cell))
+    screen = project.run(cell)
+    ran = project.jobs(screen)
     assert rows(project.work / cell)[0]["n"] == "20"
     assert project.due() == OWN - ran
 
+    closing = screen.partition("Built:")[2]
+    assert closing.splitlines()[1].endswith(cell)
+    assert "The rest is stale" in closing
+    assert "results/made/bert/figures" in closing
+    assert "results/own/bert/figures" not in closing
+    assert "See also" not in closing
+
     # Changed back, just what that one target made is stale, its caches included.
     table.write_text(before)
-    assert stimuli.exists()
     assert project.due() == ran
 
 
@@ -193,7 +273,7 @@ def test_the_weights_in_a_folder_rerun_their_model(project):
     times = weights.stat()
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     os.utime(weights, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert project.due() == model("bert") | whole("own/bert") | whole("made/bert")
+    assert project.due() == model("bert").union(*map(whole, BERT_RUNS))
 
 
 def test_precision_reruns_what_ran_the_model_and_all_below(project):
@@ -208,6 +288,8 @@ def test_the_engines_code_reruns_what_ran_the_model_and_all_below(project):
 
 def test_no_reader_of_a_stale_cache_is_left_stale_or_starts_early(project):
     project.config["cache_dtype"] = "float16"
+    for path in project.results.rglob("*.*"):  # As if another host's clock were a year ahead.
+        os.utime(path, (path.stat().st_mtime + 3e7,) * 2)
     screen = project.run("results/made/bert/probes.tsv", cores=2)
     ran = jobs("made/bert", "extract", "fit_probe linear/SUBJ/1", "join probes")
     assert project.jobs(screen) == ran
@@ -225,11 +307,6 @@ def test_restyling_does_not_bring_deleted_caches_back(project):
     assert not list(project.results.rglob("*.h5"))
 
 
-def test_results_with_no_records_are_not_trusted(project):
-    shutil.rmtree(project.work / ".snakemake")
-    assert project.due() == EVERYTHING
-
-
 def test_a_forced_job_has_its_inputs_and_reruns_what_is_below_it(project):
     forced = project.due("--forcerun", "results/made/gpt2/cells/linear/SUBJ/1.fit.tsv", "--", "all")
     assert forced == probes("made/gpt2")
@@ -241,9 +318,10 @@ def test_named_targets_are_explained_and_run_only_their_own_jobs(project):
     assert "model_gpt2 (The tables and figures of the model gpt2" in listed
     assert "figure_reflection (The figure reflection" in listed
     shutil.rmtree(project.results)
-    assert project.due("study_own") == (OWN | model("bert")) - {"gather"}
+    summary = SECTIONS | {"gather", "examples own/bert"}
+    assert project.due("study_own") == (OWN | model("bert")) - summary
     gpt2 = model("gpt2") | whole("made/gpt2") | {"stimuli made", "join made/gpt2/interventions"}
-    assert project.due("model_gpt2") == gpt2 - {"gather"}
+    assert project.due("model_gpt2") == gpt2 - summary - {"models_figure made"}
     cached = {"stimuli own"} | model("bert") | jobs("own/bert", "tokenise", "extract")
     swept = ("answers study", "baseline study", "score none", "sweep interchange/1")
     drawn = ("score interchange", "figure interchange")

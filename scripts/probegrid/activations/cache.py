@@ -8,10 +8,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from probegrid.clock import CLOCK
 from probegrid.errors import UserError
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
+from probegrid.usage import CLOCK
 
 FORMAT = "probegrid activations"
 FORMAT_VERSION = 1

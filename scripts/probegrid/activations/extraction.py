@@ -12,11 +12,11 @@ import safer
 import torch
 
 from probegrid.activations.cache import writing_caches
-from probegrid.clock import CLOCK, Progress
 from probegrid.engines.engine import Engine
 from probegrid.errors import UserError
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
+from probegrid.usage import CLOCK, Progress
 
 SECONDS_BETWEEN_SAVES = 30
 

@@ -8,8 +8,12 @@ import pandas as pd
 from probegrid.activations.cache import open_cache
 from probegrid.errors import UserError
 from probegrid.probes.probe import Probe
+from probegrid.stages.activations import Extract, Tokenise
+from probegrid.stages.probes import FitProbe
+from probegrid.stages.tables import Gather, ListItems
 from probegrid.tokens.items import Items
-from probegrid.workflow import stages
+from probegrid.workflow.records import check_record
+from probegrid.workflow.stage import RESULTS, Output
 
 _NUMBERS = {
     **dict.fromkeys(("item", "layer", "n"), "Int64"),
@@ -21,19 +25,19 @@ _NUMBERS = {
 
 def load_scores(results: str | Path = "results") -> pd.DataFrame:
     """Every score of every study and model, one a row."""
-    return _table(_find(results, stages.GATHER.outputs["table"]))
+    return _table(_find(results, Gather.scores))
 
 
 def load_items(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
     """Each test item's outcome in each cell."""
-    return _table(_find(results, stages.ITEMS.outputs["table"], study=study, model=model))
+    return _table(_find(results, ListItems.table, study=study, model=model))
 
 
 def load_cache(
     study: str, model: str, region: str, layer: int, results: str | Path = "results"
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """A cell's rows, with their stimulus, token, label and split, and their states [row, width]."""
-    path = _find(results, stages.CACHE, study=study, model=model, layer=layer)
+    path = _find(results, Extract.caches, study=study, model=model, layer=layer)
     with open_cache(path, layer) as cache:
         if region not in cache.regions:
             raise UserError(f"{path} has no region {region!r}. Choose from {cache.regions}.")
@@ -53,14 +57,17 @@ def load_probe(
 ) -> tuple[Probe, list[str]]:
     """A cell's fitted probe, and the label of each column of its `log_probabilities(states)`."""
     cell = {"study": study, "model": model, "method": method, "region": region, "layer": layer}
-    probe = Probe.load(_find(results, stages.FIT_PROBE.outputs["probe"], **cell))
-    return probe, Items.load(_find(results, stages.TOKENISE.outputs["items"], **cell)).labels
+    probe = Probe.load(_find(results, FitProbe.probe, **cell))
+    return probe, Items.load(_find(results, Tokenise.items, **cell)).labels
 
 
-def _find(results: str | Path, pattern: str, **wildcards: object) -> Path:
-    path = Path(results) / Path(pattern.format(**wildcards)).relative_to(stages.RESULTS)
+def _find(results: str | Path, output: Output, **wildcards: object) -> Path:
+    """The path of an output, once it is known to exist and not to be stale."""
+    planned = Path(output.pattern.format(**wildcards))
+    path = Path(results) / planned.relative_to(RESULTS)
     if not path.is_file():
         raise UserError(f"{path} does not exist. Check the names, or run the study first.")
+    check_record(planned, Path(results))
     return path
 
 

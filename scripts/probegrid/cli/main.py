@@ -31,7 +31,7 @@ def main() -> None:
         elif arguments.command == "snakefile":
             print(snakefile())
         else:
-            from probegrid.cli.checking import check_config
+            from probegrid.cli.check import check_config
 
             for line in check_config(arguments.configfile):
                 print(line, flush=True)

@@ -1,29 +1,29 @@
 """Every kind of study, probe and intervention that a config can name.
 
-Code is named as `module:function` and imported only by the job that runs it. A job's
-fingerprint covers that code, so a new entry here makes nothing else stale.
+Code is named as `module:function` and imported only by the job that runs it. A job's key covers
+that code, so a new entry here makes nothing else stale.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Kind:
-    """`reading` and `tokenising` are the config keys that those two stages depend on."""
+    """A kind of study. `probes`, `metrics` and `interventions` are its defaults."""
 
-    stimuli: str
+    readers: Mapping[str, str]  # The builder of its stimuli, by the config key that gives them.
     tokens: str
-    sources: tuple[str, ...]
+    keys: tuple[str, ...]  # Its config keys that some other kind lacks.
     probes: tuple[str, ...]
     metrics: tuple[str, ...]
     other_metrics: tuple[str, ...] = ()
-    region: str = ""  # Pairs name their own.
-    reading: tuple[str, ...] = ()
-    tokenising: tuple[str, ...] = ()
     interventions: tuple[str, ...] = ()
+    region: str = ""  # Pairs name their own.
 
     @property
     def supervised(self) -> bool:
+        """Whether its probes are fitted to labels."""
         return "nmi" not in self.metrics
 
 
@@ -39,64 +39,59 @@ class Intervention:
 
 
 _CORPUS = ("corpus", "files", "table")
+_PROBING = ("linear", "mlp", "codelength", "shuffle_labels")
+_PAIRING = ("target", "answers", "both_directions", "unequal", "interventions", "smallest_effect")
 _INFORMATION = ("v_information", "codelength")
 
 KINDS = {
     "pairs": Kind(
-        stimuli="probegrid.stimuli.table:build",
+        readers={
+            "template": "probegrid.stimuli.generator:build",
+            "table": "probegrid.stimuli.table:build",
+            "blimp": "probegrid.stimuli.blimp:build",
+            "treebank": "probegrid.stimuli.treebank:build",
+        },
         tokens="probegrid.tokens.pairs:tokenise",
-        sources=("template", "table", "blimp", "treebank"),
+        keys=(*_PROBING, *_PAIRING),
         probes=("linear",),
         metrics=("accuracy", *_INFORMATION),
-        reading=("target", "both_directions"),
-        tokenising=("target", "both_directions", "unequal", "size", "seed"),
         interventions=("interchange", "reflection"),
     ),
     "phrases": Kind(
-        stimuli="probegrid.stimuli.phrases:build",
+        readers=dict.fromkeys(_CORPUS, "probegrid.stimuli.phrases:build"),
         tokens="probegrid.tokens.marks:spans",
-        sources=_CORPUS,
+        keys=("kmeans",),
         probes=("kmeans",),
         metrics=("nmi",),
         region="span",
     ),
     "tagging": Kind(
-        stimuli="probegrid.stimuli.tagging:build",
+        readers=dict.fromkeys(_CORPUS, "probegrid.stimuli.tagging:build"),
         tokens="probegrid.tokens.marks:words",
-        sources=_CORPUS,
+        keys=(*_PROBING, "label"),
         probes=("linear", "mlp"),
         metrics=("accuracy", "selectivity"),
         other_metrics=_INFORMATION,
         region="word",
-        reading=("label",),
     ),
     "sentences": Kind(
-        stimuli="probegrid.stimuli.sentences:build",
+        readers=dict.fromkeys(_CORPUS, "probegrid.stimuli.sentences:build"),
         tokens="probegrid.tokens.marks:sentences",
-        sources=_CORPUS,
+        keys=(*_PROBING, "pooling"),
         probes=("mlp",),
         metrics=("accuracy",),
         other_metrics=_INFORMATION,
         region="sentence",
-        tokenising=("pooling",),
     ),
     "attractors": Kind(
-        stimuli="probegrid.stimuli.attractors:build",
+        readers=dict.fromkeys(_CORPUS, "probegrid.stimuli.attractors:build"),
         tokens="probegrid.tokens.marks:masked_words",
-        sources=_CORPUS,
+        keys=(*_PROBING, "balance"),
         probes=("mlp",),
         metrics=("accuracy",),
         other_metrics=_INFORMATION,
         region="word",
-        reading=("balance",),
     ),
-}
-
-# The builders of pairs that come from no table, by the study's key.
-PAIR_SOURCES = {
-    "template": "probegrid.stimuli.generator:build",
-    "blimp": "probegrid.stimuli.blimp:build",
-    "treebank": "probegrid.stimuli.treebank:build",
 }
 
 PROBES = {"linear": "probegrid.probes.linear:fit", "mlp": "probegrid.probes.mlp:fit"}

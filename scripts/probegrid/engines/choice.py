@@ -18,9 +18,9 @@ from probegrid.engines.general import GeneralEngine, NoBlocksError
 from probegrid.engines.products import ACTIVATIONS, Linear
 from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
-from probegrid.memory import keep_freed_memory
 from probegrid.models.card import Checkpoint
 from probegrid.tokens.tokenizer import Tokenizer
+from probegrid.usage import keep_freed_memory
 
 # Returns None for a variant that only the general engine can run.
 Family = Callable[[Any], Blueprint | None]

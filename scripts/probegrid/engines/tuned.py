@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from probegrid.clock import CLOCK
 from probegrid.engines.blueprint import Blueprint
 from probegrid.engines.engine import Copies, Engine, number
 from probegrid.engines.products import Linear
 from probegrid.engines.treatments import Point
+from probegrid.usage import CLOCK
 
 
 class TunedEngine(Engine):

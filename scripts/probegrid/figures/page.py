@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
-from probegrid.figures.style import FONT, Style, ems, family_with, house_style, wrap
+from probegrid.config.schema import Style
+from probegrid.figures.style import FONT, ems, family_with, house_style, wrap
 from probegrid.scores.tidy import Score, read_scores
 from probegrid.verdicts.predictiveness import Association
 from probegrid.verdicts.verdict import Verdict

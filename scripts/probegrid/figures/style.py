@@ -3,17 +3,14 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from typing import Literal, NamedTuple
 
 import matplotlib.style
-from matplotlib import colormaps
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.lines import Line2D
 
-from probegrid.errors import UserError
 from probegrid.verdicts.verdict import ENCODED_UNUSED, NOT_ENCODED, NOT_TESTED, UNDECIDED, USED
 
 # It comes with Matplotlib, so figures are the same on every machine.
@@ -28,23 +25,6 @@ _COLOURS = (
     *("#332288", "#999933", "#44AA99", "#AA4499", "#663333", "#225522", "#EE8866", "#6699CC"),
 )
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p", "d", "h", "x", "+", "1")
-
-
-@dataclass(frozen=True, slots=True)
-class Style:
-    """The config's `figures`: `font_size` is in points, and `width` in inches, if it is fixed."""
-
-    dpi: int = 200
-    font_size: float = 9
-    colormap: str = "viridis"
-    width: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.colormap not in colormaps:
-            raise UserError(
-                f"The config's `colormap` is {self.colormap!r}, which Matplotlib does not have. "
-                "Use one of its colour maps, such as viridis, cividis or magma."
-            )
 
 
 @contextmanager

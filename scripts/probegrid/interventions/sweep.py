@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from probegrid.activations.cache import Cache
-from probegrid.clock import CLOCK, Progress
 from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
 from probegrid.engines.treatments import Edit, Patch, Point, Site, Treatment
 from probegrid.interventions.outcomes import Outcomes
@@ -18,6 +17,7 @@ from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
 from probegrid.tokens.trials import Trial
+from probegrid.usage import CLOCK, Progress
 
 # A sweep can stop, and is saved, only between rounds.
 _ROUND = 512

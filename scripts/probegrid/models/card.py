@@ -1,6 +1,6 @@
 """What identifies a model, and the shape that its `config.json` states."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -8,7 +8,7 @@ from pathlib import Path
 class Checkpoint:
     """Exact weights. `revision` is a hub commit or, for a folder, a hash of its files."""
 
-    source: str
+    source: str = field(compare=False)  # The same weights give the same results wherever they lie.
     revision: str
     local: bool
     causal: bool

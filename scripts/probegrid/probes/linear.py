@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from probegrid.config.schema import Linear
 from probegrid.probes.probe import Probe, Task, over_all_labels
 
 # A block of the online code is one of a hundred fits, whose small errors average out.
@@ -34,7 +35,7 @@ class _Inverse:
     flops: float
 
 
-def fit(task: Task, repeats: int = 1, start: Probe | None = None) -> Probe:
+def fit(task: Task[Linear], repeats: int = 1, start: Probe | None = None) -> Probe:
     """The linear probe for a task, as if each example came `repeats` times, which multiplies C."""
     states = task.train.states
     seen, labels = np.unique(task.train.labels, return_inverse=True)
@@ -45,7 +46,7 @@ def fit(task: Task, repeats: int = 1, start: Probe | None = None) -> Probe:
         if guess is not None and len(seen) == 2:
             guess = guess[:, 1:] - guess[:, :1]
         tolerance = _TOLERANCE if repeats == 1 else _BLOCK_TOLERANCE
-        weights, biases = _solve(states, labels, task.options["C"] * repeats, guess, tolerance)
+        weights, biases = _solve(states, labels, task.options.C * repeats, guess, tolerance)
     weights, biases = over_all_labels(weights, biases, seen, task.labels)
     return Probe((weights,), (biases,))
 

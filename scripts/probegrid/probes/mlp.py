@@ -7,13 +7,14 @@ import warnings
 import numpy as np
 from sklearn.neural_network import MLPClassifier
 
+from probegrid.config.schema import Mlp
 from probegrid.probes.probe import Examples, Probe, Task, over_all_labels
 
 BATCH = 64
 _SECONDS_BETWEEN_REPORTS = 30
 
 
-def fit(task: Task, repeats: int = 1, start: Probe | None = None) -> Probe:
+def fit(task: Task[Mlp], repeats: int = 1, start: Probe | None = None) -> Probe:
     """The MLP probe for a task: trained by Adam, with the epoch and L2 weight best on dev.
 
     Each fit starts afresh, and early stopping takes the place of `repeats`.
@@ -28,17 +29,17 @@ def fit(task: Task, repeats: int = 1, start: Probe | None = None) -> Probe:
     if len(seen) == 1:
         constant = over_all_labels(train.states[:1].T * 0, np.zeros(1), seen, task.labels)
         return Probe(constant[:1], constant[1:])
-    trials = [_train(task, train, dev, seen, l2) for l2 in task.options["l2"]]
+    trials = [_train(task, train, dev, seen, l2) for l2 in task.options.l2]
     return min(trials, key=lambda trial: trial[0])[1]
 
 
 def _train(
-    task: Task, train: Examples, dev: Examples, seen: np.ndarray, l2: float
+    task: Task[Mlp], train: Examples, dev: Examples, seen: np.ndarray, l2: float
 ) -> tuple[float, Probe]:
     options, batch = task.options, min(BATCH, len(train))
     network = MLPClassifier(
-        hidden_layer_sizes=(options["units"],),
-        activation={"sigmoid": "logistic", "relu": "relu"}[options["activation"]],
+        hidden_layer_sizes=(options.units,),
+        activation={"sigmoid": "logistic", "relu": "relu"}[options.activation],
         alpha=l2 * batch,  # scikit-learn divides its penalty by the batch size.
         batch_size=batch,
         # Given a number, each call would shuffle in the same way.
@@ -46,7 +47,7 @@ def _train(
     )
     history: list[float] = []
     reported = time.monotonic()
-    for epoch in range(options["epochs"]):
+    for epoch in range(options.epochs):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
             network.partial_fit(train.states, train.labels, classes=seen)
@@ -54,16 +55,14 @@ def _train(
             weights[np.abs(weights) < 1e-12] = 0
         out = over_all_labels(network.coefs_[1], network.intercepts_[1], seen, task.labels)
         hidden = network.coefs_[0].copy(), network.intercepts_[0].copy()
-        probe = Probe((hidden[0], out[0]), (hidden[1], out[1]), options["activation"])
+        probe = Probe((hidden[0], out[0]), (hidden[1], out[1]), options.activation)
         history.append(float(probe.judge(dev.states, dev.labels)[1].mean()))
         if history[-1] <= min(history):
             best = probe
-        if epoch - np.argmin(history) >= options["patience"]:
+        if epoch - np.argmin(history) >= options.patience:
             break
         if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
-            reported, place = time.monotonic(), options["l2"].index(l2) + 1
-            status = f"L2 weight {place} of {len(options['l2'])}, epoch {epoch + 1}"
-            logging.info(
-                "%s of at most %d, %.3f bits on dev", status, options["epochs"], history[-1]
-            )
+            reported, place = time.monotonic(), options.l2.index(l2) + 1
+            status = f"L2 weight {place} of {len(options.l2)}, epoch {epoch + 1}"
+            logging.info("%s of at most %d, %.3f bits on dev", status, options.epochs, history[-1])
     return min(history), best

@@ -1,13 +1,15 @@
 """A probe: the labelled states that it is fitted to, its predictions, and its file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 _ROWS_AT_ONCE = 8192
+
+Options = TypeVar("Options")
 
 
 @dataclass(frozen=True)
@@ -90,13 +92,13 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Task:
+class Task(Generic[Options]):
     """What a probe is fitted to. `options` are the study's settings for that probe."""
 
     train: Examples
     dev: Examples
     labels: int
-    options: Mapping[str, Any]
+    options: Options
     seed: int
 
 

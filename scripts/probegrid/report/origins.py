@@ -1,9 +1,13 @@
 """What a run was made from, and whom to cite for it."""
 
 import json
-from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import PurePath
-from typing import Any
+
+from pydantic import BaseModel
+
+from probegrid.config.schema import Study
+from probegrid.models.card import Checkpoint
 
 _SETTINGS = ("kind", "template", "corpus", "target", "answers", "size", "split_by", "seed")
 _BETTING = "Waudby-Smith and Ramdas 2024, for the bounds behind the verdicts."
@@ -38,31 +42,61 @@ _PAPERS = {
 }
 
 
-def papers(study: Mapping[str, Any]) -> list[str]:
-    topics = [study["kind"], "blimp" if "blimp" in study else study.get("corpus", "").split("/")[0]]
-    topics += study["metrics"] + study["interventions"]
+@dataclass(frozen=True)
+class NamedCheckpoint(Checkpoint):
+    """A checkpoint, with the name that its results go by."""
+
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """The settings outside a study that change its numbers."""
+
+    precision: str
+    tolerance: float | None
+    cache_dtype: str
+
+
+class Provenance(BaseModel, defer_build=True, frozen=True):
+    """The content of `provenance.json`. docs/reruns.md explains each field."""
+
+    study: Study
+    model: NamedCheckpoint
+    settings: Arithmetic
+    inputs: dict[str, str]
+    stand_in: str
+    engine: str = ""
+    packages: dict[str, str] = {}
+    key: str = ""
+
+
+def papers(study: Study) -> list[str]:
+    """The papers behind a study's kind, source and methods."""
+    source = "blimp" if study.blimp else study.corpus.split("/")[0]
+    topics = [study.kind, source, *study.metrics, *study.interventions]
     return list(dict.fromkeys(paper for topic in topics for paper in _PAPERS.get(topic, [])))
 
 
-def origins(provenance: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Files go by their names alone, since the page is meant to be sent to others."""
-    model, study = provenance["model"], provenance["study"]
-    source = PurePath(model["source"]).name if model["local"] else model["source"]
-    chosen = {key: study.get(key) for key in _SETTINGS} | provenance["settings"]
-    if "template" in study:
-        chosen["template"] = PurePath(study["template"]).name
-    chosen |= {probe: study[probe] for probe in study["probes"]}
-    if "interchange" in study["interventions"]:
-        chosen["smallest_effect"] = study["smallest_effect"]
+def origins(made: Provenance) -> list[tuple[str, str]]:
+    """The report's lines on what a run was made from, each with its heading.
+
+    Files go by their names alone, since the page is meant to be sent to others.
+    """
+    model, study = made.model, made.study
+    source = PurePath(model.source).name if model.local else model.source
+    keys = {*_SETTINGS, *study.probes}
+    keys |= {"smallest_effect"} if "interchange" in study.interventions else set()
+    named = study.model_copy(update={"template": PurePath(study.template).name})
     settings = [
         f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for key, value in chosen.items()
+        for key, value in (named.model_dump(include=keys) | asdict(made.settings)).items()
         if value not in (None, {})
     ]
-    files = [f"{PurePath(path).name} ({own[:12]})" for path, own in provenance["inputs"].items()]
+    files = [f"{PurePath(path).name} ({own[:12]})" for path, own in made.inputs.items()]
     return [
-        ("Model", f"{source}, revision {model['revision']}, on the {provenance['engine']} engine"),
+        ("Model", f"{source}, revision {model.revision}, on the {made.engine} engine"),
         ("Settings", "; ".join(settings)),
         ("Inputs, and their hashes", ", ".join(files)),
-        ("Packages", ", ".join(f"{name} {own}" for name, own in provenance["packages"].items())),
+        ("Packages", ", ".join(f"{name} {own}" for name, own in made.packages.items())),
     ]

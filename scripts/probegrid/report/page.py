@@ -19,7 +19,7 @@ from PIL import Image
 from probegrid.figures.style import EFFECT_LABELS, VERDICT_LOOKS
 from probegrid.report import findings
 from probegrid.report.findings import METRIC_NAMES, estimate, number
-from probegrid.report.origins import origins, papers
+from probegrid.report.origins import Provenance, origins, papers
 from probegrid.scores.tidy import Score
 from probegrid.tokens.items import Items
 from probegrid.verdicts.bounds import Estimate
@@ -49,7 +49,7 @@ _SHARES = ("accuracy", "error_share", "nmi")
 class RunResults:
     """What one study found on one model. A table that the run lacks is empty."""
 
-    provenance: Mapping[str, Any]
+    provenance: Provenance
     scores: Sequence[Score]
     untrained: Sequence[Score]  # The scores of the same model with random weights.
     recovered: Sequence[Score]
@@ -64,7 +64,7 @@ class RunResults:
 
 def run_section(run: RunResults, note: str, colormap: str) -> str:
     """One run's findings, warnings and HTML, as the JSON that `report_page` takes."""
-    study, model = run.provenance["study"], run.provenance["model"]
+    study, model = run.provenance.study, run.provenance.model
     tested = any(v.used != NOT_TESTED for v in run.verdicts)
     sentences = [
         *findings.verdict_findings(run.verdicts),
@@ -92,13 +92,13 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
         estimate=estimate,
     )
     section = {
-        "study": study["name"],
-        "model": model["name"],
-        "untrained": model["untrained_seed"] is not None,
+        "study": study.name,
+        "model": model.name,
+        "untrained": model.untrained_seed is not None,
         "note": note,
         "findings": sentences,
         "warnings": run.warnings,
-        "smallest_effect": study["smallest_effect"] if tested else None,
+        "smallest_effect": study.smallest_effect if tested else None,
         "papers": papers(study),
         "html": html,
     }

@@ -1,1 +1,1 @@
-"""From a config to the jobs that the Snakefile's rules run. It must import quickly."""
+"""From a config to the jobs that Snakemake runs, and what makes a job stale. It imports quickly."""

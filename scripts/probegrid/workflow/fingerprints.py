@@ -1,47 +1,115 @@
-"""A fingerprint of just the library code that a job uses. Snakemake does not watch imports."""
+"""A hash of just the library code that a job can reach. Snakemake does not watch imports.
+
+It follows names from one top-level definition to the next, so an edit to one function leaves
+alone the jobs that use only its neighbours. Comments, docstrings and layout play no part.
+"""
 
 import ast
-import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from probegrid.workflow.memo import digest, remembered
+from probegrid.workflow.hashes import digest, remembered
 
 _ROOT = Path(__file__).parents[2]
-# These decide how a job is run and reported, and never what it gives.
-_NEUTRAL = {"probegrid.jobs.job", "probegrid.errors", "probegrid.clock", "probegrid.memory"}
+# These decide which jobs run and how they are reported, and never what a job gives.
+_NEUTRAL = ("probegrid.workflow.", "probegrid.errors:", "probegrid.usage:")
+# So do these methods of a stage, whose effect on a result is in the settings that they choose.
+_PLANNING = ("plan", "finals", "verify")
+# Stands for a module's statements that define no name. They run whichever name is imported.
+_LOOSE = ""
+
+# By name: the hash of a definition, and the definitions that it mentions, as `module:name`.
+_Definitions = dict[str, tuple[str, list[str]]]
 
 
 @cache
-def fingerprint(*modules: str) -> str:
-    """Covers the modules and all of the library that they import, but no comment or docstring."""
+def fingerprint(name: str) -> str:
+    """The hash of the definition `module:name`, and of every definition that it reaches."""
     hashes: dict[str, str] = {}
-    waiting = list(modules)
+    waiting = [name]
     while waiting:
-        module = waiting.pop()
-        if module not in hashes and module not in _NEUTRAL:
-            hashes[module], imported = _read(module)
-            waiting += [name for name in imported if _path(name).is_file()]
-    return digest(hashes)[:16]
-
-
-def _path(module: str) -> Path:
-    return _ROOT / f"{module.replace('.', '/')}.py"
+        if (reached := waiting.pop()) in hashes or reached.startswith(_NEUTRAL):
+            continue
+        module, _, own = reached.partition(":")
+        hashes[reached], mentioned = _definitions(module).get(own, ("", []))
+        waiting += [*mentioned, f"{module}:{_LOOSE}"]
+        # `from package import module` reaches the whole module.
+        waiting += [f"{module}.{own}:{other}" for other in _definitions(f"{module}.{own}")]
+    return digest(sorted(filter(None, hashes.values())))[:16]
 
 
 @cache
-def _read(module: str) -> tuple[str, list[str]]:
-    source = _path(module).read_text(encoding="utf-8")
-    return remembered([source, sys.version], lambda: _parse(source))
+def _definitions(module: str) -> _Definitions:
+    path = _ROOT / f"{module.replace('.', '/')}.py"
+    if module.endswith(".") or not path.is_file():
+        return {}
+    source = path.read_text(encoding="utf-8")
+    return remembered([module, source, _own_source()], lambda: parse_definitions(module, source))
 
 
-def _parse(source: str) -> tuple[str, list[str]]:
-    tree, imported = ast.parse(source), []
+@cache
+def _own_source() -> str:
+    return digest(Path(__file__).read_text(encoding="utf-8"))
+
+
+def parse_definitions(module: str, source: str) -> _Definitions:
+    """Each top-level name of a module's source. An imported name mentions its original."""
+    statements: dict[str, list[ast.stmt]] = {}
+    found: _Definitions = {}
+    for statement in _stripped(ast.parse(source), module.startswith("probegrid.stages.")).body:
+        if isinstance(statement, ast.If) and getattr(statement.test, "id", "") == "TYPE_CHECKING":
+            continue
+        if isinstance(statement, ast.ImportFrom | ast.Import):
+            for name, original in _imports(statement):
+                found[name] = (digest(original), [original])
+        else:
+            for name in _defined(statement) or [_LOOSE]:
+                statements.setdefault(name, []).append(statement)
+    known = {*found, *statements}
+    for name, own in statements.items():
+        nodes = [node for statement in own for node in ast.walk(statement)]
+        mentioned = {f"{module}:{n.id}" for n in nodes if isinstance(n, ast.Name) and n.id in known}
+        mentioned |= {original for node in nodes for _, original in _imports(node)}
+        found[name] = (digest(_plain(own)), sorted(mentioned))
+    return found
+
+
+def _stripped(tree: ast.Module, is_stage: bool) -> ast.Module:
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imported += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            imported += [str(node.module), *(f"{node.module}.{a.name}" for a in node.names)]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = node.body[ast.get_docstring(node) is not None :] or [ast.Pass()]
-    return digest(ast.unparse(tree)), [name for name in imported if name.startswith("probegrid.")]
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            body = node.body[ast.get_docstring(node) is not None :]
+            node.body = [s for s in body if not (is_stage and getattr(s, "name", "") in _PLANNING)]
+    return tree
+
+
+def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:
+    """Each name that an import binds, and what it stands for as `module:name`."""
+    if isinstance(node, ast.ImportFrom):
+        yield from ((a.asname or a.name, f"{node.module}:{a.name}") for a in node.names)
+    elif isinstance(node, ast.Import):
+        yield from ((a.asname or a.name, ":".join(a.name.rsplit(".", 1))) for a in node.names)
+
+
+def _defined(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return [statement.name]
+    assigned = ast.walk(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else []
+    return [n.id for n in assigned if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+
+
+def _plain(node: object) -> object:
+    """The syntax tree as JSON, in a form that is the same in every version of Python.
+
+    Newer versions add fields that older code leaves empty, and some pad f-strings with "".
+    """
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, list):
+        return [_plain(child) for child in node]
+    if isinstance(node, ast.JoinedStr):
+        return [plain for child in node.values if (plain := _plain(child)) != "''"]
+    if isinstance(node, ast.AST):
+        filled = {key: _plain(own) for key, own in ast.iter_fields(node) if own not in (None, [])}
+        return [type(node).__name__, filled]
+    return node

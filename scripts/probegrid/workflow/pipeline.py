@@ -1,56 +1,87 @@
-"""What the Snakefile and its rules see. It is handed Snakemake's objects, and imports none."""
+"""What the Snakefile and its rules call. No other module touches Snakemake's objects.
 
-import logging
+Snakemake schedules, and the keys decide what is stale. A stale job is given a spec that has just
+been written, which is newer than its outputs, so Snakemake runs it. A job that is up to date is
+given no inputs, so nothing above it can make it run again, be it a touched file or a deleted
+cache, and a run with little to do builds a small graph.
+"""
+
 import os
 import re
+import shutil
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
-from probegrid.config.loading import complete_config
 from probegrid.errors import UserError
-from probegrid.workflow import locks, stages
-from probegrid.workflow.allotting import Allotter
-from probegrid.workflow.freshness import Freshness
-from probegrid.workflow.leftovers import OUTDATED, set_aside
-from probegrid.workflow.plan import Planned
-from probegrid.workflow.planning import make_plan
-from probegrid.workflow.screen import hide_commands
-from probegrid.workflow.stages import Stage
-from probegrid.workflow.targets import named_targets
+from probegrid.stages.report import TEMPLATES
+from probegrid.workflow import folder
+from probegrid.workflow.job import spec_path, write_spec
+from probegrid.workflow.plan import Plan
+from probegrid.workflow.records import is_current, write_planned
+from probegrid.workflow.stage import Stage
+from probegrid.workflow.submissions import pack
 
-# Snakemake reruns a job whose command changes, so what may vary comes from the environment.
-COMMAND = (
-    '"$PROBEGRID_PYTHON" "$PROBEGRID_JOB" {params.spec:q} '
-    "--log {log:q} --inputs {input:q} --outputs {output:q}"
-)
-_MOST_CAUSES = 10
+# With any of these, Snakemake may run a job that is up to date, or must find the jobs above it.
+_CHOOSING = ("forceall", "forcerun", "forcetargets", "until", "omit_from", "allowed_rules")
+# A CUDA context and its libraries, in the host's memory.
+_CUDA_MB = 3000
+
+
+def command(stage: type[Stage]) -> str:
+    """A rule's shell command, which calls the stage's `run`.
+
+    Snakemake reruns a job whose command changes, so paths that may vary are in the environment.
+    """
+    name = f"{stage.__module__}:{stage.__name__}"
+    return f'"$PROBEGRID_PYTHON" "$PROBEGRID_JOB" {name} {{input.spec:q}} {{log:q}}'
+
+
+def caption(stage: type[Stage]) -> dict[str, Any]:
+    """The arguments of `report`, which lists a stage's first output in `snakemake --report`."""
+    wildcards, is_figure = stage.wildcards(), "png" in stage.patterns
+    result = "{figure}" if "figure" in wildcards else "models" if is_figure else stage.name
+    suffix = next(iter(stage.patterns.values())).rpartition(".")[2]
+    return {
+        "caption": str(TEMPLATES / ("figure.rst" if is_figure else f"{stage.name}.rst")),
+        "category": "{study}" if "study" in wildcards else "Summary",
+        "subcategory": "{model}" if "model" in wildcards else "All models",
+        "labels": {"result": result, "kind": "figure" if is_figure else suffix},
+    }
+
+
+@contextmanager
+def _one_message() -> Iterator[None]:
+    """Ends the process on a user's fault, which Snakemake would show with a traceback."""
+    try:
+        yield
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
 
 
 class Pipeline:
-    """A fault in the config or the data ends the process here, with one message."""
+    """The plan of the config, and each rule's inputs and resources as functions of wildcards."""
 
     def __init__(
         self, workflow: Any, config: Mapping[str, Any], root: Path, ancient: Callable[[str], Any]
     ) -> None:
         self._workflow, self._ancient, self._started = workflow, ancient, time.time()
+        self._scheduled: dict[str, Stage] = {}
         if workflow.remote_exec:  # A node parses the Snakefile again, and must not ask the hub.
             os.environ["HF_HUB_OFFLINE"] = "1"
-        try:
+            # It is told `--cores all`, which is the whole node where Slurm confines no job.
+            if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):
+                workflow.register_resource("_cores", int(cpus))
+        with _one_message():
             self.config = complete_config(*_given(workflow, config, root))
-            self.plan, self.results = make_plan(self.config)
-        except UserError as error:
-            print(f"Error: {error}", file=sys.stderr)
-            raise SystemExit(1) from None
-        self._freshness = Freshness(workflow)
-        logging.getLogger("snakemake.logging").addFilter(hide_commands)
-        self.targets = named_targets(self.plan)
-        allotter = Allotter(workflow, self.plan, self.config["device"], self._job)
-        self.threads, self.resources = allotter.threads, allotter.resources
-        self.group = allotter.group
+            self.plan = Plan(self.config)
         self.conda = str(root / "envs/probegrid.yaml")
         methods = {str(method) for method in workflow.deployment_settings.deployment_method}
         os.environ.update(
@@ -58,85 +89,153 @@ class Pipeline:
             PROBEGRID_JOB=str(root / "scripts/run_job.py"),
             PROBEGRID_LIBRARY=str(Path(__file__).parents[2]),
             PROBEGRID_OWNER=str(os.getpid()),
-            PROBEGRID_DEVICE=self.config["device"],
-            PROBEGRID_BATCH_SIZE=str(self.config["batch_size"] or ""),
-            PROBEGRID_CORPORA=self.config["corpora"] or "",
         )
-        if workflow.is_main_process:
-            locks.take_over()
 
-    @property
-    def extractions(self) -> dict[int, tuple[str, list[str]]]:
-        """By depth: a pattern for the models of that depth, and their caches' paths."""
-        cards = {own.run.card.name: own.run.card for own in self.results}.values()
-        return {
-            card.blocks: (
-                "|".join(re.escape(other.name) for other in cards if other.blocks == card.blocks),
-                stages.caches(card.blocks),
-            )
-            for card in cards
-        }
-
-    def inputs(self, stage: Stage) -> Callable[[Any], list[Any]]:
-        """Users' files are judged by their hashes, which are in the keys, and not by time."""
-        return lambda wildcards: [
-            path if self.plan.makes(path) else self._ancient(path)
-            for path in self._freshness.inputs(self._job(stage, wildcards))
-        ]
+    def depths(self) -> dict[int, str]:
+        """For each number of blocks, a pattern that matches the names of the models with it."""
+        names: dict[int, dict[str, None]] = {}
+        for run in self.plan.runs:
+            names.setdefault(run.card.blocks, {})[re.escape(run.card.name)] = None
+        return {blocks: "|".join(own) for blocks, own in names.items()}
 
     def everything(self, wildcards: Any) -> list[str]:
-        """Caches may be absent, but users read them, so none is left from another config."""
-        extractions = self.plan.jobs[stages.EXTRACT].values()
-        outdated = [path for job in extractions for path in self._freshness.outdated(job)]
-        return [*self.plan.finals, *outdated]
+        """Every final file. Caches may be absent, but users read them, so none is left stale."""
+        caches = [file for file in self.plan.files.values() if file.path.suffix == ".h5"]
+        stale = [file for file in caches if file.path.exists() and not is_current(file)]
+        return [str(file.path) for file in (*self.plan.finals, *stale)]
 
-    def spec(self, stage: Stage) -> Callable[[Any], str]:
-        return lambda wildcards: self._job(stage, wildcards).spec
+    def reads(self, stage: type[Stage], *roles: str) -> dict[str, Callable[[Any], list[Any]]]:
+        """A rule's inputs: its spec, and the files in each of the stage's fields `roles`."""
 
-    def tidy(self) -> None:
-        if moved := set_aside(self.plan, self._freshness.is_recorded):
-            print(
-                f"The config no longer makes {len(moved)} of the results, such as {moved[0]}. "
-                f"They are now in {OUTDATED}.",
-                file=sys.stderr,
-            )
+        def spec(wildcards: Any) -> list[Any]:
+            job = self._job(stage, wildcards)
+            if job.title not in self._shown:
+                return []
+            self._scheduled[job.title], path = job, str(spec_path(job))
+            return [path if self._shown[job.title] else self._ancient(path)]
 
-    def say_where(self) -> None:
-        """The warnings first, since the jobs' own have scrolled away or were on another host."""
-        for path in map(Path, self.plan.finals):
-            if path.name == "warnings.txt" and path.exists():
-                for text in path.read_text(encoding="utf-8").splitlines():
-                    print(f"Warning for {path.parent}: {text}", file=sys.stderr)
-        folders = {Path(path).parent for path in self.plan.finals if path.endswith(".png")}
-        lines = [f"  {own.absolute()}" for own in sorted(folders) if any(own.glob("*.png"))]
-        if lines:
-            print("The figures are in:", *lines, sep="\n", file=sys.stderr)
-        for name in ("scores.tsv", "report.html"):
-            if (path := Path(stages.RESULTS, name).absolute()).exists():
-                print(f"See also {path}", file=sys.stderr)
+        def files(wildcards: Any) -> list[Any]:
+            job = self._job(stage, wildcards)
+            assert job.inputs.keys() <= {*roles}, f"Name {[*job.inputs]} in the rule of {job.name}."
+            shown = roles if job.title in self._shown else ()
+            return [str(file.path) for role in shown for file in job.inputs.get(role, [])]
 
-    def say_why(self) -> None:
-        """The causes again, since they may have scrolled away or been printed on another host."""
-        causes = [
-            f"{line[len('ERROR ') :]}\n  (log: {log})"
-            for log in sorted(Path(stages.RESULTS, "_logs").rglob("*.log"))
-            if log.stat().st_mtime >= self._started
-            for line in log.read_text(encoding="utf-8", errors="replace").splitlines()
-            if line.startswith("ERROR ")
-        ]
-        for cause in causes[:_MOST_CAUSES]:
-            print(f"Error in {cause}", file=sys.stderr)
+        return {"spec": spec, "files": files}
 
-    def _job(self, stage: Stage, wildcards: Any) -> Planned:
-        values = tuple(wildcards[name] for name in stage.names)
-        if job := self.plan.jobs.get(stage, {}).get(values):
-            return job
-        print(
-            f"Error: the config has no {stage.name} job for {'/'.join(values)}. Add it to the "
-            "config, or choose a target from `snakemake --list-target-rules`.",
-            file=sys.stderr,
+    @cached_property
+    def _shown(self) -> dict[str, bool]:
+        """By title, the jobs that show Snakemake their inputs, and whether each is stale.
+
+        It writes all their specs at once, before Snakemake notes which files that folder has.
+        """
+        workflow, settings = self._workflow, self._workflow.dag_settings
+        if not workflow.is_main_process:  # A node is told what to run.
+            return {job.title: False for job in self.plan.jobs.values()}
+        shows_all = (
+            workflow.executor_plugin is None  # For a report, or a drawing of the graph.
+            or any(getattr(settings, option) for option in _CHOOSING)
+            or {str(trigger) for trigger in settings.rerun_triggers} != {"mtime"}
+            or not workflow.execution_settings.ignore_incomplete
         )
-        raise SystemExit(1)
+        if workflow.executor_plugin is not None and not workflow.dryrun:
+            write_planned(self.plan.files.values(), self.plan.input_hashes())
+        shown = {}
+        for job in self.plan.jobs.values():
+            present = [file for file in job.outputs if file.path.exists()]
+            stale = [file.path for file in present if not is_current(file)]
+            if shows_all or stale or len(present) < len(job.outputs):
+                shown[job.title] = bool(stale)
+                write_spec(job)
+            # Clocks differ between hosts, and some file systems count in whole seconds.
+            for path in (path for path in stale if path.stat().st_mtime > self._started - 2):
+                os.utime(path, (self._started - 2,) * 2)
+        return shown
+
+    def threads(self, stage: type[Stage], side_by_side: bool = False) -> Callable[[Any], int]:
+        """A rule's threads. On one machine, narrow sweeps side by side waste less than one wide."""
+
+        def threads(wildcards: Any) -> int:
+            if side_by_side and not (self._workflow.non_local_exec or self._workflow.remote_exec):
+                on_gpu = self.config.device != "cpu" and shutil.which("nvidia-smi")
+                return max(1, self._cores // 2 if on_gpu else self._cores // 4)
+            return self._job(stage, wildcards).needs.threads_of(self._cores)
+
+        return threads
+
+    def resources(self, stage: type[Stage]) -> dict[str, Callable[..., int]]:
+        """A rule's memory in MB and time in minutes, both doubled on each retry, and its GPU."""
+        on_gpu = self.config.device.startswith("cuda") and any(
+            job.needs.runs_model for job in self.plan.jobs.values() if type(job) is stage
+        )
+
+        def memory(wildcards: Any, attempt: int) -> int:
+            first = self._job(stage, wildcards).needs.memory_mb + (_CUDA_MB if on_gpu else 0)
+            return first * 2 ** (attempt - 1)
+
+        def runtime(wildcards: Any, attempt: int, threads: int) -> int:
+            return self._job(stage, wildcards).needs.minutes(threads) * 2 ** (attempt - 1)
+
+        asked: dict[str, Callable[..., int]] = {"mem_mb": memory, "runtime": runtime}
+        return asked | ({"gpu": lambda wildcards: 1} if on_gpu else {})
+
+    def group(self, stage: type[Stage]) -> Callable[[Any], str | None]:
+        """A rule's submission to a cluster.
+
+        A profile's `groups` and `group-components` will not do. Slurm's executor does not hand them
+        on to the node, which then starts the members one at a time, each with its own Snakemake.
+        """
+
+        def group(wildcards: Any) -> str | None:
+            if not self._workflow.non_local_exec:
+                return None
+            # A node is given one submission's jobs, and need not work out which that was.
+            title = self._job(stage, wildcards).title
+            name = "node" if self._workflow.remote_exec else self._submissions[title]
+            # Snakemake would split a group into the parts that files connect.
+            settings = self._workflow.group_settings
+            if name not in settings.group_components:
+                settings.group_components = {**settings.group_components, name: sys.maxsize}
+            return name
+
+        return group
+
+    def start(self) -> None:
+        """Locks what the run will write, and sets aside what the config no longer makes."""
+        with _one_message():
+            self._locks = folder.lock(self._scheduled.values())
+        folder.set_aside(self.plan)
+
+    def succeed(self) -> None:
+        """Says where the results are."""
+        folder.say_where(self.plan, self._workflow.dag_settings.targets)
+
+    def fail(self) -> None:
+        """Says why jobs failed."""
+        folder.say_why(self._started)
+
+    @cached_property
+    def _submissions(self) -> dict[str, str]:
+        return pack(self.plan.jobs.values(), self._cores)
+
+    @property
+    def _cores(self) -> int:
+        cores = self._workflow.resource_settings.cores
+        if self._workflow.non_local_exec and cores in (None, sys.maxsize):
+            sys.exit(
+                "Error: a cluster run needs the most CPUs that one submission may ask for. "
+                "Add `--profile profiles/slurm`, or a number, as in `--cores 8`."
+            )
+        return cores or 1
+
+    def _job(self, stage: type[Stage], wildcards: Any) -> Stage:
+        values = tuple(wildcards[name] for name in stage.wildcards())
+        if job := self.plan.jobs.get((stage, values)):
+            return job
+        with _one_message():
+            raise UserError(
+                f"the config has no {stage.name} job for {'/'.join(values)}. Add it to the "
+                "config, or choose a target from `snakemake --list-target-rules`."
+            )
 
 
 def _given(workflow: Any, config: Mapping[str, Any], root: Path) -> tuple[dict[str, Any], str]:

@@ -1,93 +1,95 @@
-"""Every job of a config, each with a key that stands for all that its result depends on."""
+"""The plan: every job of a config, found by following the files that users ask for upwards."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import importlib
+import pkgutil
+import re
+from dataclasses import dataclass
+from pathlib import Path
 
+from probegrid import stages
+from probegrid.config.schema import Config
 from probegrid.errors import UserError
-from probegrid.workflow.fingerprints import fingerprint
-from probegrid.workflow.memo import digest
-from probegrid.workflow.needs import SMALL, Needs
-from probegrid.workflow.stages import Stage
+from probegrid.workflow.runs import Run, make_runs
+from probegrid.workflow.stage import RESULTS, File, Stage
 
-Files = Mapping[str, str | Sequence[str]]
+_TARGETS = {
+    "study": "The tables and figures of the study {}, on all its models.",
+    "model": "The tables and figures of the model {}, in every study.",
+    "figure": "The figure {} of every study and model, and no more.",
+}
 
 
 @dataclass(frozen=True)
-class Planned:
-    """`spec` is the job's one parameter: JSON that its command line hands to the runner."""
+class Target:
+    """A name that users can give Snakemake in place of a list of files."""
 
-    key: str
-    spec: str
-    inputs: list[str]
-    outputs: dict[str, list[str]]
-    needs: Needs
-
-    def __getitem__(self, role: str) -> str:
-        (path,) = self.outputs[role]
-        return path
-
-    @property
-    def files(self) -> list[str]:
-        return [path for own in self.outputs.values() for path in own]
+    help: str
+    files: list[str]
 
 
-@dataclass
 class Plan:
-    """`finals` are the files that a whole run builds, each with its study, model and figure."""
+    """A config's runs, jobs and files. Each job comes after those whose files it reads."""
 
-    jobs: dict[Stage, dict[tuple[str, ...], Planned]] = field(default_factory=dict)
-    finals: dict[str, tuple[str, str, str]] = field(default_factory=dict)
-    _keys: dict[str, str] = field(default_factory=dict)
+    def __init__(self, config: Config) -> None:
+        self.runs: list[Run] = make_runs(config)
+        self.finals = [file for stage in all_stages() for file in stage.finals(self.runs)]
+        self.jobs: dict[tuple[type[Stage], tuple[str, ...]], Stage] = {}  # By their wildcards.
+        self.files: dict[Path, File] = {}
+        for file in self.finals:
+            self._add(file)
+        self.user_files = self._user_files()
 
-    def add(
-        self,
-        stage: Stage,
-        wildcards: Sequence[object],
-        settings: Mapping[str, Any],
-        inputs: Files | None = None,
-        needs: Needs = SMALL,
-        outputs: Files | None = None,
-    ) -> Planned:
-        """Keys are chained, so a change reaches every job below it whatever the files' times.
+    def _add(self, file: File) -> None:
+        if file.path not in self.files:
+            job: Stage = file.maker
+            for above in (above for own in job.inputs.values() for above in own):
+                self._add(above)
+            self.jobs[type(job), tuple(job.place.values())] = job
+            self.files |= {output.path: output for output in job.outputs}
 
-        An input that no job makes must have its hash among the settings.
-        """
-        values = tuple(map(str, wildcards))
-        if known := self.jobs.setdefault(stage, {}).get(values):
-            return known
-        named = dict(zip(stage.names, values, strict=True))
-        reads = _lists(inputs or {})
-        writes = _lists(outputs or {role: p.format(**named) for role, p in stage.outputs.items()})
-        paths = [path for own in reads.values() for path in own]
-        if braced := next((path for path in paths if "{" in path), None):
-            raise UserError(
-                f"{braced}: Snakemake reads braces in a path as a wildcard. Rename it, or give "
-                "the path from a working directory below the braces."
-            )
-        module = f"probegrid.jobs.{stage.name}"
-        code = fingerprint(module, settings.get("code", module).partition(":")[0])
-        key = digest([module, code, settings, [self._keys.get(path) for path in paths]])[:32]
-        spec = {
-            "module": module,
-            "title": " ".join((stage.name, *values)),
-            "key": key,
-            "settings": settings,
-            "inputs": [[role, len(own)] for role, own in reads.items()],
-            "outputs": [[role, len(own)] for role, own in writes.items()],
-        }
-        job = Planned(key, json.dumps(spec, sort_keys=True), paths, writes, needs)
-        self.jobs[stage][values] = job
-        self._keys.update(dict.fromkeys(job.files, key))
-        return job
+    def _user_files(self) -> set[Path]:
+        """The files that the config names as inputs, resolved. No job may write one."""
+        paths = {Path(path) for run in self.runs for path in run.origin.job.hashes}
+        for checkpoint in {run.card.checkpoint for run in self.runs if run.card.checkpoint.local}:
+            paths.update(checkpoint.folder().iterdir())
+        named = {path.resolve(): path for path in paths}
+        names = {path.name for path in (*paths, *named)}
+        for output in (output for output in self.files if output.name in names):
+            if path := named.get(output.resolve()):
+                raise UserError(
+                    f"{path} is an input, and the run would write its own {output} over it. "
+                    f"Keep your files outside {RESULTS}/, and mend the path in the config."
+                )
+        return set(named)
 
-    def require(self, job: Planned, study: str = "", model: str = "", figure: str = "") -> None:
-        self.finals.update(dict.fromkeys(job.files, (study, model, figure)))
+    def input_hashes(self) -> dict[str, dict[str, str]]:
+        """For each study, the hash of each of the user's files that its stimuli come from."""
+        return {run.study.name: run.origin.job.hashes for run in self.runs}
 
-    def makes(self, path: str) -> bool:
-        return path in self._keys
+    def targets(self) -> dict[str, Target]:
+        """A target for each study, model and figure, such as `model_SmolLM2_135M`."""
+        found: dict[tuple[str, str], Target] = {}
+        for file in self.finals:
+            for kind, text in _TARGETS.items():
+                if name := getattr(file.maker, kind, ""):
+                    target = found.setdefault((kind, name), Target(text.format(name), []))
+                    target.files.append(str(file.path))
+        targets: dict[str, Target] = {}
+        for (kind, name), target in found.items():
+            name = re.sub(r"\W", "_", f"{kind}_{name}")
+            while name in targets:
+                name += "_"
+            targets[name] = target
+        return targets
 
 
-def _lists(files: Files) -> dict[str, list[str]]:
-    return {role: [own] if isinstance(own, str) else list(own) for role, own in files.items()}
+def all_stages() -> list[type[Stage]]:
+    """Every stage that a module of `probegrid.stages` declares."""
+    listed = pkgutil.iter_modules(stages.__path__, f"{stages.__name__}.")
+    return [
+        own
+        for module in (importlib.import_module(each.name) for each in listed)
+        for own in vars(module).values()
+        if isinstance(own, type) and own.__module__ == module.__name__
+        if issubclass(own, Stage) and own.name
+    ]

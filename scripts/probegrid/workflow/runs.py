@@ -1,111 +1,156 @@
-"""A run is one study on one model. These are its jobs as far as the caches."""
+"""A run is one study on one model, with the regions and layers that the study asks of it."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+import sys
+from dataclasses import dataclass, replace
 from typing import Any
 
 from probegrid.config.registry import KINDS, Kind
-from probegrid.engines.registry import FAMILIES
-from probegrid.errors import UserError
-from probegrid.models.card import ModelCard
-from probegrid.workflow import needs, stages
-from probegrid.workflow.plan import Plan, Planned
-from probegrid.workflow.selection import select_layers, select_regions
-from probegrid.workflow.sources import Stimuli
+from probegrid.config.schema import Config, Model, Study
+from probegrid.errors import UserError, choose
+from probegrid.models.card import Checkpoint, ModelCard
+from probegrid.models.source import resolve_model
+from probegrid.stages.stimuli import Origin, plan_origins
+from probegrid.stimuli.survey import Survey
+from probegrid.tokens.trials import MASK
+from probegrid.workflow.hashes import files_hash
 
-TOKENS_PER_WORD = 1.5
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
-    """`regions` and `layers` are the selected ones; `reachable` can be intervened on."""
+    """What every stage's `plan` starts from."""
 
-    config: Mapping[str, Any]
-    study: Mapping[str, Any]
+    config: Config
+    study: Study
+    model: Model
     card: ModelCard
-    stimuli: Stimuli
-    regions: list[str]
-    reachable: list[str]
+    origin: Origin
+    regions: list[str]  # Those to probe.
+    reachable: list[str]  # Those from which an intervention can reach the target.
     layers: list[int]
-    fetched: Planned
-    engine: Planned
-    tokens: Planned
-    extraction: Planned
+    untrained: "Run | None" = None  # The same study on this model with random weights.
 
     @property
-    def names(self) -> tuple[str, str]:
-        return self.study["name"], self.card.name
+    def names(self) -> dict[str, Any]:
+        """The wildcards that every job of this run has."""
+        return {"study": self.study.name, "model": self.card.name}
 
     @property
     def kind(self) -> Kind:
-        return KINDS[self.study["kind"]]
+        """The study's entry in the registry."""
+        return KINDS[self.study.kind]
+
+    @property
+    def survey(self) -> Survey:
+        """The size and shape of the stimuli."""
+        return self.origin.survey
+
+    @property
+    def note(self) -> str:
+        """A warning for the figures and the report: a stand-in corpus, or shuffled labels."""
+        shuffled = " Labels are shuffled." if self.study.shuffle_labels else ""
+        return (self.origin.note + shuffled).strip()
+
+    @property
+    def trained(self) -> bool:
+        """False for a baseline with random weights, which is only probed."""
+        return self.card.checkpoint.untrained_seed is None
 
     @property
     def interventions(self) -> list[str]:
-        """A model with random weights is a baseline for probes only."""
-        trained = self.card.checkpoint.untrained_seed is None
-        return self.study["interventions"] if trained and self.reachable else []
+        """The study's interventions, if they can be done on this model."""
+        return self.study.interventions if self.trained and self.reachable else []
 
     @property
     def fitted(self) -> list[str]:
         """The probes that are scored on the test split. Codelength alone needs none."""
-        return self.study["probes"] if set(self.study["metrics"]) - {"codelength"} else []
+        return self.study.probes if set(self.study.metrics) - {"codelength"} else []
 
-    def cache(self, layer: int) -> tuple[dict[str, Any], dict[str, str]]:
-        """The settings and inputs of a job that reads this layer."""
-        settings = {"layer": layer, "cache_key": self.extraction.key}
-        return settings, {"cache": self.extraction.outputs["caches"][layer]}
+    @property
+    def cells(self) -> list[tuple[str, int]]:
+        """Each region at each layer."""
+        return [(region, layer) for region in self.regions for layer in self.layers]
 
 
-def plan_run(
-    plan: Plan,
-    config: Mapping[str, Any],
-    study: Mapping[str, Any],
-    card: ModelCard,
-    stimuli: Stimuli,
-) -> Run:
-    kind, survey, names = KINDS[study["kind"]], stimuli.survey, (study["name"], card.name)
-    regions, reachable = select_regions(study, card, survey)
-    if study["pooling"] == "first" and card.checkpoint.causal:
+def make_runs(config: Config) -> list[Run]:
+    """Every study on each of its models. An untrained baseline follows its model."""
+    models = {model.name: model for study in config.studies for model in study.models}
+    cards = {name: card_of(model) for name, model in models.items()}
+    runs: list[Run] = []
+    for study, origin in zip(config.studies, plan_origins(config), strict=True):
+        for model in study.models:
+            card = cards[model.name]
+            if study.pooling == "first" and card.checkpoint.causal:
+                raise UserError(
+                    f"Study {study.name}: in {card.name}, a causal model, the first token sees "
+                    "nothing of the sentence. Set `pooling` to last or mean, or remove it."
+                )
+            regions, reachable = _regions(study, card, origin.survey)
+            run = Run(config, study, model, card, origin, regions, reachable, _layers(study, card))
+            if model.untrained and study.probes and study.metrics:
+                checkpoint = replace(card.checkpoint, untrained_seed=config.seed)
+                card = replace(card, name=f"{card.name}-untrained", checkpoint=checkpoint)
+                run = replace(run, untrained=replace(run, card=card))
+            runs += filter(None, [run, run.untrained])
+    return runs
+
+
+def card_of(model: Model) -> ModelCard:
+    """The checkpoint that an entry of `models` names, and its size."""
+    return resolve_model(
+        model.name, model.source, model.revision, model.trust_remote_code, files_hash
+    )
+
+
+def check_unchanged(checkpoint: Checkpoint) -> None:
+    """Raises if a model's folder no longer holds the files that were planned with."""
+    if checkpoint.local:
+        entry = Model(source=checkpoint.source, trust_remote_code=checkpoint.trust_remote_code)
+        if card_of(entry).checkpoint.revision != checkpoint.revision:
+            raise UserError(f"{entry.source} has changed since this run was planned. Run again.")
+
+
+def _regions(study: Study, card: ModelCard, survey: Survey) -> tuple[list[str], list[str]]:
+    columns = survey.regions
+    known, regions, reachable = columns, columns, []
+    if study.target:
+        cut = columns.index(study.target)
+        regions = known = [*columns[:cut], MASK, *columns[cut:]]
+        reachable = [region for region in regions if region != study.target]
+        if card.checkpoint.causal:
+            regions, reachable = columns, columns[:cut]
+    wanted = list(study.regions or known)
+    for region in tuple(wanted):
+        if region not in known:
+            advice = choose(region, known)
+            raise UserError(f"Study {study.name}, `regions`: it has no {region!r}. {advice}")
+        if region in survey.sparse:
+            fault = f"Study {study.name}: {region} is empty in all of test or nearly all of train"
+            if study.regions:
+                raise UserError(f"{fault}. Fill it in more pairs, or remove it from `regions`.")
+            print(f"Warning: {fault}, so it gets no cells.", file=sys.stderr)
+            wanted.remove(region)
+    if not set(wanted) & set(regions):
         raise UserError(
-            f"Study {names[0]}: in {card.name}, a causal model, the first token sees nothing of "
-            "the sentence. Set `pooling` to last or mean, or remove it."
+            f"Study {study.name}: {card.name} is a causal model, which has no {MASK}. "
+            "Add another region to `regions`."
         )
-    model = {"checkpoint": asdict(card.checkpoint)}
-    fetched = plan.add(stages.FETCH_MODEL, [card.name], model, needs=needs.Needs(1, 2000, 1e14))
-    tokenizer = {"tokenizer": fetched["tokenizer"]}
-    family = FAMILIES.get(card.model_type) if config["engine"] == "tuned" else None
-    choice = {**model, "code": family} if family else model
-    engine = plan.add(stages.CHECK_ENGINE, [card.name], choice, tokenizer, needs.loading(card))
-    tokens = plan.add(
-        stages.TOKENISE,
-        names,
-        {
-            "code": kind.tokens,
-            "supervised": kind.supervised,
-            "study": {key: study[key] for key in kind.tokenising},
-        },
-        {"stimuli": stimuli.job["stimuli"], **tokenizer},
-        needs.reading(survey.sentences + sum(survey.items.values())),
-    )
-    origin = {"model": card.checkpoint.source, "revision": card.checkpoint.revision}
-    extraction = plan.add(
-        stages.EXTRACT,
-        names,
-        {
-            "width": card.width,
-            "dtype": config["cache_dtype"],
-            "precision": config["precision"],
-            "origin": origin | {"precision": config["precision"]},
-        },
-        {
-            "stimuli": stimuli.job["stimuli"],
-            **{role: tokens[role] for role in ("items", "layout")},
-            **engine.outputs,
-        },
-        needs.running(card, survey.sentences * survey.words * TOKENS_PER_WORD),
-        {"caches": stages.caches(card.blocks, *names)},
-    )
-    layers = select_layers(study, card)
-    jobs = fetched, engine, tokens, extraction
-    return Run(config, study, card, stimuli, regions, reachable, layers, *jobs)
+    reachable = [region for region in reachable if region in wanted]
+    if study.interventions and not reachable:
+        fault = (
+            f"Study {study.name}: in {card.name}, no intervention on the chosen regions can reach "
+            f"{study.target}. Add a region that comes before it to `regions`."
+        )
+        if not (study.probes and study.metrics):
+            raise UserError(fault)
+        print(f"Warning: {fault} Only the probes are run.", file=sys.stderr)
+    return [region for region in regions if region in wanted], reachable
+
+
+def _layers(study: Study, card: ModelCard) -> list[int]:
+    layers = sorted(study.layers or range(card.blocks + 1))
+    if layers[-1] > card.blocks:
+        raise UserError(
+            f"Study {study.name}, `layers`: {card.name} has layers 0 to {card.blocks}, not "
+            f"{layers[-1]}. Remove it, or give that model a study of its own."
+        )
+    return layers

@@ -1,0 +1,151 @@
+"""The defaults and checks that join several keys: models' names, and what a study's kind needs."""
+
+from collections.abc import Mapping, Sequence
+from os.path import normpath
+from pathlib import Path
+from typing import Any, TypeVar
+
+from probegrid.config.files import validate
+from probegrid.config.registry import INTERVENTIONS, KINDS, PROBES, Kind
+from probegrid.config.schema import (
+    NAME,
+    NAME_HINT,
+    Config,
+    Files,
+    Keys,
+    Mention,
+    Model,
+    Size,
+    Study,
+)
+from probegrid.errors import UserError, choose
+from probegrid.stimuli.templates import load_template
+
+K = TypeVar("K", bound=Keys)
+
+# Files and folders beside the studies in the results folder.
+_RESERVED = ("reference", "scores.tsv", "report.html")
+# The protocol of Hanna et al. 2023.
+_TEMPLATE_SIZE = {"train": 4000, "dev": 1000, "test": 1000}
+# Narrow, so that it memorises little (Hewitt and Liang 2019).
+_TAGGING_MLP = {"units": 10, "activation": "relu", "l2": [0.0]}
+
+
+def complete_config(given: Mapping[str, Any], origin: str) -> Config:
+    """The config, with each study's models and defaults filled in. Messages name `origin`."""
+    config = validate(given, origin)
+    if config.corpora and not Path(config.corpora).expanduser().is_dir():
+        raise UserError(
+            f"{origin}: `corpora` is {config.corpora}, which is no folder. "
+            "Mend the path, or remove the key to have corpora downloaded."
+        )
+    known: dict[str, Model] = {}
+    shared = _named(config.models, known, config, origin)
+    studies: dict[str, Study] = {}
+    for study in config.studies:
+        where = f"{origin}, study {study.name}"
+        if study.name.casefold() in (*_RESERVED, *studies):
+            raise UserError(f"{where}: that name is taken. Choose another.")
+        models = _named(study.models, known, config, where) or shared
+        study = _default(_completed(study, where), seed=config.seed)
+        studies[study.name.casefold()] = study.model_copy(update={"models": models})
+    return config.model_copy(update={"models": shared, "studies": list(studies.values())})
+
+
+def _default(keys: K, **defaults: object) -> K:
+    """`keys`, with those of `defaults` that the user did not give."""
+    return keys.model_copy(update=defaults | {k: getattr(keys, k) for k in keys.model_fields_set})
+
+
+def _named(
+    entries: Sequence[Model], known: dict[str, Model], config: Config, where: str
+) -> list[Model]:
+    """The entries, each with its name. `known` collects them, so that a name means one model."""
+    models: dict[str, Model] = {}
+    for entry in entries:
+        if isinstance(entry, Mention):
+            listed = (
+                model for model in known.values() if entry.source in (model.name, model.source)
+            )
+            entry = next(listed, Model(source=entry.source))
+        name = entry.name or Path(normpath(Path(entry.source).expanduser().absolute())).name
+        if not NAME.fullmatch(name):
+            raise UserError(
+                f"{where}, model {entry.source}: {name!r} cannot name a folder. "
+                f"Give it a `name`: {NAME_HINT}."
+            )
+        entry = _default(entry, name=name, tolerance=config.tolerance)
+        taken = [f"{other}{end}".casefold() for other in known for end in ("", "-untrained")]
+        # One study may ask for a model's untrained baseline where another does not.
+        same = name in known and {key for key, _ in set(known[name]) ^ set(entry)} <= {"untrained"}
+        clash = (name.casefold() in taken and not same) or f"{name}-untrained" in known
+        if clash or name in models or name.endswith(".tsv"):
+            raise UserError(
+                f"{where}: the model name {name} is taken. Remove that model, or list it as "
+                f"{{source: {entry.source}, name: another-name}}."
+            )
+        known.setdefault(name, entry)
+        models[name] = entry
+    return list(models.values())
+
+
+def _completed(given: Study, where: str) -> Study:
+    if given.kind not in KINDS:
+        raise UserError(f"{where}: {given.kind!r} is no kind. {choose(given.kind, KINDS)}")
+    kind = KINDS[given.kind]
+    _check_keys(given, kind, where)
+    if given.shuffle_labels and given.interventions:
+        raise UserError(f"{where}: `shuffle_labels` checks probes only. Remove `interventions`.")
+    study = _default(
+        given,
+        probes=list(kind.probes),
+        metrics=list(kind.metrics),
+        interventions=[] if given.shuffle_labels else list(kind.interventions),
+    )
+    for key, names, allowed in (
+        ("probes", study.probes, PROBES if kind.supervised else kind.probes),
+        ("metrics", study.metrics, kind.metrics + kind.other_metrics),
+        ("interventions", study.interventions, INTERVENTIONS),
+    ):
+        if unknown := next((name for name in names if name not in allowed), None):
+            advice = choose(unknown, allowed)
+            raise UserError(f"{where}, `{key}`: this kind has no {unknown!r}. {advice}")
+    if not study.interventions and not (study.probes and study.metrics):
+        raise UserError(f"{where}: there is nothing to measure. List a probe and a metric.")
+    methods = [*study.interventions, *(INTERVENTIONS[name].control for name in study.interventions)]
+    mlp = _default(study.mlp, **_TAGGING_MLP) if study.kind == "tagging" else study.mlp
+    study = study.model_copy(
+        update={"interventions": list(dict.fromkeys(filter(None, methods))), "mlp": mlp}
+    )
+    return _with_target(study, where) if study.kind == "pairs" else study
+
+
+def _check_keys(study: Study, kind: Kind, where: str) -> None:
+    own = {*kind.readers, *kind.keys}
+    foreign = {key for other in KINDS.values() for key in (*other.readers, *other.keys)} - own
+    given = [key for key, value in study if key in study.model_fields_set and value != []]
+    if key := next((key for key in given if key in foreign), None):
+        raise UserError(f"{where}: `{key}` means nothing for `kind: {study.kind}`. Remove it.")
+    sources = [f"`{key}`" for key in kind.readers if key in given]
+    if len(sources) != 1 or study.files == Files():
+        raise UserError(
+            f"{where}: it has {' and '.join(sources) if sources[1:] else 'no stimuli'}. "
+            f"Give exactly one of {', '.join(f'`{key}`' for key in kind.readers)}."
+        )
+
+
+def _with_target(study: Study, where: str) -> Study:
+    """A pairs study, with the target, the answers and the size that its source brings."""
+    if study.template:
+        template = load_template(study.template, study.encoding)
+        size = Size(**_TEMPLATE_SIZE | study.size.model_dump())
+        study = _default(study.model_copy(update={"size": size}), target=template.target)
+        if study.target == template.target:
+            study = _default(study, answers=template.answers)
+    elif study.blimp:
+        study = _default(study, target="TARGET", answers="surprisal")
+    elif study.treebank:
+        study = _default(study, target="VERB")
+    if not study.target:
+        raise UserError(f"{where}: add `target`, the column that the model must predict.")
+    return _default(study, answers="pair")

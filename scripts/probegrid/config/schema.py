@@ -1,0 +1,233 @@
+"""Every key of the config, with its type, its limits and its default. docs/config.md explains them.
+
+`Config.model_json_schema()` is the JSON schema.
+"""
+
+import re
+from collections.abc import Sequence
+from operator import not_
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
+
+from probegrid.errors import choose
+
+T = TypeVar("T")
+
+NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
+NAME_HINT = (
+    "a folder name: up to 100 letters, digits, `_`, `.`, `+` and `-`, with a letter or digit first"
+)
+
+
+def _matching(pattern: re.Pattern[str], hint: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not pattern.fullmatch(text):
+            raise ValueError(f"{text!r} is not allowed. Use {hint}.")
+        return text
+
+    return AfterValidator(check)
+
+
+def _usable_path(text: str) -> str:
+    try:
+        Path(text).expanduser().resolve()
+    except (RuntimeError, ValueError):
+        fix = "If a file's name starts with `~`, put `./` before it."
+        raise ValueError(f"{text!r} is no usable path. {fix}") from None
+    return text
+
+
+def _unique(values: Sequence[object]) -> Sequence[object]:
+    if len(set(values)) < len(values):
+        raise ValueError(f"{values} has non-unique elements. List each once.")
+    return values
+
+
+def _known_colormap(name: str) -> str:
+    if name != "viridis":  # Matplotlib is slow to import.
+        from matplotlib import colormaps
+
+        if name not in colormaps:
+            fix = "Use one of its colour maps, such as viridis, cividis or magma."
+            raise ValueError(f"it is {name!r}, which Matplotlib does not have. {fix}")
+    return name
+
+
+Text = Annotated[str, Field(min_length=1)]
+PathText = Annotated[Text, AfterValidator(_usable_path)]
+Name = Annotated[str, _matching(NAME, NAME_HINT)]
+Device = Annotated[str, _matching(re.compile(r"auto|cpu|cuda(:\d+)?"), "auto, cpu, cuda or cuda:N")]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Tolerance = Annotated[float, Field(gt=0, le=0.5)]
+Precision = Literal["float32", "bfloat16"]
+Unique = Annotated[list[T], AfterValidator(_unique)]
+Filled = Annotated[T, Field(min_length=1)]
+# A key with no default. While it is not given it is empty, and is left out of records.
+Omitted = Annotated[T, Field(exclude_if=not_)]
+Paths = Annotated[
+    Filled[Unique[PathText]], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
+]
+Answers = Annotated[
+    Annotated[str, Tag("[name]")] | Annotated[dict[Text, Filled[list[Text]]], Tag("[words]")],
+    Discriminator(lambda value: "[words]" if isinstance(value, dict) else "[name]"),
+]
+
+
+class Keys(BaseModel):
+    """A mapping in the config. Values are never converted, and an unknown key is refused."""
+
+    model_config = ConfigDict(
+        strict=True, frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"`{key}` is no key here. {choose(str(key), cls.model_fields)}")
+        return given
+
+
+class Model(Keys):
+    """An entry of `models`."""
+
+    source: PathText
+    name: Omitted[Name] = ""
+    revision: Text | None = None
+    tolerance: Tolerance | None = None
+    untrained: bool = False
+    trust_remote_code: bool = False
+
+
+class Mention(Model):
+    """A model given as one word: the name or the source of a listed model, or else a source."""
+
+
+Models = Filled[
+    list[
+        Annotated[
+            Model,
+            BeforeValidator(lambda v: Mention(source=v) if v and isinstance(v, str) else v),
+        ]
+    ]
+]
+
+
+class Size(Keys):
+    """The most stimuli in each split."""
+
+    train: Annotated[int, Field(ge=2)] | None = Field(default=None, exclude_if=not_)
+    dev: Annotated[int, Field(ge=0)] | None = Field(
+        default=None, exclude_if=lambda size: size is None
+    )
+    test: Annotated[int, Field(ge=2)] | None = Field(default=None, exclude_if=not_)
+
+
+class Files(Keys):
+    """A corpus's file for each split."""
+
+    train: Omitted[PathText] = ""
+    dev: Omitted[PathText] = ""
+    test: Omitted[PathText] = ""
+
+
+class Linear(Keys):
+    """The linear probe's settings. `C` is the inverse of the L2 penalty's weight."""
+
+    C: Annotated[float, Field(gt=0)] = 1
+
+
+class Mlp(Keys):
+    """The MLP probe's settings. `l2` lists the penalty weights to choose from on dev."""
+
+    units: Annotated[int, Field(ge=1)] = 50
+    activation: Literal["sigmoid", "relu"] = "sigmoid"
+    l2: Filled[list[Annotated[float, Field(ge=0)]]] = [1e-5, 1e-4, 1e-3, 1e-2]
+    epochs: Annotated[int, Field(ge=1)] = 200
+    patience: Annotated[int, Field(ge=1)] = 5
+
+
+class KMeans(Keys):
+    """The settings of the clustering of spans."""
+
+    clusters: Annotated[int, Field(ge=2)] = 10
+    restarts: Annotated[int, Field(ge=2)] = 10
+
+
+class OnlineCode(Keys):
+    """The settings of the metric `codelength`."""
+
+    shuffles: Annotated[int, Field(ge=1)] = 10
+
+
+class Study(Keys):
+    """An entry of `studies`. `complete_config` fills in the defaults that depend on its kind."""
+
+    name: Name
+    kind: Text
+    template: Omitted[PathText] = ""
+    table: Omitted[PathText] = ""
+    blimp: Omitted[PathText] = ""
+    treebank: Omitted[Paths] = []
+    corpus: Omitted[Text] = ""
+    files: Omitted[Files | None] = None
+    encoding: Omitted[Text | None] = None
+    size: Size = Field(default_factory=Size)
+    seed: Seed = 0
+    split_by: str | None = None
+    models: Models = Field(default=[], exclude=True)
+    regions: Omitted[Filled[Unique[Text]]] = []
+    layers: Omitted[Filled[Unique[Annotated[int, Field(ge=0)]]]] = []
+    probes: Unique[Text] = []
+    metrics: Unique[Text] = []
+    interventions: Unique[Text] = []
+    target: Omitted[Text] = ""
+    answers: Omitted[Answers] = ""
+    both_directions: bool | None = None
+    unequal: Literal["drop", "last_token"] = "drop"
+    smallest_effect: Annotated[float, Field(gt=0)] = 0.05
+    label: Text = "upos"
+    pooling: Literal["first", "mean", "last"] | None = None
+    balance: bool = True
+    shuffle_labels: bool = False
+    linear: Linear = Field(default_factory=Linear)
+    mlp: Mlp = Field(default_factory=Mlp)
+    kmeans: KMeans = Field(default_factory=KMeans)
+    codelength: OnlineCode = Field(default_factory=OnlineCode)
+
+
+class Style(Keys):
+    """How figures look. `font_size` is in points and `width` in inches, else set by the content."""
+
+    dpi: Annotated[int, Field(ge=30, le=1200)] = 200
+    font_size: Annotated[float, Field(ge=4, le=40)] = 9
+    colormap: Annotated[str, AfterValidator(_known_colormap)] = "viridis"
+    width: Annotated[float, Field(ge=2, le=60)] | None = None
+
+
+class Config(Keys):
+    """The whole config."""
+
+    models: Models
+    studies: Filled[list[Study]]
+    seed: Seed = 0
+    device: Device = "auto"
+    precision: Precision = "float32"
+    tolerance: Tolerance | None = None
+    engine: Literal["tuned", "general"] = "tuned"
+    batch_size: Annotated[int, Field(ge=1)] | None = None
+    cache_dtype: Literal["float32", "float16"] = "float32"
+    corpora: PathText | None = None
+    figures: Style = Field(default_factory=Style)

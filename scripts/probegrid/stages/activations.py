@@ -1,0 +1,127 @@
+"""The stages that take a study's stimuli to one model's tokens, and those to its states."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, FetchModel, running
+from probegrid.stages.stimuli import write_dropped
+from probegrid.stimuli.records import Corpus, PairTable
+from probegrid.stimuli.storage import read_stimuli
+from probegrid.tokens.items import Items
+from probegrid.tokens.layout import Layout
+from probegrid.tokens.tokenised import Tokenisation, Tokenised, check_tokenised
+from probegrid.tokens.tokenizer import Tokenizer
+from probegrid.tokens.trials import save_trials
+from probegrid.workflow.hashes import sha256
+from probegrid.workflow.runs import Run
+from probegrid.workflow.stage import RUN, Code, File, Needs, Output, RunStage, once
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tokenise(RunStage, name="tokenise"):
+    """The stimuli in one model's tokens, less those that cannot be aligned."""
+
+    stimuli: File
+    tokenizer: File
+    code: Code
+    settings: Tokenisation
+    supervised: bool
+
+    measures = True
+    items = Output(RUN + "/tokens/items.json")
+    layout = Output(RUN + "/tokens/layout.npz")
+    trials = Output(RUN + "/tokens/trials.json")
+    dropped = Output(RUN + "/dropped.tsv")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        study = run.study
+        return cls(
+            **run.names,
+            stimuli=run.origin.job.stimuli,
+            tokenizer=FetchModel.plan(run).tokenizer,
+            code=Code.of(run.kind.tokens),
+            settings=Tokenisation(
+                target=study.target,
+                unequal=study.unequal,
+                both_directions=study.both_directions,
+                size=study.size.model_dump(),
+                seed=study.seed,
+                pooling=study.pooling,
+            ),
+            supervised=run.kind.supervised,
+            needs=Needs.reading(run.survey.sentences + sum(run.survey.items.values())),
+        )
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        return [cls.plan(run).dropped for run in runs]
+
+    def tokenise(self, stimuli: PairTable | Corpus, tokenizer: Tokenizer) -> Tokenised:
+        """The work without its files, which `probegrid check` does too."""
+        tokenised: Tokenised = self.code.load()(stimuli, tokenizer, self.settings)
+        check_tokenised(tokenised, self.supervised)
+        return tokenised
+
+    def run(self) -> None:
+        done = self.tokenise(read_stimuli(self.stimuli.path), Tokenizer.load(self.tokenizer.path))
+        done.items.save(self.draft(self.items))
+        done.rows.finish().save(self.draft(self.layout))
+        save_trials(done.trials, self.draft(self.trials))
+        write_dropped(self.draft(self.dropped), done.dropped)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extract(RunStage, name="extract"):
+    """Every layer's cache, from one pass through the model. `outputs` has them by layer."""
+
+    stimuli: File
+    items: File
+    layout: File
+    engine: EngineSetup
+    blocks: int
+    width: int
+    dtype: str
+
+    caches = Output(RUN + "/activations/layer_{layer}.h5")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        tokens = Tokenise.plan(run)
+        return cls(
+            **run.names,
+            stimuli=tokens.stimuli,
+            items=tokens.items,
+            layout=tokens.layout,
+            engine=EngineSetup.plan(run),
+            blocks=run.card.blocks,
+            width=run.card.width,
+            dtype=run.config.cache_dtype,
+            needs=running(run.card, run.survey.sentences * run.survey.words * TOKENS_PER_WORD),
+        )
+
+    @cached_property
+    def outputs(self) -> list[File]:
+        paths = (
+            Extract.caches.pattern.format(**self.place, layer=n) for n in range(self.blocks + 1)
+        )
+        return [File(Path(path), self.key, self) for path in paths]
+
+    def run(self) -> None:
+        from probegrid.activations.extraction import fill_caches
+
+        layout, items = Layout.load(self.layout.path), Items.load(self.items.path)
+        origin = {
+            "model": self.engine.checkpoint.source,
+            "revision": self.engine.checkpoint.revision,
+            "precision": self.engine.precision,
+            "stimuli_sha256": sha256(self.stimuli.path),
+            "key": self.key,
+        }
+        engine, drafts = self.engine.start(), [self.draft(cache) for cache in self.outputs]
+        fill_caches(engine, layout, items, drafts, self.width, self.dtype, origin, self.journal)

@@ -1,0 +1,265 @@
+"""The stages that draw figures, as PNG and PDF. Each reads only the parts that it draws."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from probegrid.config.registry import INTERVENTIONS
+from probegrid.config.schema import Style
+from probegrid.scores.tidy import UNTOUCHED
+from probegrid.stages.activations import Tokenise
+from probegrid.stages.interventions import ScoreSweeps
+from probegrid.stages.probes import Project, probe_parts
+from probegrid.stages.tables import tables
+from probegrid.stages.verdicts import INTERCHANGE, Predictiveness, Recovered, causal_verdicts
+from probegrid.tokens.items import Items
+from probegrid.tokens.trials import MASK
+from probegrid.workflow.hashes import file_hash
+from probegrid.workflow.runs import Run
+from probegrid.workflow.stage import RESULTS, RUN, Code, File, Output, Stage, once, outputs_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PUBLISHED = Path(__file__).parents[1] / "data/published/dubey_layers.tsv"
+_PUBLISHED_TASKS = {"conll2000": "phrases", "linzen": "attractors", "linzen_full": "attractors"}
+# Each line figure, and the metrics that it draws.
+_LINES = {
+    "probe_accuracy": ("accuracy", "v_information"),
+    "probe_subsets": ("accuracy",),
+    "codelength": ("codelength",),
+    "selectivity": ("selectivity",),
+    "nmi": ("nmi",),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FigureStage(Stage):
+    """What every figure is told. `FigureData` explains the fields."""
+
+    study: str
+    figure: str
+    code: Code
+    heading: str
+    regions: tuple[str, ...]
+    layers: tuple[int, ...]
+    note: str
+    out_of_reach: tuple[str, ...]
+    example: dict[str, str]
+    style: Style
+
+    png = Output(RUN + "/figures/{figure}.png")
+    pdf = Output(RUN + "/figures/{figure}.pdf")
+
+    @classmethod
+    def of(cls, run: Run, figure: str, code: str, **own: Any) -> Self:
+        """The job that draws one of a run's figures with `probegrid.figures.<code>`."""
+        causal, example = run.card.checkpoint.causal and run.interventions, run.survey.example
+        usual: dict[str, Any] = {
+            "heading": f"{run.study.name}: {run.card.name}",
+            "regions": tuple(run.regions),
+            "layers": tuple(run.layers),
+            "out_of_reach": tuple(r for r in run.regions if causal and r not in run.reachable),
+            "example": {r: example[r] for r in run.regions if r in example and r != MASK},
+        }
+        drawing, style = Code.of(f"probegrid.figures.{code}"), run.config.figures
+        own |= {"study": run.study.name, "figure": figure, "note": run.note, "style": style}
+        return cls(code=drawing, **usual | own)
+
+    def draw(self, scores: "pd.DataFrame", **more: Any) -> None:
+        """Draws and saves the figure. `more` has further fields of `FigureData`."""
+        from probegrid.figures.page import FigureData, save
+
+        more |= {"out_of_reach": self.out_of_reach, "example": self.example, "style": self.style}
+        data = FigureData(scores, self.heading, self.regions, self.layers, self.note, **more)
+        save(self.code.load()(data), self.draft(self.png), self.draft(self.pdf), self.style)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure(FigureStage, name="figure"):
+    """A run's probes by layer, its heat map of an intervention, or its spans in the plane."""
+
+    model: str
+    scores: list[File] = field(default_factory=list)
+    untrained: list[File] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)  # Metrics that the study did not ask for.
+    published: tuple[str, str, str] | None = None  # The model, the task, and the table's hash.
+    method: str = ""
+    metric: str = ""
+    points: list[File] = field(default_factory=list)
+    items: File | None = None
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> list[Self]:
+        """An untrained baseline has none: it is drawn in its own model's figures."""
+        if not run.trained:
+            return []
+        drawn = [*_line_figures(run), *_heat_maps(run)]
+        if not run.kind.supervised:
+            points = [Project.plan(run, layer).points for layer in run.layers]
+            drawn += [("tsne", "tsne:tsne", {"points": points, "items": Tokenise.plan(run).items})]
+        return [cls.of(run, name, code, model=run.card.name, **own) for name, code, own in drawn]
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        return outputs_of(job for run in runs for job in cls.plan(run))
+
+    def run(self) -> None:
+        import numpy as np
+        import pandas as pd
+
+        from probegrid.figures.page import read_frame
+
+        def shown(files: list[File]) -> pd.DataFrame:
+            scores = read_frame(file.path for file in files)
+            return scores[~scores["metric"].isin(self.hidden)]
+
+        more: dict[str, Any] = {"untrained": shown(self.untrained) if self.untrained else None}
+        if self.published:
+            table = pd.read_csv(PUBLISHED, sep="\t", dtype={"subset": str}, comment="#")
+            model, task, _ = self.published
+            own = table[(table["model"] == model) & (table["task"] == task)]
+            more["published"] = own if len(own) else None
+        if self.items:
+            items, points = Items.load(self.items.path), (np.load(f.path) for f in self.points)
+            more["points"] = dict(zip(self.layers, points, strict=True))
+            more["labels"] = [items.labels[code] for code in items.label]
+        self.draw(shown(self.scores), method=self.method, metric=self.metric, **more)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictFigure(FigureStage, name="verdict_figure"):
+    """A run's map of verdicts, its probes against its effects, or its methods side by side."""
+
+    model: str
+    verdicts: File
+    scores: list[File] = field(default_factory=list)
+    predictiveness: File | None = None
+    sentence: list[tuple[str, str]] = field(default_factory=list)
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> list[Self]:
+        if not (verdicts := causal_verdicts(run)):
+            return []
+        drawn: list[_Drawn] = [("verdicts", "maps:verdict_map", {"sentence": _sentence(run)})]
+        if predictiveness := Predictiveness.plan(run):
+            both = {"scores": tables(run, "probes"), "predictiveness": predictiveness.table}
+            drawn += [("probe_vs_effect", "comparisons:probe_vs_effect", both)]
+        if recovered := Recovered.plan(run):
+            drawn += [
+                ("methods", "comparisons:methods_side_by_side", {"scores": recovered.outputs})
+            ]
+        return [
+            cls.of(run, name, code, model=run.card.name, verdicts=verdicts, **own)
+            for name, code, own in drawn
+        ]
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        return outputs_of(job for run in runs for job in cls.plan(run))
+
+    def run(self) -> None:
+        from probegrid.figures.page import read_frame
+        from probegrid.verdicts.predictiveness import read_associations
+        from probegrid.verdicts.verdict import read_verdicts
+
+        self.draw(
+            read_frame(file.path for file in self.scores),
+            verdicts=read_verdicts(self.verdicts.path),
+            associations=read_associations(self.predictiveness.path) if self.predictiveness else [],
+            sentence=self.sentence,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelsFigure(FigureStage, name="models_figure"):
+    """A study's models side by side, on relative depth."""
+
+    blocks: dict[str, int]
+    scores: dict[str, list[File]]
+
+    png = Output(RESULTS + "/{study}/figures/models.png")
+    pdf = Output(RESULTS + "/{study}/figures/models.pdf")
+
+    @classmethod
+    def plan(cls, runs: Sequence[Run], study: str) -> Self | None:
+        runs = [run for run in runs if run.study.name == study and run.trained]
+        if len(runs) < 2:
+            return None
+        # Interchange is the full effect; a study without it shows its first intervention.
+        shown = sorted(runs[0].study.interventions, key=lambda method: method != INTERCHANGE)[:1]
+        return cls.of(
+            runs[0],
+            "models",
+            "comparisons:models_side_by_side",
+            heading=study,
+            regions=tuple(max(runs, key=lambda run: len(run.regions)).regions),
+            blocks={run.card.name: run.card.blocks for run in runs},
+            scores={
+                run.card.name: tables(run, "probes")
+                + [ScoreSweeps.plan(run, m).scores for m in shown if m in run.interventions]
+                for run in runs
+            },
+        )
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        return outputs_of(cls.plan(runs, name) for name in {r.study.name: r for r in runs})
+
+    def run(self) -> None:
+        import pandas as pd
+
+        from probegrid.figures.page import read_frame
+
+        frames = [
+            read_frame(file.path for file in files).assign(model=model)
+            for model, files in self.scores.items()
+        ]
+        self.draw(pd.concat(frames, ignore_index=True), blocks=self.blocks)
+
+
+# A figure's name, its code, and its job's own fields.
+_Drawn = tuple[str, str, dict[str, Any]]
+
+
+def _line_figures(run: Run) -> Iterator[_Drawn]:
+    study = run.study
+    task = _PUBLISHED_TASKS.get(study.corpus, study.corpus.partition("/")[2])
+    for name, metrics in _LINES.items():
+        own: dict[str, Any] = {
+            "scores": probe_parts(run, *metrics),
+            "untrained": probe_parts(run.untrained, *metrics) if run.untrained else [],
+            "hidden": [metric for metric in metrics if metric not in study.metrics],
+        }
+        if task and not study.shuffle_labels:
+            own["published"] = Path(run.card.checkpoint.source).name, task, file_hash(PUBLISHED)
+        if own["scores"] and (name != "probe_subsets" or run.survey.has_subsets):
+            yield name, f"lines:{name}", own
+
+
+def _heat_maps(run: Run) -> Iterator[_Drawn]:
+    # One word's probability is often tiny, so only word classes are drawn as `p_error`.
+    metrics = {"surprisal": "surprisal_change", "english_verb_number": "p_error"}
+    usual = metrics.get(str(run.study.answers), "error_share")
+    for method in run.interventions:
+        # A control has answers of its own, to which the study's baseline does not apply.
+        control = INTERVENTIONS[method].answers
+        parts = [method] if control else [UNTOUCHED, method]
+        scores = [ScoreSweeps.plan(run, part).scores for part in parts]
+        own = {"scores": scores, "method": method, "metric": "error_share" if control else usual}
+        for suffix in ["", "_subsets"] if run.survey.has_subsets else [""]:
+            yield method + suffix, f"maps:intervention{suffix}", own
+
+
+def _sentence(run: Run) -> list[tuple[str, str]]:
+    """Each column's region, if it has cells, and its words in the example."""
+    sentence = []
+    for column, words in run.survey.example.items():
+        if column == run.study.target and MASK in run.regions:
+            sentence.append((MASK, "[mask]"))
+        if words or column in run.regions:
+            sentence.append((column if column in run.regions else "", words))
+    return sentence

@@ -1,0 +1,123 @@
+"""The stages that prepare a model, once for all studies, and how later jobs start it."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
+
+from probegrid.config.schema import Precision
+from probegrid.engines.registry import FAMILIES
+from probegrid.models.card import Checkpoint, ModelCard
+from probegrid.models.source import download
+from probegrid.workflow.runs import Run, check_unchanged
+from probegrid.workflow.stage import RESULTS, Code, File, Needs, Output, Stage, once
+
+if TYPE_CHECKING:
+    from probegrid.engines.engine import Engine
+
+_MODEL = RESULTS + "/_models/{model}"
+# On a cluster this also holds the two Snakemake processes that start a job.
+_TORCH_MB = 1600
+TOKENS_PER_WORD = 1.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class FetchModel(Stage, name="fetch_model"):
+    """A model's files in the hub's cache, and its tokenizer in a form that loads quickly."""
+
+    model: str
+    checkpoint: Checkpoint
+
+    local = True
+    tokenizer = Output(_MODEL + "/tokenizer.json")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        return cls(model=run.card.name, checkpoint=run.card.checkpoint, needs=Needs(1, 2000, 1e14))
+
+    def verify(self) -> None:
+        check_unchanged(self.checkpoint)
+
+    def run(self) -> None:
+        from probegrid.models.pretrained import read_tokenizer
+
+        download(self.checkpoint)
+        read_tokenizer(self.checkpoint).save(self.draft(self.tokenizer))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckEngine(Stage, name="check_engine"):
+    """The choice of engine, checked on a few sentences, and the tuned engine's weights."""
+
+    model: str
+    checkpoint: Checkpoint
+    tokenizer: File
+    family: Code | None
+
+    choice = Output(_MODEL + "/engine.json")
+    weights = Output(_MODEL + "/weights.safetensors")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        card = run.card
+        family = FAMILIES.get(card.model_type) if run.config.engine == "tuned" else None
+        return cls(
+            model=card.name,
+            checkpoint=card.checkpoint,
+            tokenizer=FetchModel.plan(run).tokenizer,
+            family=Code.of(family) if family else None,
+            # The model and the tuned engine's copy of it are in memory together.
+            needs=Needs(2, _TORCH_MB + 3 * 4 * card.parameters // 2**20, 1e4 * card.parameters),
+        )
+
+    def verify(self) -> None:
+        check_unchanged(self.checkpoint)
+
+    def run(self) -> None:
+        from probegrid.engines.choice import check_engines
+        from probegrid.models.pretrained import load_model
+        from probegrid.tokens.tokenizer import Tokenizer
+
+        model, tokenizer = load_model(self.checkpoint), Tokenizer.load(self.tokenizer.path)
+        family = self.family.load() if self.family else None
+        choice = check_engines(model, self.checkpoint, tokenizer, family)
+        choice.save(self.draft(self.choice), self.draft(self.weights))
+
+
+@dataclass(frozen=True)
+class EngineSetup:
+    """A field for the jobs that run a model. Device and batch size change no result."""
+
+    choice: File
+    weights: File
+    checkpoint: Checkpoint
+    precision: Precision
+    device: str = field(compare=False)
+    batch_size: int | None = field(compare=False)
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        """The setup of a run's model."""
+        checked, config = CheckEngine.plan(run), run.config
+        files = checked.choice, checked.weights
+        return cls(*files, run.card.checkpoint, config.precision, config.device, config.batch_size)
+
+    def start(self, gradients: bool = False) -> "Engine":
+        """Loads the engine."""
+        from probegrid.engines.choice import Choice
+
+        # The model's folder may have moved since the choice was made.
+        choice = Choice.load(self.choice.path, self.weights.path)
+        choice = replace(choice, checkpoint=self.checkpoint)
+        engine = choice.start(self.precision, self.device, self.batch_size, gradients)
+        if choice.blueprint is None:  # The general engine has just read that folder.
+            check_unchanged(self.checkpoint)
+        return engine
+
+
+def running(card: ModelCard, tokens: float, share: float = 1) -> Needs:
+    """The needs of `tokens` through a `share` of the blocks. The general engine loads them all."""
+    flops = 2 * tokens * (share * card.block_parameters + card.width * card.vocabulary / 10)
+    memory = _TORCH_MB + 2 * 4 * card.parameters // 2**20
+    return Needs(memory_mb=memory, flops=flops, runs_model=True)

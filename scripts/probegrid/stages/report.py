@@ -1,0 +1,192 @@
+"""The stages that write the report: examples and a section for each run, and the page."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from probegrid.report.origins import Provenance
+from probegrid.scores.tidy import Score, read_scores
+from probegrid.stages.activations import Tokenise
+from probegrid.stages.figures import Figure, ModelsFigure, VerdictFigure
+from probegrid.stages.interventions import swept
+from probegrid.stages.models import EngineSetup, running
+from probegrid.stages.tables import WriteProvenance, tables
+from probegrid.stages.verdicts import (
+    INTERCHANGE,
+    Cautions,
+    Decide,
+    Predictiveness,
+    Recovered,
+    read_effects,
+)
+from probegrid.tokens.items import Items
+from probegrid.tokens.tokenizer import Tokenizer
+from probegrid.tokens.trials import load_trials
+from probegrid.workflow.hashes import files_hash
+from probegrid.workflow.runs import Run
+from probegrid.workflow.stage import RESULTS, RUN, File, Needs, Output, RunStage, Stage, outputs_of
+
+TEMPLATES = Path(__file__).parents[1] / "data/report"
+_EXAMPLES, _EXAMPLE_TOKENS = 3, 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Examples(RunStage, name="examples"):
+    """A few test items, with the top predictions before and after interchange.
+
+    It reads no cache and no probe, so neither a deleted cache nor a new probe touches it.
+    """
+
+    items: File
+    trials: File
+    tokenizer: File
+    engine: EngineSetup
+    interchange: dict[int, File]
+
+    examples = Output(RUN + "/report/examples.json")
+
+    @classmethod
+    def plan(cls, run: Run) -> Self | None:
+        if INTERCHANGE not in run.interventions:
+            return None
+        tokens = Tokenise.plan(run)
+        return cls(
+            **run.names,
+            items=tokens.items,
+            trials=tokens.trials,
+            tokenizer=tokens.tokenizer,
+            engine=EngineSetup.plan(run),
+            interchange=swept(run, INTERCHANGE),
+            needs=running(run.card, _EXAMPLE_TOKENS),
+        )
+
+    def run(self) -> None:
+        import numpy as np
+
+        from probegrid.report.predictions import top_predictions
+
+        items, trials = Items.load(self.items.path), load_trials(self.trials.path)["test"]
+        vocabulary = Tokenizer.load(self.tokenizer.path).vocabulary()
+        changes = read_effects(self.interchange).changes
+        strength = {cell: abs(float(np.nanmean(own))) for cell, own in changes.items()}
+        # Each region is shown at the layer where it does most. The items are not picked by effect.
+        cells = [
+            max((cell for cell in strength if cell[0] == region), key=strength.__getitem__)
+            for region in dict.fromkeys(region for region, _ in strength)
+        ]
+        pairs = {items.stimulus[trial.item]: trial for trial in reversed(trials)}
+        engine = self.engine.start()
+        examples = [
+            {
+                "sides": [[side.text, items.labels[side.label]] for side in (own.own, own.twin)],
+                "rows": top_predictions(engine, own, cells, vocabulary),
+            }
+            for own in sorted(pairs.values(), key=lambda trial: trial.item)[:_EXAMPLES]
+        ]
+        self.draft(self.examples).write_text(json.dumps(examples), encoding="utf-8")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section(RunStage, name="section"):
+    """One run's part of the report. A list of files is empty if the run lacks that table."""
+
+    note: str
+    colormap: str
+    templates: str
+    provenance: File
+    scores: list[File]
+    untrained: list[File]
+    verdicts: list[File]
+    predictiveness: list[File]
+    recovered: list[File]
+    examples: list[File]
+    warnings: File
+    items: File
+    dropped: File
+    figures: dict[str, File]
+
+    section = Output(RUN + "/report/section.json")
+
+    @classmethod
+    def plan(cls, run: Run) -> Self:
+        # The page draws each intervention's heat map itself, with the details on hover.
+        drawn = [*VerdictFigure.plan(run), *Figure.plan(run)]
+        return cls(
+            **run.names,
+            note=run.note,
+            colormap=run.config.figures.colormap,
+            templates=_templates_hash("section.html"),
+            provenance=WriteProvenance.plan(run).provenance,
+            scores=tables(run, "probes", "floors", "interventions"),
+            untrained=tables(run.untrained, "probes") if run.untrained else [],
+            verdicts=outputs_of([Decide.plan(run)]),
+            predictiveness=outputs_of([Predictiveness.plan(run)]),
+            recovered=outputs_of([Recovered.plan(run)]),
+            examples=outputs_of([Examples.plan(run)]),
+            warnings=Cautions.plan(run).warnings,
+            items=Tokenise.plan(run).items,
+            dropped=Tokenise.plan(run).dropped,
+            figures={job.figure: job.png for job in drawn if job.figure not in run.interventions},
+            needs=Needs.reading(sum(run.survey.items.values())),
+        )
+
+    def run(self) -> None:
+        from probegrid.report.page import RunResults, run_section
+        from probegrid.verdicts.predictiveness import read_associations
+        from probegrid.verdicts.verdict import read_verdicts
+
+        def scores(files: list[File]) -> list[Score]:
+            return read_scores(file.path for file in files)
+
+        results = RunResults(
+            provenance=Provenance.model_validate_json(self.provenance.path.read_bytes()),
+            scores=scores(self.scores),
+            untrained=scores(self.untrained),
+            recovered=scores(self.recovered),
+            verdicts=[row for file in self.verdicts for row in read_verdicts(file.path)],
+            associations=[row for f in self.predictiveness for row in read_associations(f.path)],
+            examples=[row for file in self.examples for row in json.loads(file.path.read_bytes())],
+            items=Items.load(self.items.path),
+            warnings=self.warnings.path.read_text(encoding="utf-8").splitlines(),
+            dropped=self.dropped.path,
+            figures={name: file.path for name, file in self.figures.items()},
+        )
+        section = run_section(results, self.note, self.colormap)
+        self.draft(self.section).write_text(section, encoding="utf-8")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report(Stage, name="report"):
+    """The report, as one self-contained page."""
+
+    templates: str
+    sections: list[File]
+    dropped: dict[str, File]  # By study,
+    figures: dict[str, File]  # as are its models side by side.
+
+    page = Output(RESULTS + "/report.html")
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        dropped = {run.study.name: run.origin.job.dropped for run in runs}
+        return cls(
+            templates=_templates_hash("page.html", "page.css", "page.js"),
+            sections=[Section.plan(run).section for run in runs],
+            dropped=dropped,
+            figures={name: job.png for name in dropped if (job := ModelsFigure.plan(runs, name))},
+        ).outputs
+
+    def run(self) -> None:
+        from probegrid.report.page import report_page
+
+        sections = [file.path.read_text(encoding="utf-8") for file in self.sections]
+        dropped = {study: file.path for study, file in self.dropped.items()}
+        figures = {study: file.path for study, file in self.figures.items()}
+        self.draft(self.page).write_text(report_page(sections, dropped, figures), encoding="utf-8")
+
+
+def _templates_hash(*names: str) -> str:
+    """Fingerprints cover only Python, so the templates are a setting."""
+    return files_hash([TEMPLATES / name for name in (*names, "parts.html", "figure.rst")])

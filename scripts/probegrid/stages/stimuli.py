@@ -1,0 +1,215 @@
+"""The stages that make a study's stimuli, and the preview of them that planning takes."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from probegrid.config.registry import KINDS
+from probegrid.config.schema import Config, Study
+from probegrid.errors import UserError
+from probegrid.scores.tidy import write_table
+from probegrid.stimuli.attractors import companions
+from probegrid.stimuli.catalogue import RemoteFile, download, named_corpus
+from probegrid.stimuli.records import Corpus, Dropped, PairTable, Recipe, Source
+from probegrid.stimuli.storage import write_stimuli
+from probegrid.stimuli.survey import Survey, guess, survey
+from probegrid.stimuli.templates import template_files
+from probegrid.workflow.fingerprints import fingerprint
+from probegrid.workflow.hashes import file_hash, remembered, sha256
+from probegrid.workflow.records import read_record
+from probegrid.workflow.stage import RESULTS, Code, File, Needs, Output, Stage, outputs_of
+
+if TYPE_CHECKING:
+    from probegrid.workflow.runs import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Download(Stage, name="download"):
+    """One file of a named corpus, checked against its hash."""
+
+    file: str
+    remote: RemoteFile
+    corpora: str = field(compare=False)  # For the advice, if the download fails.
+
+    local = True
+    corpus = Output(RESULTS + "/_corpora/{file}")
+
+    def run(self) -> None:
+        download(self.remote, self.draft(self.corpus), self.corpora)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MakeStimuli(Stage, name="stimuli"):
+    """A study's stimuli, the same for every model.
+
+    Its files are keyed by their content, which the preview gives. So a renamed table, new line
+    endings or an edit to a reader rerun nothing unless the stimuli change.
+    """
+
+    study: str
+    reader: Code
+    source: Source
+    recipe: Recipe
+    made: dict[str, File]  # Those of the source's files that other jobs write, by role.
+    hashes: dict[str, str]  # Of the user's own files, by path.
+    contents: dict[str, str] = field(default_factory=dict)  # Unknown below a download.
+
+    local = True
+    stimuli = Output(RESULTS + "/{study}/stimuli.tsv")
+    dropped = Output(RESULTS + "/{study}/dropped.tsv")
+
+    @classmethod
+    def finals(cls, runs: "Sequence[Run]") -> Iterable[File]:
+        return outputs_of({run.study.name: run.origin.job for run in runs}.values())
+
+    def key_of(self, role: str) -> str:
+        return self.contents.get(role) or self.key
+
+    def verify(self) -> None:
+        for path, planned in self.hashes.items():
+            if file_hash(Path(path)) != planned:
+                raise UserError(f"{path} has changed since this run was planned. Run again.")
+
+    def run(self) -> None:
+        written = _write(self.reader.load()(self.source, self.recipe), self.scratch)
+        if self.contents and written != self.contents:
+            raise UserError(f"{self.source} has changed since this run was planned. Run again.")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a study's stimuli come from. `note` labels a corpus that stands in for another."""
+
+    job: MakeStimuli
+    survey: Survey
+    note: str
+
+
+def write_dropped(path: Path, dropped: Iterable[Dropped]) -> None:
+    """Writes a `dropped.tsv`."""
+    write_table(path, ("stimulus", "text", "reason"), ((d.item, d.text, d.reason) for d in dropped))
+
+
+def preview(job: MakeStimuli) -> PairTable | Corpus:
+    """The stimuli that the job will make, even if it reads those of a study that has yet to run."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = dict(job.source.files)
+        for role, file in job.made.items():
+            if isinstance(file.maker, MakeStimuli):
+                files[role] = Path(folder, file.path)
+                files[role].parent.mkdir(parents=True, exist_ok=True)
+                write_stimuli(preview(file.maker), files[role])
+        try:
+            return job.reader.load()(replace(job.source, files=files), job.recipe)
+        except UserError as error:
+            raise UserError(str(error).replace(f"{folder}/", "")) from None
+
+
+def missing_downloads(job: MakeStimuli) -> bool:
+    """Whether a preview must wait for a corpus."""
+    return not all(file.path.exists() for file in _downloads(job))
+
+
+def plan_origins(config: Config) -> list[Origin]:
+    """Each study's origin, in the config's order. A study may read another's `stimuli.tsv`."""
+    pattern, origins = MakeStimuli.stimuli.pattern, dict[str, Origin]()
+    makers = {Path(pattern.format(study=study.name)).resolve(): study for study in config.studies}
+
+    def plan(study: Study, readers: tuple[str, ...] = ()) -> Origin:
+        if study.name not in origins:
+            files, made, readers = _own_files(study), {}, (*readers, study.name)
+            for role, path in files.items():
+                if (maker := makers.get(path.resolve())) and maker.name not in readers:
+                    above = plan(maker, readers).job.stimuli
+                    # Any other file there is the user's own, and the plan refuses to replace it.
+                    if not path.exists() or _is_ours(above):
+                        files[role], made[role] = above.path, above
+            origins[study.name] = _origin(study, files, made, config.corpora or "")
+        return origins[study.name]
+
+    return [plan(study) for study in config.studies]
+
+
+def _own_files(study: Study) -> dict[str, Path]:
+    files = dict(study.files or {"table": study.table, "blimp": study.blimp})
+    files |= {f"treebank{index:03}": tree for index, tree in enumerate(study.treebank)}
+    return {role: Path(path).expanduser() for role, path in sorted(files.items()) if path}
+
+
+def _is_ours(stimuli: File) -> bool:
+    record = read_record(stimuli.path)
+    if record and not stimuli.maker.contents:
+        return True
+    return file_hash(stimuli.path) in (stimuli.key, record and record.key)
+
+
+def _origin(study: Study, files: dict[str, Path], made: dict[str, File], corpora: str) -> Origin:
+    kind, note, watched = KINDS[study.kind], "", list[Path]()
+    if study.template:
+        watched += template_files(study.template)
+    elif study.corpus:
+        corpus = named_corpus(study.corpus, study.kind)
+        note = corpus.stand_in
+        for role, remote in sorted(corpus.files.items()):
+            files[role] = Path(corpora).expanduser() / remote.path
+            if not (corpora and files[role].is_file()):
+                made[role] = Download(file=remote.path, remote=remote, corpora=corpora).corpus
+                files[role] = made[role].path
+    elif study.kind == "attractors":
+        watched += [other for path in files.values() for other in companions(path)]
+    own = [path for role, path in files.items() if role not in made] + watched
+    job = MakeStimuli(
+        study=study.name,
+        reader=Code.of(next(kind.readers[k] for k, given in study if given and k in kind.readers)),
+        source=Source(study.template or study.corpus, files, study.encoding),
+        recipe=Recipe(
+            size=study.size.model_dump(),
+            seed=study.seed,
+            split_by=study.split_by,
+            target=study.target,
+            both_directions=study.both_directions,
+            answers=study.answers or None,
+            label=study.label,
+            balance=study.balance,
+        ),
+        made=made,
+        hashes={str(path): file_hash(path) for path in own},
+        needs=Needs.reading(sum(path.stat().st_size for path in own) // 50),
+    )
+    if missing_downloads(job):
+        return Origin(job, guess(job.recipe, kind.region, study.kind == "attractors"), note)
+    key = [job.key, kind.region, fingerprint(f"{__name__}:_first_look")]
+    found, contents, notices = remembered(key, lambda: _first_look(job, kind.region))
+    sys.stderr.writelines(f"Warning: Study {study.name}: {notice}\n" for notice in notices)
+    # A key must be the same before and after a download, so there it cannot be the content.
+    job = replace(job, contents={} if any(_downloads(job)) else contents)
+    return Origin(job, Survey(**found), note)
+
+
+def _first_look(job: MakeStimuli, region: str) -> tuple[object, dict[str, str], list[str]]:
+    """The survey, the hash of each output, and the reader's warnings, to be shown on every run."""
+    logging.root.addHandler(heard := BufferingHandler(sys.maxsize))
+    try:
+        stimuli = preview(job)
+    finally:
+        logging.root.removeHandler(heard)
+    notices = [record.getMessage() for record in heard.buffer if record.levelno >= logging.WARNING]
+    with tempfile.TemporaryDirectory() as folder:
+        contents = _write(stimuli, Path(folder))
+    return asdict(survey(stimuli, job.recipe, region)), contents, list(dict.fromkeys(notices))
+
+
+def _write(stimuli: PairTable | Corpus, folder: Path) -> dict[str, str]:
+    write_stimuli(stimuli, folder / "stimuli.tsv")
+    write_dropped(folder / "dropped.tsv", stimuli.dropped)
+    return {role: sha256(folder / f"{role}.tsv") for role in MakeStimuli.patterns}
+
+
+def _downloads(job: MakeStimuli) -> Iterator[File]:
+    for file in job.made.values():
+        yield from _downloads(file.maker) if isinstance(file.maker, MakeStimuli) else [file]

@@ -1,0 +1,160 @@
+"""The stages that join the cells' parts into the tables that users read."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from probegrid.report.origins import Arithmetic, NamedCheckpoint, Provenance
+from probegrid.scores.tidy import UNTOUCHED, Score, read_scores, write_scores, write_table
+from probegrid.stages.activations import Tokenise
+from probegrid.stages.interventions import ScoreSweeps, outcome_files
+from probegrid.stages.models import CheckEngine
+from probegrid.stages.probes import FitProbe, probe_parts
+from probegrid.workflow.records import versions
+from probegrid.workflow.runs import Run
+from probegrid.workflow.stage import (
+    RESULTS,
+    RUN,
+    File,
+    FinalStage,
+    Needs,
+    Output,
+    RunStage,
+    Stage,
+    once,
+)
+
+# Rows that come with a metric.
+_COMPANIONS = {"accuracy": ["train_accuracy"], "selectivity": ["control_accuracy"]}
+_FLOORS = ["majority", "uniform_codelength", "majority_codelength"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Join(RunStage, name="join"):
+    """A run's probes.tsv, floors.tsv or interventions.tsv. `metrics` selects rows, if given."""
+
+    table: str
+    parts: list[File]
+    metrics: list[str] | None = None
+
+    joined = Output(RUN + "/{table}.tsv")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run, table: str) -> Self | None:
+        if table == "interventions":
+            parts = [ScoreSweeps.plan(run, method).scores for method in _methods(run)]
+            return cls(**run.names, table=table, parts=parts) if run.kind.interventions else None
+        parts = probe_parts(run, *run.study.metrics)
+        if table == "floors":
+            floors = cls(**run.names, table=table, parts=parts, metrics=_FLOORS)
+            return floors if parts and run.kind.supervised else None
+        shown = sorted(name for m in run.study.metrics for name in [m, *_COMPANIONS.get(m, [])])
+        return cls(**run.names, table=table, parts=parts, metrics=shown)
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        return [file for run in runs for file in tables(run, "probes", "floors", "interventions")]
+
+    def run(self) -> None:
+        scores = read_scores(part.path for part in self.parts)
+        kept = (score for score in scores if self.metrics is None or score.metric in self.metrics)
+        write_scores(self.draft(self.joined), kept)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListItems(FinalStage, name="items"):
+    """Each test item's outcome in each cell."""
+
+    items: File
+    cells: list[tuple[str, str, int, File]]  # By probe, region and layer.
+    sweeps: list[tuple[str, int | None, File]]  # By method and layer.
+
+    table = Output(RUN + "/items.tsv.gz")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self | None:
+        if not run.kind.supervised:
+            return None
+        probed = [(probe, *cell) for probe in run.fitted for cell in run.cells]
+        cells = [(*cell, FitProbe.plan(run, *cell).outcomes) for cell in probed]
+        sweeps = [(m, *own) for m in _methods(run) for own in outcome_files(run, m).items()]
+        rows = run.survey.items["test"] * (len(cells) + len(sweeps) * len(run.reachable))
+        items, needs = Tokenise.plan(run).items, Needs.reading(rows // 10)
+        return cls(**run.names, items=items, cells=cells, sweeps=sweeps, needs=needs)
+
+    def run(self) -> None:
+        from probegrid.interventions.outcomes import Outcomes
+        from probegrid.probes.metrics import Judged
+        from probegrid.scores.items import write_items
+        from probegrid.tokens.items import Items
+
+        probed = ((m, region, at, Judged.load(file.path)) for m, region, at, file in self.cells)
+        swept = ((method, layer, Outcomes.load(file.path)) for method, layer, file in self.sweeps)
+        write_items(self.draft(self.table), Items.load(self.items.path), probed, swept)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteProvenance(FinalStage, name="provenance"):
+    """What a run's results were made from. `known` lacks what only the jobs can tell."""
+
+    known: Provenance
+    engine: File
+    tables: list[File]
+
+    provenance = Output(RUN + "/provenance.json")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        config, stimuli = run.config, run.origin.job
+        remotes = [file.maker.remote for file in stimuli.made.values() if run.study.corpus]
+        known = Provenance(
+            study=run.study,
+            model=NamedCheckpoint(**asdict(run.card.checkpoint), name=run.card.name),
+            settings=Arithmetic(config.precision, run.model.tolerance, config.cache_dtype),
+            inputs={own.url: own.sha256 or own.git_blob for own in remotes}
+            | {str(file.path): file.key for file in stimuli.made.values() if not remotes}
+            | stimuli.hashes,
+            stand_in=run.origin.note,
+        )
+        made = [*Join.finals([run]), *ListItems.finals([run])]
+        return cls(**run.names, known=known, engine=CheckEngine.plan(run).choice, tables=made)
+
+    def run(self) -> None:
+        engine = json.loads(self.engine.path.read_bytes())["engine"]
+        used = versions([self.engine, *self.tables])
+        packages = {name: ", ".join(own) for name, own in used.items()}
+        found = {"engine": engine, "packages": packages, "key": self.key}
+        text = self.known.model_copy(update=found).model_dump_json(indent=1)
+        self.draft(self.provenance).write_text(text + "\n", encoding="utf-8")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gather(Stage, name="gather"):
+    """Every score of the config, in one table."""
+
+    tables: list[tuple[str, str, File]]  # By study and model.
+
+    scores = Output(RESULTS + "/scores.tsv")
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        own = [(run, table) for run in runs for table in tables(run, "probes", "interventions")]
+        return cls(tables=[(run.study.name, run.card.name, table) for run, table in own]).outputs
+
+    def run(self) -> None:
+        read = ((study, model, read_scores([file.path])) for study, model, file in self.tables)
+        rows = ((study, model, *score) for study, model, scores in read for score in scores)
+        write_table(self.draft(self.scores), ("study", "model", *Score._fields), rows)
+
+
+def tables(run: Run, *names: str) -> list[File]:
+    """Those of the named tidy tables that the run has."""
+    return [job.joined for name in names if (job := Join.plan(run, name))]
+
+
+def _methods(run: Run) -> list[str]:
+    return [UNTOUCHED, *run.interventions] if run.interventions else []

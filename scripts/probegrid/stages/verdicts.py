@@ -1,0 +1,182 @@
+"""The stages that draw conclusions from one run's outcomes."""
+
+import logging
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from probegrid.scores.tidy import read_scores, write_scores, write_table
+from probegrid.stages.activations import Tokenise
+from probegrid.stages.interventions import swept
+from probegrid.stages.probes import FitProbe
+from probegrid.stages.tables import tables
+from probegrid.tokens.items import Items
+from probegrid.workflow.runs import Run
+from probegrid.workflow.stage import RUN, File, FinalStage, Needs, Output, once
+
+if TYPE_CHECKING:
+    from probegrid.verdicts.effects import Effects
+
+INTERCHANGE = "interchange"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decide(FinalStage, name="verdicts"):
+    """Each cell's verdict: used, encoded but unused, or not encoded."""
+
+    cells: list[tuple[str, int]]
+    smallest_effect: float
+    items: File
+    probes: dict[str, list[File]]  # Each probe's outcomes, in the order of the cells.
+    interchange: dict[int, File]
+
+    table = Output(RUN + "/verdicts.tsv")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self | None:
+        if not run.kind.interventions:
+            return None
+        return cls(
+            **run.names,
+            cells=run.cells,
+            smallest_effect=run.study.smallest_effect,
+            items=Tokenise.plan(run).items,
+            probes={p: [FitProbe.plan(run, p, *c).outcomes for c in run.cells] for p in run.fitted},
+            interchange=swept(run, INTERCHANGE),
+            needs=_needs(run),
+        )
+
+    def run(self) -> None:
+        from probegrid.probes.metrics import Judged
+        from probegrid.verdicts.verdict import decide, write_verdicts
+
+        probes: dict[tuple[str, int], dict[str, Judged]] = {}
+        for probe, files in self.probes.items():
+            for cell, file in zip(self.cells, files, strict=True):
+                probes.setdefault(cell, {})[probe] = Judged.load(file.path)
+        effects = read_effects(self.interchange) if self.interchange else None
+        groups = Items.load(self.items.path).groups()
+        verdicts = decide(self.cells, probes, effects, groups, self.smallest_effect)
+        write_verdicts(self.draft(self.table), verdicts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictiveness(FinalStage, name="predictiveness"):
+    """How well each probe metric predicts the causal effect."""
+
+    seed: int
+    verdicts: File
+    scores: list[File]
+
+    table = Output(RUN + "/predictiveness.tsv")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self | None:
+        if not ((verdicts := causal_verdicts(run)) and run.study.probes and run.study.metrics):
+            return None
+        scores = tables(run, "probes")
+        return cls(**run.names, seed=run.study.seed, verdicts=verdicts, scores=scores)
+
+    def run(self) -> None:
+        from probegrid.verdicts.predictiveness import Association, associations
+        from probegrid.verdicts.verdict import read_verdicts
+
+        scores = read_scores(file.path for file in self.scores)
+        rows = associations(scores, read_verdicts(self.verdicts.path), self.seed)
+        write_table(self.draft(self.table), Association._fields, rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recovered(FinalStage, name="recovered"):
+    """The share of interchange's effect that each other method recovers."""
+
+    seed: int
+    verdicts: File
+    items: File
+    sweeps: dict[str, dict[int, File]]
+
+    table = Output(RUN + "/recovered.tsv")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self | None:
+        if not (verdicts := causal_verdicts(run)) or len(run.interventions) == 1:
+            return None
+        return cls(
+            **run.names,
+            seed=run.study.seed,
+            verdicts=verdicts,
+            items=Tokenise.plan(run).items,
+            sweeps={method: swept(run, method) for method in run.interventions},
+            needs=_needs(run),
+        )
+
+    def run(self) -> None:
+        from probegrid.verdicts.effects import recovery_scores
+        from probegrid.verdicts.verdict import USED, read_verdicts
+
+        used = [(v.region, v.layer) for v in read_verdicts(self.verdicts.path) if v.verdict == USED]
+        effects = {method: read_effects(files) for method, files in self.sweeps.items()}
+        full, groups = effects.pop(INTERCHANGE), Items.load(self.items.path).groups()
+        rows = recovery_scores(full, effects, used, groups, self.seed)
+        write_scores(self.draft(self.table), rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cautions(FinalStage, name="cautions"):
+    """Warnings where a run's results mean little, on screen and in a file of one a line."""
+
+    own_words: bool  # The answers are the sentences' own words, which may well be unlikely.
+    probes: int
+    sampled: bool
+    scores: list[File]
+    verdicts: File | None
+
+    warnings = Output(RUN + "/warnings.txt")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        verdicts = causal_verdicts(run)
+        return cls(
+            **run.names,
+            own_words=run.study.answers in ("pair", "surprisal"),
+            probes=len(run.fitted),
+            sampled=bool(verdicts and run.model.tolerance),
+            scores=tables(run, "probes", "interventions"),
+            verdicts=verdicts,
+        )
+
+    def run(self) -> None:
+        from probegrid.verdicts.cautions import probe_cautions, task_cautions, verdict_cautions
+        from probegrid.verdicts.verdict import read_verdicts
+
+        scores = read_scores(file.path for file in self.scores)
+        found = list(task_cautions(scores, self.own_words))
+        if self.verdicts:
+            found += verdict_cautions(read_verdicts(self.verdicts.path), self.probes, self.sampled)
+        else:
+            found += probe_cautions(scores)
+        for text in found:
+            logging.warning("%s", text)
+        lines = "".join(f"{text}\n" for text in found)
+        self.draft(self.warnings).write_text(lines, encoding="utf-8")
+
+
+def causal_verdicts(run: Run) -> File | None:
+    """The run's verdicts, if interchange has tested which cells are used."""
+    job = Decide.plan(run)
+    return job.table if job and job.interchange else None
+
+
+def read_effects(sweeps: dict[int, File]) -> "Effects":
+    """Each item's change in each cell, from one method's outcomes by layer."""
+    from probegrid.interventions.outcomes import Outcomes
+    from probegrid.verdicts.effects import paired_effects
+
+    return paired_effects({layer: Outcomes.load(file.path) for layer, file in sweeps.items()})
+
+
+def _needs(run: Run) -> Needs:
+    return Needs.reading(run.survey.items["test"] * len(run.cells), 200)

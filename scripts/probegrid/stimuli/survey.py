@@ -1,0 +1,72 @@
+"""The size and shape of a study's stimuli, which planning needs before any job has run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.records import SPLITS, Corpus, PairTable, Recipe
+from probegrid.stimuli.storage import annotation_names
+
+# The size of a SentEval task.
+_UNSEEN = {"train": 100_000, "dev": 10_000, "test": 10_000}
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`items` counts by split, and `words` is a sentence's mean length. All are estimates."""
+
+    regions: list[str]
+    items: dict[str, int]
+    sentences: int
+    words: float
+    labels: int
+    has_subsets: bool
+    example: dict[str, str] = field(default_factory=dict)  # One sentence's words, by column.
+    sparse: list[str] = field(default_factory=list)  # Regions too often empty to be probed.
+
+
+def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
+    """A survey for a corpus that is yet to be downloaded."""
+    counts = _UNSEEN | dict(recipe.size)
+    return Survey([region], counts, sum(counts.values()), 20, 20, has_subsets)
+
+
+def survey(stimuli: PairTable | Corpus, recipe: Recipe, region: str) -> Survey:
+    """Counts the stimuli. `region` is the one region of a corpus."""
+    annotated = bool(annotation_names(stimuli))
+    if isinstance(stimuli, Corpus):
+        sentences = stimuli.sentences
+        return Survey(
+            [region],
+            {split: sum(len(s.marks) for s in sentences if s.split == split) for split in SPLITS},
+            len(sentences),
+            sum(len(s.text.split()) for s in sentences) / len(sentences),
+            len({mark.label for s in sentences for mark in s.marks}),
+            annotated,
+        )
+    pairs, both = stimuli.pairs, stimuli.uses_both(recipe.both_directions)
+    counts = {split: sum(pair.split == split for pair in pairs) for split in SPLITS}
+    counts = {s: (1 + both) * min(count, recipe.size.get(s, count)) for s, count in counts.items()}
+    # The example is short, and has a word in as many regions as any has.
+    cells = min((p.first.cells for p in pairs[:50]), key=lambda c: (c.count(""), len("".join(c))))
+    return Survey(
+        list(stimuli.regions),
+        counts,
+        2 * sum(counts.values()) + counts["test"],
+        sum(len(join_cells(pair.first.cells)[0].split()) for pair in pairs) / len(pairs),
+        len({twin.label for pair in pairs for twin in (pair.first, pair.second)}),
+        annotated,
+        dict(zip(stimuli.columns, cells, strict=True)),
+        [region for region in stimuli.regions if _is_sparse(stimuli, region, both)],
+    )
+
+
+def _is_sparse(table: PairTable, region: str, both: bool) -> bool:
+    column = table.columns.index(region)
+    filled = Counter(
+        pair.split
+        for pair in table.pairs
+        for twin in (pair.first, pair.second)[: 1 + both]
+        if twin.cells[column]
+    )
+    return filled["train"] < 2 or filled["test"] < 1

@@ -1,0 +1,83 @@
+"""What a job uses: how much of its time is mathematics, how much is left, and its memory."""
+
+import ctypes
+import logging
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+_SECONDS_BETWEEN_REPORTS = 15
+
+
+class Clock:
+    """Counts the `seconds` of mathematics, as opposed to loading, reading and writing."""
+
+    def __init__(self) -> None:
+        self.seconds, self._running, self._since = 0.0, False, 0.0
+
+    def mathematics(self) -> AbstractContextManager[None]:
+        """Counts the time inside the block."""
+        return self._set(running=True)
+
+    def aside(self) -> AbstractContextManager[None]:
+        """Stops the count, for loading and writing in the midst of the mathematics."""
+        return self._set(running=False)
+
+    def steps(self, steps: Iterator[int]) -> Iterator[int]:
+        """Yields the steps, counting the time that makes them but not the time between them."""
+        while True:
+            with self.mathematics():
+                step = next(steps, None)
+            if step is None:
+                return
+            yield step
+
+    @contextmanager
+    def _set(self, running: bool) -> Iterator[None]:
+        before = self._running
+        self._switch(running)
+        try:
+            yield
+        finally:
+            self._switch(before)
+
+    def _switch(self, running: bool) -> None:
+        now = time.perf_counter()
+        self.seconds += (now - self._since) * self._running
+        self._running, self._since = running, now
+
+
+CLOCK = Clock()
+
+
+class Progress:
+    """Logs a line now and then, since the bars of parallel jobs would overwrite each other."""
+
+    def __init__(self, total: int, unit: str, done: int = 0) -> None:
+        self._total, self._unit, self._first = total, unit, done
+        self._start = self._last = time.monotonic()
+
+    def update(self, done: int) -> None:
+        """Notes how many are done, and logs it with the time left if a line is due."""
+        now = time.monotonic()
+        if now - self._last >= _SECONDS_BETWEEN_REPORTS and self._first < done < self._total:
+            self._last = now
+            left = round((now - self._start) / (done - self._first) * (self._total - done))
+            counts = f"{done:,} of {self._total:,} {self._unit}"
+            logging.info("%s, about %d:%02d left", counts, *divmod(left, 60))
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from returning each large array's pages, which every batch would fault in."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        trim_threshold, mmap_threshold = -1, -3
+        libc.mallopt(trim_threshold, 2**28)
+        libc.mallopt(mmap_threshold, 2**25)
+
+
+def peak_mib() -> float:
+    """The most memory that this process has held, in MiB."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -1,0 +1,97 @@
+"""The results folder around a run: locking it, tidying it, and saying what it holds at the end."""
+
+import sys
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from probegrid.errors import UserError
+from probegrid.workflow.hashes import FOLDER
+from probegrid.workflow.plan import Plan
+from probegrid.workflow.records import is_current, read_record
+from probegrid.workflow.stage import RESULTS, Stage
+
+_OUTDATED = Path(RESULTS, "_outdated")
+_MOST_LINES = 10
+
+
+def lock(jobs: Iterable[Stage]) -> list[BaseFileLock]:
+    """Locks each study and model that the jobs write to, for as long as the result is kept.
+
+    The system drops a lock when its process ends, however it ends, so nobody ever clears one.
+    """
+    owners = {
+        next((f"{w} {job.place[w]}" for w in ("study", "model") if w in job.place), "summary")
+        for job in jobs
+    }
+    locks: list[BaseFileLock] = []
+    for owner in sorted(owners):
+        locks.append(FileLock(FOLDER / "locks" / owner, blocking=False, thread_local=False))
+        try:
+            locks[-1].acquire()
+        except Timeout:
+            raise UserError(
+                f"another run is making the results of the {owner} in {Path.cwd()}. "
+                "Let it end, or work in another folder."
+            ) from None
+    return locks
+
+
+def set_aside(plan: Plan) -> None:
+    """Moves the tables and figures that the config no longer asks for to `results/_outdated`.
+
+    It looks only beside this config's own results, since other studies may be another config's.
+    """
+    folders = {file.path.parent for file in plan.finals}
+    folders |= {folder / "figures" for folder in folders}
+    found = sorted(path for own in folders for path in own.glob("*.*") if path not in plan.files)
+    moved = [path for path in found if read_record(path) and path.resolve() not in plan.user_files]
+    for path in moved:
+        place = _OUTDATED / path.relative_to(RESULTS)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(place)
+    if moved:
+        count = f"{len(moved)} of the results, such as {moved[0]}"
+        _say(f"The config no longer makes {count}. They are now in {_OUTDATED}.")
+
+
+def say_where(plan: Plan, targets: Collection[str]) -> None:
+    """Repeats the warnings and points to the results, but to none that is stale."""
+    present = [file for file in plan.finals if file.path.exists()]
+    current = [file.path for file in present if is_current(file)]
+    for path in (path for path in current if path.name == "warnings.txt"):
+        for text in path.read_text(encoding="utf-8").splitlines():
+            _say(f"Warning for {path.parent}: {text}")
+    if named := [path for path in map(Path, sorted(targets)) if path in plan.files]:
+        _say("Built:", *(f"  {path.absolute()}" for path in named))
+    figures = [path for path in current if path.suffix == ".png"]
+    stale = [file.path for file in present if not is_current(file)]
+    # A folder is named only if nothing in it is stale.
+    mixed = {path.parent for path in stale}
+    if places := sorted({path if path.parent in mixed else path.parent for path in figures}):
+        _say("The figures are in:", *(f"  {place.absolute()}" for place in places))
+    for path in (path for path in current if path.parent == Path(RESULTS)):
+        _say(f"See also {path.absolute()}")
+    if stale:
+        first = min(stale, key=lambda path: len(path.parts))
+        _say(
+            f"The rest is stale: {len(stale)} files, such as {first}, come from earlier stimuli, "
+            "settings or code. Run again with no target to bring them up to date."
+        )
+
+
+def say_why(since: float) -> None:
+    """Repeats the failed jobs' causes, which may have scrolled away or be on another host."""
+    causes = [
+        f"Error in {line.removeprefix('ERROR ')}\n  (log: {log})"
+        for log in sorted(Path(RESULTS, "_logs").rglob("*.log"))
+        if log.stat().st_mtime >= since
+        for line in log.read_text(encoding="utf-8", errors="replace").splitlines()
+        if line.startswith("ERROR ")
+    ]
+    _say(*causes[:_MOST_LINES])
+
+
+def _say(*lines: str) -> None:
+    sys.stderr.writelines(f"{line}\n" for line in lines)

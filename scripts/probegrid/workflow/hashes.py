@@ -1,0 +1,78 @@
+"""Hashes of values and of files, and a memo on disk that keeps planning quick."""
+
+import contextlib
+import hashlib
+import json
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import safer
+from pydantic import BaseModel
+
+from probegrid.errors import UserError
+
+FOLDER = Path(".snakemake/probegrid")
+# A file changed twice within one tick of a coarse clock would keep its times.
+_SETTLED_SECONDS = 2
+
+
+def digest(value: object) -> str:
+    """A SHA-256 of plain values, paths and dataclasses, less the fields that do not compare."""
+    return hashlib.sha256(json.dumps(value, default=_plain).encode()).hexdigest()
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
+    return value.as_posix()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Writes the file so that a reader, or a kill, never finds a part of it."""
+    # Left to choose the name, safer would make a file that only its owner can read.
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    with safer.open(path, "wb", temp_file=draft, make_parents=True) as file:
+        file.write(content)
+
+
+def remembered(key: object, compute: Callable[[], Any]) -> Any:
+    """`compute()`, as JSON gives it back, kept under `key`. Failing to keep it costs only time."""
+    path = FOLDER / "memo" / digest(key)
+    with contextlib.suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    text = json.dumps(compute())
+    with contextlib.suppress(OSError):
+        write_whole(path, text.encode())
+    return json.loads(text)
+
+
+def sha256(path: Path) -> str:
+    """The SHA-256 of a file's bytes, read anew."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_hash(path: Path) -> str:
+    """`sha256`, remembered for as long as the status-change time, which nobody can set, stays."""
+    try:
+        status = path.stat()
+        if time.time() - status.st_ctime < _SETTLED_SECONDS:
+            return sha256(path)
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return remembered([path.absolute(), stamp], lambda: sha256(path))
+    except OSError as error:
+        raise UserError(
+            f"{path} cannot be read: {error.strerror}. Check the path, "
+            f"which is relative to {Path.cwd()}."
+        ) from None
+
+
+def files_hash(paths: Sequence[Path]) -> str:
+    """One hash of several files' names and contents, whatever folder they are in."""
+    return digest({path.name: file_hash(path) for path in paths})

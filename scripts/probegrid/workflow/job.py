@@ -1,0 +1,142 @@
+"""The process that runs one job: its spec and its log, and outputs that are whole or absent."""
+
+import errno
+import json
+import logging
+import os
+import pkgutil
+import shutil
+import sys
+import threading
+import time
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from probegrid.errors import UserError
+from probegrid.usage import CLOCK, peak_mib
+from probegrid.workflow.hashes import FOLDER, write_whole
+from probegrid.workflow.records import is_current, write_records
+from probegrid.workflow.stage import RESULTS, Stage, once
+
+_FULL_DISK = ("No space left on device", "Disk quota exceeded", "File too large")
+
+_adapter = once(TypeAdapter)
+
+
+def spec_path(job: Stage) -> Path:
+    """The file in which a job is handed its fields."""
+    return FOLDER / "specs" / f"{job.name}-{job.key}.json"
+
+
+def write_spec(job: Stage) -> None:
+    """Writes the job's fields as JSON. With the time in it, no two runs write the same bytes."""
+    fields = _adapter(type(job)).dump_python(job, mode="json")
+    spec = {"planned": time.time(), "key": job.key, "fields": fields}
+    write_whole(spec_path(job), json.dumps(spec).encode())
+
+
+def read_spec(stage: type[Stage], path: Path) -> Stage:
+    """The job that `write_spec` wrote, with the key that it was planned under."""
+    spec = json.loads(path.read_bytes())
+    job: Stage = _adapter(stage).validate_json(json.dumps(spec["fields"]))
+    vars(job)["key"] = spec["key"]
+    return job
+
+
+def execute(job: Stage) -> None:
+    """Runs the job in this process, and gives its outputs their names and records."""
+    if not (job.scratch / job.key).exists():  # Progress counts only under the same key.
+        shutil.rmtree(job.scratch, ignore_errors=True)
+        job.scratch.mkdir(parents=True)
+        (job.scratch / job.key).touch()
+    try:
+        _check_inputs(job)
+        job.run()
+        _check_inputs(job)
+        for output in job.outputs:  # An old file must never stand beside a new record.
+            output.path.unlink(missing_ok=True)
+        write_records(job)
+        for output in job.outputs:
+            output.path.parent.mkdir(parents=True, exist_ok=True)
+            job.draft(output).replace(output.path)
+    except BaseException:
+        if not job.journal.exists():
+            shutil.rmtree(job.scratch, ignore_errors=True)
+        raise
+    shutil.rmtree(job.scratch)
+
+
+def _check_inputs(job: Stage) -> None:
+    job.verify()
+    for file in (file for own in job.inputs.values() for file in own):
+        if not is_current(file):
+            raise UserError(
+                f"{file.path} is not the file that this run planned with: another run has made it "
+                "from other settings. Let that run end, and run again."
+            )
+
+
+def main() -> None:
+    """Runs `run_job.py MODULE:STAGE SPEC LOG`, and ends the process."""
+    name, spec, log = sys.argv[1:]
+    start = time.perf_counter()
+    job = read_spec(pkgutil.resolve_name(name), Path(spec))
+    _start_logging(job.title, Path(log))
+    _follow_owner()
+    if not job.local:  # A node may have no network.
+        os.environ["HF_HUB_OFFLINE"] = "1"
+    try:
+        execute(job)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        _report(error)
+        sys.exit(1)
+    # Snakemake sets this variable to the job's share of the cores.
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    usage = {"work_s": time.perf_counter() - start, "mathematics_s": CLOCK.seconds}
+    usage |= {"threads": int(threads) if threads.isdigit() else 1, "peak_mib": peak_mib()}
+    logging.getLogger("usage").debug(json.dumps(usage))
+    # Tearing down torch takes up to a second, and everything has been written.
+    logging.shutdown()
+    os._exit(0)
+
+
+def _report(error: Exception) -> None:
+    causes = [error, error.__context__]
+    full = any(getattr(cause, "errno", None) == errno.ENOSPC for cause in causes)
+    if isinstance(error, UserError):
+        logging.error("%s", error)
+    elif full or any(sign in str(cause) for sign in _FULL_DISK for cause in causes):
+        fix = "Free some space and run again: finished work and saved progress are kept."
+        logging.error("the disk that holds %s is full. %s", Path(RESULTS).absolute(), fix)
+    else:
+        logging.exception("%s: %s", type(error).__name__, error)
+
+
+def _start_logging(title: str, log: Path) -> None:
+    screen, file = logging.StreamHandler(), logging.FileHandler(log, "w", encoding="utf-8")
+    screen.setLevel(logging.INFO)
+    layout = "%(levelname)s " + title.replace("%", "%%") + ": %(message)s"
+    logging.basicConfig(level=logging.INFO, format=layout, handlers=[screen, file])
+    logging.raiseExceptions = False  # A full disk stops the log too.
+    logging.getLogger("usage").setLevel(logging.DEBUG)
+    for chatty in ("httpx", "httpx2", "fontTools", "matplotlib"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+
+
+def _follow_owner() -> None:
+    """Ends the job if its Snakemake is killed, or it would race the run that resumes."""
+    owner = int(os.environ.get("PROBEGRID_OWNER", 0))
+
+    def follow() -> None:
+        while True:
+            try:
+                os.kill(owner, 0)
+            except ProcessLookupError:
+                os._exit(1)
+            time.sleep(0.2)
+
+    if owner:
+        threading.Thread(target=follow, daemon=True).start()

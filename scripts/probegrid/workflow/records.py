@@ -1,0 +1,124 @@
+"""What each result was made from. A record is kept for every output, in the results folder."""
+
+import hashlib
+import json
+import logging
+import platform
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
+from itertools import starmap
+from pathlib import Path
+from typing import NamedTuple
+
+from probegrid.errors import UserError
+from probegrid.workflow.hashes import sha256, write_whole
+from probegrid.workflow.stage import RESULTS, File, Stage
+
+_PACKAGES = (
+    "concept_erasure", "h5py", "lemminflect", "matplotlib", "numpy", "openpyxl", "pandas",
+    "probegrid", "scipy", "sklearn", "tokenizers", "torch", "transformers",
+)  # fmt: skip
+
+
+class Record(NamedTuple):
+    """A file's key, the key of each of its inputs by path, and the packages' versions behind it.
+
+    An upgrade reruns nothing, so one table may rest on several versions of a package.
+    """
+
+    key: str
+    inputs: dict[str, str]
+    packages: dict[str, list[str]]
+
+
+def read_record(path: Path, results: Path = Path(RESULTS)) -> Record | None:
+    """The record of a path such as `results/scores.tsv`, if the folder `results` has one."""
+    try:
+        return Record(*json.loads((results / _place(path)).read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def is_current(file: File) -> bool:
+    """Whether the file was last made under the key that is planned for it."""
+    record = read_record(file.path)
+    return record is not None and record.key == file.key
+
+
+def write_records(job: Stage) -> None:
+    """Records each output of a job that has just run in this process."""
+    files = [file for own in job.inputs.values() for file in own]
+    inputs, packages = {file.path.as_posix(): file.key for file in files}, versions(files)
+    for output in job.outputs:
+        record = json.dumps(Record(output.key, inputs, packages))
+        write_whole(RESULTS / _place(output.path), record.encode())
+
+
+def write_planned(files: Iterable[File], hashes: Mapping[str, Mapping[str, str]]) -> None:
+    """Keeps the keys that this run plans, and its inputs' hashes, for `check_record`.
+
+    Each study has a file of its own, since several configs may share a results folder.
+    """
+    keys: dict[str, dict[str, str]] = {}
+    for file in files:
+        keys.setdefault(file.path.parts[1], {})[file.path.as_posix()] = file.key
+    for owner, own in keys.items():
+        write_whole(
+            RESULTS / _place(Path(owner)), json.dumps([own, hashes.get(owner, {})]).encode()
+        )
+
+
+def check_record(path: Path, results: Path) -> None:
+    """Raises if the file was made from other stimuli, settings or code than the last run planned.
+
+    A file that the config no longer makes is judged by the files that it was made from. One with
+    no record, as 0.1.0 left them, cannot be judged.
+    """
+    shown, planned = results / path.relative_to(RESULTS), results / _place(Path(path.parts[1]))
+    if not planned.exists():
+        return
+    keys, hashes = json.loads(planned.read_bytes())
+    record = read_record(path, results)
+
+    def holds(name: str, key: str) -> bool:
+        if name in keys:
+            return keys[name] == key
+        own = read_record(Path(name), results)
+        return own is None or (own.key == key and all(starmap(holds, own.inputs.items())))
+
+    listed = path.as_posix() in keys
+    if record and not holds(path.as_posix(), record.key):
+        fix = "Run" if listed else "Put its region, layer and method back in the config, and run"
+        raise UserError(
+            f"{shown} is stale: the stimuli, settings or code have changed since it was made. "
+            f"{fix} `probegrid run {shlex.quote(path.as_posix())}` to make it again."
+        )
+    if not (record and listed):
+        cause = "the config no longer makes it" if record else "it has no record of its inputs"
+        logging.warning("%s may come from earlier settings: %s.", shown, cause)
+    for name, known in hashes.items():
+        if (source := results.parent / name).is_file() and sha256(source) != known:
+            logging.warning("%s has changed since the last run, so %s may be stale.", name, shown)
+
+
+def versions(inputs: Iterable[File]) -> dict[str, list[str]]:
+    """The versions of the packages that this process has imported, and that made `inputs`."""
+    found = {"python": {platform.python_version()}}
+    found |= {name: {_version(name)} for name in _PACKAGES if name in sys.modules}
+    for record in filter(None, (read_record(file.path) for file in inputs)):
+        for name, own in record.packages.items():
+            found.setdefault(name, set()).update(own)
+    return {name: sorted(found[name]) for name in sorted(found)}
+
+
+def _version(module: str) -> str:
+    if version := getattr(sys.modules[module], "__version__", None):
+        return str(version)
+    from importlib import metadata  # Slow to import, and seldom needed.
+
+    return metadata.version(module)
+
+
+def _place(path: Path) -> Path:
+    return Path("_records", hashlib.sha256(path.as_posix().encode()).hexdigest()[:32])

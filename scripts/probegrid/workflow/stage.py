@@ -1,0 +1,222 @@
+"""What every stage is made of. A stage is a frozen dataclass, and a job is one instance of it."""
+
+import pkgutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
+from math import ceil
+from pathlib import Path
+from string import Formatter
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeVar, cast, overload
+
+from pydantic import Field
+
+from probegrid.workflow.fingerprints import fingerprint
+from probegrid.workflow.hashes import digest
+
+if TYPE_CHECKING:
+    from probegrid.workflow.runs import Run
+
+RESULTS = "results"
+RUN = RESULTS + "/{study}/{model}"
+# A slow core's rate, so that estimates of time err on the long side.
+_FLOPS_PER_THREAD = 3e10
+_START_MINUTES = 5
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def once(function: _Function) -> _Function:
+    """`functools.cache` that keeps the signature. Several jobs ask a stage's `plan` for one job."""
+    return cast(_Function, cache(function))
+
+
+@dataclass(frozen=True)
+class File:
+    """A job's output, and the key that stands for all that its content depends on."""
+
+    path: Path
+    key: str
+    maker: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Code:
+    """A function named as `module:function`, which only the job that runs it imports."""
+
+    name: str
+    fingerprint: str
+
+    @classmethod
+    def of(cls, name: str) -> Self:
+        """The named function, with the hash of the code that it reaches."""
+        return cls(name, fingerprint(name))
+
+    def load(self) -> Any:
+        """Imports the function."""
+        return pkgutil.resolve_name(self.name)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a job asks of the machine. `flops` is a rough count of its work."""
+
+    threads: int = 1
+    # On a cluster this also holds the two Snakemake processes that start the job.
+    memory_mb: int = 1000
+    flops: float = 0
+    runs_model: bool = False
+
+    @classmethod
+    def reading(cls, rows: int, bytes_each: int = 2000) -> Self:
+        """For a job that holds a Python object for each of some rows."""
+        return cls(1, 1000 + rows * bytes_each // 2**20, 1e7 * rows)
+
+    def threads_of(self, cores: int) -> int:
+        """A model takes every core, so that a submission runs one at a time and needs one GPU."""
+        return cores if self.runs_model else min(self.threads, cores)
+
+    def minutes(self, threads: int) -> int:
+        """The time limit to ask a cluster for."""
+        return _START_MINUTES + ceil(self.flops / (_FLOPS_PER_THREAD * threads) / 60)
+
+
+class Output:
+    """Declares one of a stage's outputs. On a job it gives the `File`."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = pattern
+
+    def __set_name__(self, stage: type, role: str) -> None:
+        self.role = role
+
+    @overload
+    def __get__(self, job: None, stage: type) -> Self: ...
+    @overload
+    def __get__(self, job: "Stage", stage: type) -> File: ...
+    def __get__(self, job: "Stage | None", stage: type) -> "Self | File":
+        if job is None:
+            return self
+        file = File(Path(self.pattern.format_map(vars(job))), job.key_of(self.role), job)
+        return vars(job).setdefault(self.role, file)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """One step of the pipeline: its fields are its wildcards, input files and settings.
+
+    Each field is part of the job's key, unless it is declared with `compare=False`. A class method
+    `plan` fills the fields from a `Run`, and takes the input files from the jobs above it.
+    """
+
+    name: ClassVar[str]
+    patterns: ClassVar[dict[str, str]]  # Each output's path, by role.
+    local: ClassVar[bool] = False  # It runs on the submitting host, and may use the network.
+    measures: ClassVar[bool] = False  # It may take long, so a cluster gets it apart from tables.
+
+    needs: Annotated[Needs, Field(exclude=True)] = field(default=Needs(), compare=False)
+
+    def __init_subclass__(cls, name: str = "") -> None:
+        declared = {role: getattr(cls, role, None) for own in cls.__mro__ for role in vars(own)}
+        cls.patterns = {role: o.pattern for role, o in declared.items() if isinstance(o, Output)}
+        cls.name = name
+
+    def run(self) -> None:
+        """Reads the inputs, and writes the draft of every output."""
+        raise NotImplementedError
+
+    def verify(self) -> None:
+        """Raises if a file of the user's that the job reads is no longer what was planned."""
+
+    @classmethod
+    def finals(cls, runs: "Sequence[Run]") -> Iterable[File]:
+        """This stage's files that users ask for. Its others are made when one of those needs it."""
+        return ()
+
+    @classmethod
+    @once
+    def wildcards(cls) -> list[str]:
+        """The fields that tell this stage's jobs apart, in the order of its first output's path."""
+        named = Formatter().parse(next(iter(cls.patterns.values())))
+        return [name for _, name, _, _ in named if name in cls.__dataclass_fields__]
+
+    @cached_property
+    def place(self) -> dict[str, str]:
+        """The job's value of each wildcard."""
+        return {name: str(getattr(self, name)) for name in self.wildcards()}
+
+    @property
+    def title(self) -> str:
+        """What messages call the job, such as `sweep study model interchange 3`."""
+        return " ".join([self.name, *self.place.values()])
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of the job's settings, its code and its inputs' keys, and so of all above it."""
+        return digest([fingerprint(f"{self.__module__}:{type(self).__name__}"), self])[:32]
+
+    def key_of(self, role: str) -> str:
+        """The key that an output hands down."""
+        return self.key
+
+    @cached_property
+    def outputs(self) -> list[File]:
+        """Every file that the job writes."""
+        return [getattr(self, role) for role in self.patterns]
+
+    @cached_property
+    def inputs(self) -> dict[str, list[File]]:
+        """Other jobs' files that this one reads, by the field that holds them."""
+        found = {own.name: list(_files(getattr(self, own.name))) for own in fields(self)}
+        return {name: files for name, files in found.items() if files}
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for drafts and the journal. It is emptied when the job's key changes."""
+        return self.outputs[0].path.with_name(f".{self.outputs[0].path.name}.partial")
+
+    @property
+    def journal(self) -> Path:
+        """Where a long job saves its progress, which outlives a kill or a failure."""
+        return self.scratch / "journal"
+
+    def draft(self, output: File) -> Path:
+        """Where `run` writes an output. It takes its real name once the whole job has succeeded."""
+        return self.scratch / output.path.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunStage(Stage):
+    """A stage whose jobs each belong to one run."""
+
+    study: str
+    model: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinalStage(RunStage):
+    """A stage with at most one job for a run, whose files users read."""
+
+    @classmethod
+    def plan(cls, run: "Run") -> Self | None:
+        """The run's job, or None if the run has none."""
+        raise NotImplementedError
+
+    @classmethod
+    def finals(cls, runs: "Sequence[Run]") -> Iterable[File]:
+        return outputs_of(cls.plan(run) for run in runs)
+
+
+def _files(value: Any) -> Iterator[File]:
+    if isinstance(value, File):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _files(part)
+    elif hasattr(value, "__dataclass_fields__"):
+        yield from _files(vars(value))
+
+
+def outputs_of(jobs: Iterable[Stage | None]) -> list[File]:
+    """Every output of those of `jobs` that exist."""
+    return [file for job in jobs if job for file in job.outputs]
