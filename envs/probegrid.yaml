@@ -20,8 +20,8 @@ dependencies:
       - pillow==13.0.0
       - pooch==1.9.0
       - pydantic==2.14.4
-      - pydantic==2.14.4
       - pyyaml==6.0.5
+      - regex==2026.12.23
       - safer==6.1.0
       - safetensors==0.8.0
       - scikit-learn==1.9.1

@@ -20,6 +20,7 @@ from probegrid.tokens.answers import answer_key
 from probegrid.tokens.pairs import tokenise
 from probegrid.tokens.tokenised import Tokenisation
 from probegrid.tokens.trials import MASK
+from probegrid.tokens.twins import check_trials
 
 
 def sweep(
@@ -55,9 +56,12 @@ def sweep(
     tokenised = tokenise(table, tokenizer, Tokenisation(target, unequal, both_directions=False))
     for dropped in tokenised.dropped:
         logging.warning("pair %s is dropped: %s.", dropped.item, dropped.reason)
+    for warning in tokenised.warnings:
+        logging.warning("%s", warning)
     items, trials = tokenised.items, tokenised.trials["test"]
     if not trials:
         raise UserError(f"Every pair is dropped; the first because {tokenised.dropped[0].reason}.")
+    check_trials(trials, items)
     cut = table.regions.index(target)
     regions = [*table.regions[:cut]]
     regions += [] if card.checkpoint.causal else [MASK, *table.regions[cut + 1 :]]
@@ -87,9 +91,9 @@ def _read(
     if isinstance(pairs, pd.DataFrame):
         with tempfile.TemporaryDirectory() as folder:
             pairs.to_csv(path := Path(folder, "pairs.csv"), index=False)
-            table, source = read_pairs(path), "The pairs"
+            table, source = read_pairs(path, target=target), "The pairs"
     else:
-        table, source = read_pairs(Path(pairs)), str(pairs)
+        table, source = read_pairs(Path(pairs), target=target), str(pairs)
     check_target(table, source, target)
     check_answers(table, source, target, answers)
     return replace(table, pairs=tuple(replace(pair, split="test") for pair in table.pairs))

@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM,
 
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
+from probegrid.tokens.chat import SYSTEM, USER
 from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer
 
 # These number their positions from the pad id + 1, so RoBERTa's 514 positions hold 512 tokens.
@@ -78,19 +79,50 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
         definition=loaded.backend_tokenizer.to_str(),
         mask=None if checkpoint.causal else loaded.mask_token_id,
         unknown=loaded.unk_token_id,
-        special=sorted(loaded.all_special_ids),
+        special=sorted({*loaded.all_special_ids, *_added_markers(loaded)}),
         longest=_token_limit(config, loaded.model_max_length),
+        start=_start_token(loaded, config),
+        chats=_chats(loaded),
     )
     if tokenizer.encode(_SAMPLE).ids != loaded(_SAMPLE)["input_ids"]:
         raise refuse("does more than its tokenizer.json says. Choose another model")
     return tokenizer
 
 
+def _added_markers(loaded: Any) -> set[int]:
+    return {index for index, token in loaded.added_tokens_decoder.items() if token.special}
+
+
+def _start_token(loaded: Any, config: Any) -> int | None:
+    """The token that the tokenizer puts first or, if none, that it or the model names as such."""
+    encoded = loaded(_SAMPLE, return_special_tokens_mask=True)
+    added = encoded["input_ids"][0] if encoded["special_tokens_mask"][0] else None
+    # Left unset, a config's id is its family's default, which may be any word of this vocabulary.
+    stated = getattr(config, "bos_token_id", None)
+    known = [added, loaded.bos_token_id, stated if stated in _added_markers(loaded) else None]
+    return next((own for own in known if own is not None and own < config.vocab_size), None)
+
+
+def _chats(loaded: Any) -> dict[str, str]:
+    """The chat template up to the reply's first word, without a system prompt and with one."""
+    reply = "\ue000reply\ue000"
+    turns = [("system", SYSTEM), ("user", USER), ("assistant", reply)]
+    chats = {}
+    for name, own in (("plain", turns[1:]), ("system", turns)):
+        messages = [{"role": role, "content": content} for role, content in own]
+        try:
+            text = loaded.apply_chat_template(messages, tokenize=False)
+        except Exception:  # There is no template, or it is a program that refuses these roles.
+            continue
+        if all(content in text for _, content in own):
+            chats[name] = text[: text.rindex(reply)]
+    return chats
+
+
 def _highest_token(loaded: Any, causal: bool) -> int:
     """Special tokens that no text yields may lie beyond the model's vocabulary, and often do."""
-    special = {index for index, token in loaded.added_tokens_decoder.items() if token.special}
     added = loaded(_SAMPLE)["input_ids"] + ([] if causal else [loaded.mask_token_id])
-    return max(*added, *set(loaded.get_vocab().values()) - special)
+    return max(*added, *set(loaded.get_vocab().values()) - _added_markers(loaded))
 
 
 def _token_limit(config: Any, stated: int) -> int:

@@ -8,10 +8,10 @@ Span = tuple[int, int]
 # The annotation that holds a row's exact sentence.
 SENTENCE = "sentence"
 
-# Chinese and Japanese with their punctuation, and the other scripts that put no space between words.
+# Chinese and Japanese with their punctuation, and the other scripts with no space between words.
 _CJK = r"[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{scx=Bopo}\p{scx=Yi}\p{ea=F}\p{ea=H}--[·\p{Hang}]]"
 _RUN_ON = r"[\p{Line_Break=Complex_Context}\p{Tibetan}]"
-_HYPHEN = r"[\p{Hyphen}־]"
+_HYPHEN = r"(?:(?!\p{Format})[\p{Hyphen}־])"
 _APOSTROPHE = "['’ʼ]"
 # The marks that can close each opening quotation mark.
 _CLOSERS = {
@@ -51,7 +51,10 @@ _NO_SPACE = _boundaries(
     (rf"\w ?{_APOSTROPHE}", r"(?:s|t|re|ve|ll|d|m)\b"),
     # Catalan's pronouns after a verb, as in porta + 'l, and isn + 't.
     (r"\w[aeiou]", rf"{_APOSTROPHE}(?:ls?|ns?|t)\b(?!{_APOSTROPHE})"),
-    (r"(?i:\b(?:is|are|was|were|do|does|did|has|have|had|ca|wo|ai|\w+ould)n)", _APOSTROPHE + r"t\b"),
+    (
+        r"(?i:\b(?:is|are|was|were|do|does|did|has|have|had|ca|wo|ai|\w+ould)n)",
+        _APOSTROPHE + r"t\b",
+    ),
     # Turkish endings after a name or a number, as in Ankara + 'da; but not Get + 'em.
     (
         r"(?:\b\p{Lu}\w*|\d)",

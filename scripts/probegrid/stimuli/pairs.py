@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from probegrid.errors import UserError
-from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.joining import exact_sentence, join_cells
 from probegrid.stimuli.labels import check_lookalikes
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Recipe, Twin
 from probegrid.stimuli.splits import assign_splits
@@ -81,7 +81,10 @@ def _drop_repeats(table: PairTable) -> PairTable:
     seen: set[tuple[object, ...]] = set()
     split_of: dict[str, str] = {}
     for pair in table.pairs:
-        texts = [join_cells(twin.cells)[0] for twin in pair.twins]
+        texts = [
+            join_cells(twin.cells, sentence=exact_sentence(twin.annotations))[0]
+            for twin in pair.twins
+        ]
         key = (pair.first.label, pair.first.cells, pair.second.label, pair.second.cells)
         if texts[0] == texts[1]:
             reason = "the twins are the same sentence"
@@ -128,7 +131,10 @@ def _groups(pairs: Sequence[Pair], values: list[list[str]]) -> list[str]:
 
     first_with: dict[tuple[str, str], int] = {}
     for index, pair in enumerate(pairs):
-        links = [("sentence", join_cells(twin.cells)[0]) for twin in pair.twins]
+        links = [
+            ("sentence", join_cells(twin.cells, sentence=exact_sentence(twin.annotations))[0])
+            for twin in pair.twins
+        ]
         for link in links + [("value", value) for value in values[index]]:
             parent[root(index)] = root(first_with.setdefault(link, index))
     return [str(root(index)) for index in range(len(pairs))]

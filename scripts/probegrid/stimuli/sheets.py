@@ -3,8 +3,8 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,14 @@ _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1b\ud800-\udfff]")
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """A row's number in its file, and its cells by column, in the order that the row has them."""
+    """A row's number in its file, and its cells by column, in the order that the row has them.
+
+    `typed` has those cells that cleaning changed, as they were.
+    """
 
     line: int
     cells: dict[str, str]
+    typed: dict[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,12 +119,13 @@ def _from_objects(text: str, path: Path, required: Sequence[str]) -> Spreadsheet
                 f"{where}: the key {min(odd)!r} is in only one of this row and row "
                 f'{rows[0].line}. Give every row the same keys, with "" for an empty cell.'
             )
-        rows.append(Row(line, dict(zip(names, texts, strict=True))))
+        rows.append(_row(line, zip(names, texts, values.values(), strict=True)))
     return Spreadsheet(path, tuple(rows[0].cells) if rows else (), tuple(rows), keyed=True)
 
 
 def _from_grid(grid: Grid, path: Path, required: Sequence[str]) -> Spreadsheet:
-    grid = {line: row for line, cells in grid.items() if any(row := list(map(clean, cells)))}
+    typed = grid
+    grid = {line: row for line, cells in typed.items() if any(row := list(map(clean, cells)))}
     if not grid:
         return Spreadsheet(path, (), ())
     header = max(islice(grid, _HEADER_WITHIN), key=lambda line: _named(grid[line], required))
@@ -136,8 +141,18 @@ def _from_grid(grid: Grid, path: Path, required: Sequence[str]) -> Spreadsheet:
     # Files that were joined end to end repeat their header.
     body = {line: cells for line, cells in grid.items() if line > header and cells != grid[header]}
     _check_widths(body, named, len(names), path)
-    rows = (Row(line, {name: body[line][i] for i, name in named.items()}) for line in body)
+    rows = (_row(n, ((name, body[n][i], typed[n][i]) for i, name in named.items())) for n in body)
     return Spreadsheet(path, tuple(named.values()), tuple(rows))
+
+
+def _row(line: int, cells: Iterable[tuple[str, str, object]]) -> Row:
+    """`cells` has each one's column, its cleaned text and what was typed."""
+    row = Row(line, {})
+    for name, text, typed in cells:
+        row.cells[name] = text
+        if isinstance(typed, str) and typed != text:
+            row.typed[name] = typed
+    return row
 
 
 def _check_widths(body: Grid, named: dict[int, str], width: int, path: Path) -> None:

@@ -1,10 +1,12 @@
 """The pairs table: one row a sentence, one column a region."""
 
+import logging
 import re
 import unicodedata
 from pathlib import Path
 
 from probegrid.errors import UserError
+from probegrid.stimuli.joining import SENTENCE, align
 from probegrid.stimuli.labels import read_split, unify_labels
 from probegrid.stimuli.pairs import settle_pairs
 from probegrid.stimuli.records import (
@@ -28,18 +30,26 @@ _SENTENCE_END = re.compile(r"""[.!?…。！？]["'”’“»)\s]*$""")
 
 def build(source: Source, recipe: Recipe) -> PairTable:
     """The pairs of the user's table, checked and split."""
-    return settle_pairs(read_pairs(source.files["table"], source.encoding), str(source), recipe)
+    table = read_pairs(source.files["table"], source.encoding, recipe.target)
+    return settle_pairs(table, str(source), recipe)
 
 
-def read_pairs(path: Path, encoding: str | None = None) -> PairTable:
-    """Read a pairs table. Pairs come in the order of their first rows; splits may be empty."""
+def read_pairs(path: Path, encoding: str | None = None, target: str = "") -> PairTable:
+    """Read a pairs table. Pairs come in the order of their first rows; splits may be empty.
+
+    `target` may be a last column that ends a second sentence without a full stop.
+    """
     sheet = read_sheet(path, ("pair", "label"), encoding)
     columns = _sentence_columns(sheet)
+    if columns[-1] != target:
+        _check_ending(sheet, columns)
+    notes = read_annotations(sheet)
+    _keep_exact_sentences(sheet, columns, notes)
     labels = unify_labels(row.cells["label"] for row in sheet.rows)
     has_splits = any(row.cells.get("split") for row in sheet.rows)
 
     twins: dict[str, list[tuple[str, Twin]]] = {}
-    for row, annotations in zip(sheet.rows, read_annotations(sheet), strict=True):
+    for row, annotations in zip(sheet.rows, notes, strict=True):
         where = f"{path}, row {row.line}"
         cells = tuple(row.cells[column] for column in columns)
         for key in ("pair", "label"):
@@ -83,7 +93,6 @@ def _sentence_columns(sheet: Spreadsheet) -> tuple[str, ...]:
     _check_regions(columns, sheet.path)
     if sheet.keyed:
         _check_key_order(sheet, columns)
-    _check_ending(sheet, columns)
     return columns
 
 
@@ -100,6 +109,37 @@ def read_annotations(sheet: Spreadsheet) -> list[dict[str, str]]:
         columns[name] = column
     spellings = {c: unify_labels(row.cells[c] for row in sheet.rows) for c in columns.values()}
     return [{name: spellings[c][row.cells[c]] for name, c in columns.items()} for row in sheet.rows]
+
+
+def _keep_exact_sentences(
+    sheet: Spreadsheet, columns: tuple[str, ...], annotations: list[dict[str, str]]
+) -> None:
+    """Puts each `#sentence` into `annotations` as it was typed, and warns where none is read."""
+    column = next(
+        (c for c in sheet.columns if c[0] == "#" and c[1:].strip().lower() == SENTENCE), ""
+    )
+    unlike, broken = [], []
+    for row, notes in zip(sheet.rows, annotations, strict=True):
+        typed = row.typed.get(column, row.cells.get(column, ""))
+        exact = unicodedata.normalize("NFC", typed.strip())
+        if row.cells.get(column) and align([row.cells[name] for name in columns], exact):
+            notes[column[1:].strip()] = exact
+        elif row.cells.get(column):
+            unlike.append(row.line)
+        elif any("\n" in row.typed.get(name, "") for name in columns):
+            broken.append(row.line)
+    if unlike:
+        logging.warning(
+            f"{sheet.path}, row {unlike[0]}: {column} differs from the cells in more than white "
+            f"space, as in {len(unlike):,} of {len(sheet.rows):,} rows. There the model reads the "
+            "joined cells. Make them agree, or rename the column if it holds something else."
+        )
+    if broken:
+        logging.warning(
+            f"{sheet.path}, row {broken[0]}: a cell holds a line break, as in {len(broken):,} of "
+            f"{len(sheet.rows):,} rows. The model reads such newlines as spaces. To keep them, "
+            "give the exact text in a column `#sentence`."
+        )
 
 
 def _check_name(name: str, column: str, path: Path) -> None:

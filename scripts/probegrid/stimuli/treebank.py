@@ -76,6 +76,8 @@ def treebank_pairs(paths: Sequence[Path], encoding: str | None = None) -> PairTa
 def _twins(clause: Clause, attested: Attested) -> tuple[Twin, Twin]:
     if reason := obstacle(clause, attested):
         raise _NoTwinError(reason)
+    if clause.tree.text[: clause.subject.start].endswith(tuple("([{\"'“‘„«")):
+        raise _NoTwinError("a bracket or a quotation mark stands right before the subject")
     first = _twin(clause, clause.number, {})
     text, end = clause.tree.text, clause.verb.end
     if join_cells(first.cells)[0] != text or text[end : end + 1].isalnum():

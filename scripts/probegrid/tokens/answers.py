@@ -2,16 +2,17 @@
 
 import logging
 import random
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 
 from probegrid.errors import UserError
-from probegrid.stimuli.joining import join_cells
 from probegrid.text import clean
 from probegrid.tokens.json_file import JsonFile
-from probegrid.tokens.tokenizer import Tokenizer, UnalignedError
-from probegrid.tokens.trials import Trial
+from probegrid.tokens.slots import Slot
+from probegrid.tokens.tokenizer import Tokenizer
+from probegrid.tokens.trials import Side, Trial
 
 Answer = list[int]
 Words = Mapping[str, Sequence[str]]
@@ -33,6 +34,7 @@ def answer_key(
     labels: Sequence[str],
     tokenizer: Tokenizer,
     seed: int = 0,
+    spacing: str = "natural",
 ) -> AnswerKey:
     """The trials' answers. `answers` is as in the config, or `arbitrary`: a random word a label."""
     key = AnswerKey()
@@ -43,7 +45,8 @@ def answer_key(
             key.sets.extend([side.target] for side in sides)
     else:
         words = _named(answers, labels, tokenizer, seed) if isinstance(answers, str) else answers
-        key = _from_words(words, trials, labels, tokenizer, answers == "english_verb_number")
+        whole = answers == "english_verb_number"
+        key = _from_words(words, trials, labels, tokenizer, whole, spacing)
     longest = [max(map(len, own)) for own in key.sets]
     for trial in trials:
         slots = max(longest[choice] for choice in key.choices[trial.item])
@@ -100,27 +103,36 @@ def _named(name: str, labels: Sequence[str], tokenizer: Tokenizer, seed: int) ->
     if name == "english_verb_number":
         return present_tense_verbs(known)
     random.Random(seed).shuffle(known)
-    whole = ([word] for word in known if len(_spell(word, "a", tokenizer)) == 1)
+    whole = ([word] for word in known if len(Slot().spell(word, tokenizer)) == 1)
     return dict(zip(labels, whole, strict=False))
 
 
 def _from_words(
-    words: Words, trials: Sequence[Trial], labels: Sequence[str], tokenizer: Tokenizer, whole: bool
+    words: Words,
+    trials: Sequence[Trial],
+    labels: Sequence[str],
+    tokenizer: Tokenizer,
+    whole: bool,
+    spacing: str,
 ) -> AnswerKey:
     """With `whole`, only the words of one token are kept."""
-    by_label = {label.casefold(): own for label, own in words.items()}
+    by_label = {label.casefold(): [*map(clean, own)] for label, own in words.items()}
+    listed = {word for own in by_label.values() for word in own}
     key = AnswerKey()
-    places: dict[tuple[str, str], int] = {}
+    places: dict[tuple[str, Slot, bool], int] = {}
     for trial in trials:
-        # A word's tokens depend on whether it opens the sentence.
-        lead = "a" if trial.own.lead else ""
+        slot, word = Slot.of(trial.own, spacing), _first_word(trial.own)
+        # Where the sentence has `Is`, the answers that are listed as `is` and `are` get capitals.
+        capital = word[:1].isupper() and word not in listed and (whole or word.lower() in listed)
         right, wrong = labels[trial.own.label], labels[trial.twin.label]
         for label in (right, wrong):
-            if (label, lead) not in places:
-                places[label, lead] = len(key.sets)
+            if (label, slot, capital) not in places:
+                places[label, slot, capital] = len(key.sets)
                 own = by_label.get(label.casefold(), [])
-                key.sets.append(_answers(label, own, lead, tokenizer, whole))
-        first, second = key.choices[trial.item] = [places[right, lead], places[wrong, lead]]
+                own = [text[:1].upper() + text[1:] for text in own] if capital else own
+                key.sets.append(_answers(label, own, slot, tokenizer, whole))
+        first, second = places[right, slot, capital], places[wrong, slot, capital]
+        key.choices[trial.item] = [first, second]
         if not whole and set(map(tuple, key.sets[first])) & set(map(tuple, key.sets[second])):
             raise UserError(
                 f"`answers`: a word of {right!r} and one of {wrong!r} are the same tokens to this "
@@ -130,11 +142,11 @@ def _from_words(
 
 
 def _answers(
-    label: str, words: Sequence[str], lead: str, tokenizer: Tokenizer, whole: bool
+    label: str, words: Sequence[str], slot: Slot, tokenizer: Tokenizer, whole: bool
 ) -> list[Answer]:
     found = {}
     for word in words:
-        if not (tokens := _spell(word, lead, tokenizer)) and not whole:
+        if not (tokens := slot.spell(word, tokenizer)) and not whole:
             raise UserError(f"`answers`: this model has no tokens for {word!r}. Remove the word.")
         if len(tokens) == 1 or not whole:
             found[tuple(tokens)] = tokens
@@ -143,12 +155,6 @@ def _answers(
     return list(found.values())
 
 
-def _spell(word: str, lead: str, tokenizer: Tokenizer) -> Answer:
-    """The word's tokens as the cell after `lead`; none if it has none of its own, or unknowns."""
-    text, (_, span) = join_cells([lead, clean(word)])
-    encoded = tokenizer.encode(text)
-    try:
-        tokens = [encoded.ids[position] for position in encoded.exactly(*span, word)]
-    except UnalignedError:
-        return []
-    return [] if tokenizer.unknown in tokens else tokens
+def _first_word(side: Side) -> str:
+    """The word that the target begins with."""
+    return re.split(r"\W", side.text[len(side.lead) :], maxsplit=1)[0]

@@ -1,12 +1,14 @@
 """A corpus in one model's tokens: which tokens stand for a marked word, span or sentence."""
 
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 from probegrid.stimuli.records import Corpus, Dropped, Mark
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder
-from probegrid.tokens.tokenised import Tokenisation, Tokenised
-from probegrid.tokens.tokenizer import Encoded, Tokenizer, UnalignedError
+from probegrid.tokens.tokenised import Tokenisation, Tokenised, first_token, misreadings
+from probegrid.tokens.tokenizer import UNKNOWN, Encoded, Tokenizer, UnalignedError
 
 
 def _choose(
@@ -27,6 +29,15 @@ def _choose(
     return before, [len(before) - 1], 1
 
 
+def _sharing(encoded: Encoded, positions: Sequence[int], mark: Mark, marks: Sequence[Mark]) -> str:
+    """What else the tokens that stand for `mark` hold, if anything."""
+    if not encoded.exceeds(positions, mark.start, mark.end):
+        return ""
+    others = (encoded.holding(own.start, own.end) for own in marks if own.label != mark.label)
+    is_confused = any(not set(positions).isdisjoint(held) for held in others)
+    return "a word of another label" if is_confused else "the text beside them"
+
+
 def _tokenise(
     region: str, choice: str | None, corpus: Corpus, tokenizer: Tokenizer, settings: Tokenisation
 ) -> Tokenised:
@@ -34,20 +45,39 @@ def _tokenise(
     labels = sorted({mark.label for sentence in corpus.sentences for mark in sentence.marks})
     codes = {label: code for code, label in enumerate(labels)}
     items, rows, dropped = Items(labels), LayoutBuilder([region]), []
+    tokenizer = tokenizer.starting(settings.start_token)
+    noted, shared = Counter[str](), Counter[str]()
     for sentence in corpus.sentences:
         encoded = tokenizer.encode(sentence.text)
+        unknowns, kept, is_first = set(tokenizer.unknowns(encoded)), len(items.label), False
         for mark in sentence.marks:
             text = sentence.text[mark.start : mark.end]
             try:
                 tokenizer.check_length(len(encoded.ids))
                 ids, starts, width = _choose(encoded, mark, choice, tokenizer.mask)
+                if region != "sentence" and choice != "hidden":
+                    if not unknowns.isdisjoint(starts):
+                        raise UnalignedError(UNKNOWN)
+                    shared[_sharing(encoded, starts, mark, sentence.marks)] += 1
             except UnalignedError as reason:
                 dropped.append(Dropped(sentence.id, text, str(reason)))
                 continue
             label, notes = codes[mark.label], sentence.annotations
             item = items.add(sentence.id, text, label, sentence.split, notes)
             rows.keep(ids, region, starts, item, width)
-    return Tokenised(items, rows, dropped, len(items.label) + len(dropped))
+            is_first |= starts[0] == 0 and tokenizer.mask is None
+        if len(items.label) > kept:
+            noted.update(misreadings("the text", sentence.text, bool(unknowns), tokenizer))
+            noted.update([first_token("a probed token")] * is_first)
+    total = len(corpus.sentences)
+    warnings = [f"In {n:,} of {total:,} sentences, {note}" for note, n in noted.items()]
+    warnings += [
+        f"{n:,} of {len(items.label):,} {region}s share their token with {other}. The probe "
+        "reads one state for both."
+        for other, n in shared.items()
+        if other
+    ]
+    return Tokenised(items, rows, dropped, len(items.label) + len(dropped), warnings=warnings)
 
 
 # Each takes a corpus, a tokenizer and the settings.

@@ -1,15 +1,18 @@
 """Minimal pairs in one model's tokens."""
 
 import random
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass
 
-from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.joining import SENTENCE, Span, align, exact_sentence, join_cells
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Twin
 from probegrid.stimuli.splits import sample
+from probegrid.tokens.chat import in_chat
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder
-from probegrid.tokens.tokenised import Tokenisation, Tokenised
-from probegrid.tokens.tokenizer import Tokenizer, UnalignedError
+from probegrid.tokens.slots import Slot
+from probegrid.tokens.tokenised import Tokenisation, Tokenised, first_token, misreadings
+from probegrid.tokens.tokenizer import SHARED, UNKNOWN, Tokenizer, UnalignedError
 from probegrid.tokens.trials import MASK, Side, Trial
 
 # As many as distributed alignment search trains on.
@@ -19,14 +22,20 @@ TRAINING_TRIALS = 400
 def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> Tokenised:
     """The pairs' items and trials. `size` is applied to the pairs that can be aligned."""
     labels = list(dict.fromkeys(twin.label for p in table.pairs for twin in (p.first, p.second)))
-    aligner = _Aligner(table.columns, labels, tokenizer, settings)
+    aligner = _Aligner(table.columns, labels, tokenizer.starting(settings.start_token), settings)
     usable: dict[str, list[tuple[Pair, Side, Side]]] = {split: [] for split in SPLITS}
-    dropped = []
+    dropped, noted = [], Counter[str]()
     for pair in table.pairs:
         try:
-            usable[pair.split].append((pair, *aligner.sides(pair)))
+            first, second, notes = aligner.sides(pair)
         except UnalignedError as reason:
-            dropped.append(Dropped(pair.id, join_cells(pair.first.cells)[0], str(reason)))
+            dropped.append(Dropped(pair.id, aligner.joined(pair.first)[0], str(reason)))
+            continue
+        usable[pair.split].append((pair, first, second))
+        noted.update(notes)
+    warnings = [f"In {n:,} of {len(table.pairs):,} pairs, {note}" for note, n in noted.items()]
+    # A `#sentence` that holds the sentences gives no subsets. One that holds their numbers does.
+    exact = any(align(p.first.cells, exact_sentence(p.first.annotations)) for p in table.pairs)
     both = table.uses_both(settings.both_directions)
 
     regions = [*table.regions] if tokenizer.mask is None else [*table.regions, MASK]
@@ -37,7 +46,10 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
         for pair, first, second in sample(members, strata, settings.size.get(split), settings.seed):
             turns = [(pair.first, first, second), (pair.second, second, first)]
             for twin, own, other in turns if both else turns[:1]:
-                item = items.add(pair.id, own.text, own.label, split, twin.annotations)
+                kinds = {
+                    k: v for k, v in twin.annotations.items() if not exact or k.lower() != SENTENCE
+                }
+                item = items.add(pair.id, own.text, own.label, split, kinds)
                 trials[split].append(Trial(item, own, other))
                 for region in regions:
                     if region == settings.target or own.mask is None:
@@ -50,7 +62,7 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
         rows.keep_whole(trial.twin.cached, trial.item)
     random.Random(settings.seed).shuffle(trials["train"])
     kept = {"train": trials["train"][:TRAINING_TRIALS], "test": trials["test"]}
-    return Tokenised(items, rows, dropped, len(table.pairs), kept)
+    return Tokenised(items, rows, dropped, len(table.pairs), kept, warnings)
 
 
 @dataclass(frozen=True)
@@ -60,39 +72,62 @@ class _Aligner:
     tokenizer: Tokenizer
     settings: Tokenisation
 
-    def sides(self, pair: Pair) -> tuple[Side, Side]:
-        first, second = self.side(pair.first), self.side(pair.second)
+    def joined(self, twin: Twin) -> tuple[str, list[Span]]:
+        return join_cells(twin.cells, self.settings.spacing, exact_sentence(twin.annotations))
+
+    def sides(self, pair: Pair) -> tuple[Side, Side, list[str]]:
+        """The twins' tokens, and the warnings on either."""
+        (first, notes), (second, more) = self.side(pair.first), self.side(pair.second)
         column = self.columns.index(self.settings.target)
         if first.target == second.target and pair.first.cells[column] != pair.second.cells[column]:
             raise UnalignedError("the two targets are the same tokens")
         for region, own in first.regions.items():
             differ = region != self.settings.target and len(own) != len(second.regions[region])
-            if differ and self.settings.unequal == "drop":
+            if differ and self.settings.unequal == "drop" and self.is_needed(region):
                 raise UnalignedError(f"the twins' {region} differs in token count")
-        if bool(first.lead) != bool(second.lead):
-            # Each sentence is asked for its twin's target, which may lack or bring a space.
-            cells = list(pair.first.cells)
-            cells[column] = pair.second.cells[column]
-            if self.side(replace(pair.first, cells=tuple(cells))).target != second.target:
-                raise UnalignedError("the target opens only one twin, which changes its tokens")
+        # Each sentence is asked for its twin's target, which may lack or bring a space.
+        opens = bool(first.lead) != bool(second.lead)
+        if opens or first.lead.endswith(" ") != second.lead.endswith(" "):
+            slot = Slot.of(first, self.settings.spacing)
+            if slot.spell(pair.second.cells[column], self.tokenizer) != second.target:
+                cause = "opens only one twin" if opens else "follows a space in only one twin"
+                raise UnalignedError(f"the target {cause}, which changes its tokens")
         slots = max(len(first.target), len(second.target))
         self.tokenizer.check_length(max(first.needs(slots), second.needs(slots)))
-        return first, second
+        return first, second, list(dict.fromkeys(notes + more))
 
-    def side(self, twin: Twin) -> Side:
-        tokenizer, target = self.tokenizer, self.settings.target
-        text, spans = join_cells(twin.cells)
-        encoded = tokenizer.encode(text)
+    def is_needed(self, column: str) -> bool:
+        """Whether a column is a region that the prediction of the target depends on."""
+        is_later = self.columns.index(column) > self.columns.index(self.settings.target)
+        return not column.startswith("_") and not (is_later and self.tokenizer.mask is None)
+
+    def side(self, twin: Twin) -> tuple[Side, list[str]]:
+        tokenizer, target, typed = self.tokenizer, self.settings.target, None
+        text, spans = self.joined(twin)
+        if chat := self.settings.chat:
+            reply = self.columns.index(chat.reply_from)
+            text, spans, typed = in_chat(text, spans, reply, chat.system, tokenizer)
+        encoded = tokenizer.encode(text, typed)
         tokenizer.check_length(len(encoded.ids))
-        regions: dict[str, list[int]] = {}
-        for column, (start, end) in zip(self.columns, spans, strict=True):
+        unknowns = set(tokenizer.unknowns(encoded))
+        regions, notes = {}, []
+        for column, cell, (start, end) in zip(self.columns, twin.cells, spans, strict=True):
+            needed = cell and self.is_needed(column)
+            held = encoded.exactly(start, end, column) if needed else encoded.holding(start, end)
+            unknown = not unknowns.isdisjoint(held)
+            if needed and unknown:
+                raise UnalignedError(f"{column} {UNKNOWN}")
+            notes += misreadings(column, cell, unknown, tokenizer)
             if not column.startswith("_"):
-                regions[column] = encoded.exactly(start, end, column) if start < end else []
-                if any(encoded.ids[position] == tokenizer.unknown for position in regions[column]):
-                    raise UnalignedError(f"{column} holds a character that the tokenizer lacks")
+                regions[column] = held
+                if encoded.exceeds(held, start, end):
+                    notes.append(f"{column} {SHARED}, so its probes see that text too.")
+                if held[:1] == [0] and tokenizer.mask is None:
+                    notes.append(first_token(column))
         first, stop = regions[target][0], regions[target][-1] + 1
         if first == 0 and tokenizer.mask is None:
             raise UnalignedError("no token comes before the target")
         lead = text[: spans[self.columns.index(target)][0]]
         parts = encoded.ids[:first], encoded.ids[first:stop], encoded.ids[stop:]
-        return Side(self.labels.index(twin.label), text, lead, *parts, regions, tokenizer.mask)
+        label = self.labels.index(twin.label)
+        return Side(label, text, lead, *parts, regions, tokenizer.mask), notes

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 from probegrid.errors import UserError
 from probegrid.stimuli.records import Dropped
+from probegrid.tokens.chat import Chat
 from probegrid.tokens.items import MOST_SUBSETS, Items
 from probegrid.tokens.layout import LayoutBuilder
+from probegrid.tokens.tokenizer import SHARED, UNKNOWN, Tokenizer
 from probegrid.tokens.trials import Trial
 
 WARN_ABOVE = 0.1
@@ -16,7 +18,7 @@ WARN_ABOVE = 0.1
 
 @dataclass(frozen=True)
 class Tokenisation:
-    """The study's keys that decide its tokens. Only `pooling` is for corpora."""
+    """The study's keys that decide its tokens. Corpora use only `pooling` and `start_token`."""
 
     target: str = ""
     unequal: str = "drop"
@@ -24,21 +26,50 @@ class Tokenisation:
     size: Mapping[str, int] = field(default_factory=dict)
     seed: int = 0
     pooling: str | None = None
+    spacing: str = "natural"
+    start_token: bool | None = None
+    chat: Chat | None = None
 
 
 @dataclass(frozen=True)
 class Tokenised:
-    """What one model keeps of a study. `offered` counts all that was tried, before `size`."""
+    """What one model keeps of a study. `offered` counts all that was tried, before `size`.
+
+    `warnings` say where the model reads something other than the user may think.
+    """
 
     items: Items
     rows: LayoutBuilder
     dropped: list[Dropped]
     offered: int
     trials: dict[str, list[Trial]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
-def check_tokenised(tokenised: Tokenised, supervised: bool) -> None:
-    """Refuses what is too little to score, and warns of heavy losses."""
+def misreadings(name: str, text: str, unknown: bool, tokenizer: Tokenizer) -> list[str]:
+    """Warnings on a `text` that the model reads otherwise than it looks. `name` names it."""
+    found = []
+    if unknown and tokenizer.unknown is not None:
+        (token,) = tokenizer.pieces([tokenizer.unknown])
+        found.append(f"{name} {UNKNOWN}, so the model reads {token} there.")
+    if marker := tokenizer.marker_in(text):
+        found.append(
+            f"{name} holds {marker}, which is read as plain text and not as the model's marker. "
+            "For the markers, set `chat` or `start_token` instead."
+        )
+    return found
+
+
+def first_token(name: str) -> str:
+    """The warning that `name` is where a causal model starts."""
+    return (
+        f"{name} is the model's first token. A causal model's state there is unlike any other, "
+        "and may swamp probes and patches. Set `start_token: true`, or put words before it."
+    )
+
+
+def check_tokenised(tokenised: Tokenised, supervised: bool) -> list[str]:
+    """Refuses what is too little to score. Logs all warnings on the tokens, and returns them."""
     items, dropped = tokenised.items, tokenised.dropped
     loss = f"{len(dropped):,} of {tokenised.offered:,} stimuli are dropped for this model."
     if dropped:
@@ -52,15 +83,25 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> None:
             raise UserError(
                 f"the {split} split is left with fewer than two labels. {loss} Add stimuli."
             )
+    found = [*tokenised.warnings]
     tested = {side.label for t in tokenised.trials.get("test", []) for side in (t.own, t.twin)}
     for label in sorted(label for label in tested if ("train", label) not in seen):
-        logging.warning(
+        found.append(
             f"no training item is {items.labels[label]!r}, so probes and fitted directions know "
             "nothing of its test pairs. Add such pairs, or set `both_directions: true`."
         )
     if len(dropped) > WARN_ABOVE * tokenised.offered:
-        logging.warning("%s dropped.tsv lists them.", loss)
+        found.append(f"{loss} dropped.tsv lists them.")
+    if shared := [own for own in dropped if own.reason.endswith(SHARED)]:
+        found.append(
+            f"{len(shared):,} of {tokenised.offered:,} stimuli are dropped because one token holds "
+            f"two cells: in {shared[0].text[-80:]!r}, {shared[0].reason}. To keep them, put both "
+            "in one cell."
+        )
     shown = {subset.partition("=")[0] for subset in items.subsets()}
     for name, values in items.annotations.items():
         if name not in shown and len(set(values)) > MOST_SUBSETS:
-            logging.warning("#%s has over %d values, so it gives no subsets.", name, MOST_SUBSETS)
+            found.append(f"#{name} has over {MOST_SUBSETS} values, so it gives no subsets.")
+    for text in found:
+        logging.warning("%s", text)
+    return found

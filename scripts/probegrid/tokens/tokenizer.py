@@ -1,14 +1,20 @@
 """A model's tokenizer, and the alignment of its tokens with stretches of the text."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import tokenizers
 
+from probegrid.errors import UserError
 from probegrid.tokens.json_file import JsonFile
 
 # How long a sentence may be, whatever the model could take.
 MAX_TOKENS = 2048
+# What can be wrong with a stretch of text, as it follows the stretch's name in a message.
+SHARED = "shares a token with the text beside it"
+UNKNOWN = "holds a character that the tokenizer lacks"
 
 
 class UnalignedError(Exception):
@@ -17,23 +23,34 @@ class UnalignedError(Exception):
 
 @dataclass(frozen=True)
 class Encoded:
-    """A sentence's tokens, and each one's characters in it. [CLS] and the like have (0, 0)."""
+    """A sentence's tokens, and each one's characters in it. [CLS] and the like have (0, 0).
+
+    `words` numbers each token's word as the tokenizer cuts them, with None for those added.
+    """
 
     ids: list[int]
     spans: list[tuple[int, int]]
+    words: list[int | None]
+
+    def holding(self, start: int, end: int) -> list[int]:
+        """The positions of the tokens that hold any of text[start:end]."""
+        return [i for i, span in enumerate(self.spans) if max(span[0], start) < min(span[1], end)]
+
+    def exceeds(self, positions: Sequence[int], start: int, end: int) -> bool:
+        """Whether any of these tokens holds text outside text[start:end]."""
+        return any(self.spans[i][0] < start or self.spans[i][1] > end for i in positions)
 
     def covering(self, start: int, end: int, name: str = "") -> list[int]:
-        """The positions of the tokens that hold any of text[start:end], which is called `name`."""
-        held = [i for i, span in enumerate(self.spans) if max(span[0], start) < min(span[1], end)]
-        if not held:
+        """As `holding`, but there must be some. `name` is what the error calls the text."""
+        if not (held := self.holding(start, end)):
             raise UnalignedError(f"{name} yields no token".strip())
         return held
 
     def exactly(self, start: int, end: int, name: str) -> list[int]:
         """As `covering`, but those tokens may hold nothing else."""
         held = self.covering(start, end, name)
-        if any(self.spans[i][0] < start or self.spans[i][1] > end for i in held):
-            raise UnalignedError(f"{name} shares a token with the text beside it")
+        if self.exceeds(held, start, end):
+            raise UnalignedError(f"{name} {SHARED}")
         return held
 
 
@@ -42,6 +59,9 @@ class Tokenizer(JsonFile):
     """`definition` is the `tokenizers` library's JSON, so using it needs no transformers.
 
     `mask` is None for a causal model, and `longest` the most tokens that a sentence may have.
+    `start` is the model's start token, and `start_token` whether to put it first; None leaves
+    that to the tokenizer. `chats` has the chat template, rendered up to the reply's first word,
+    under `plain` and, if it takes a system prompt, under `system`.
     """
 
     definition: str
@@ -49,24 +69,56 @@ class Tokenizer(JsonFile):
     unknown: int | None
     special: list[int]
     longest: int
+    start: int | None = None
+    chats: dict[str, str] = field(default_factory=dict)
+    start_token: bool | None = None
+
+    def starting(self, start_token: bool | None) -> "Tokenizer":
+        """This tokenizer under the config's `start_token`."""
+        if start_token and self.start is None:
+            raise UserError("`start_token`: this model has no start token. Remove the key.")
+        return self if start_token == self.start_token else replace(self, start_token=start_token)
 
     def check_length(self, tokens: int) -> None:
         """Raises `UnalignedError` if an input of that many tokens is too long."""
         if tokens > self.longest:
             raise UnalignedError(f"longer than the limit of {self.longest} tokens")
 
-    def encode(self, text: str) -> Encoded:
-        """The text's tokens, with the start and end tokens that the model's tokenizer adds."""
-        encoding = self._backend.encode(text)
-        encoded = Encoded([], [])
-        pieces = zip(encoding.ids, encoding.offsets, encoding.sequence_ids, strict=True)
-        for token, (start, end), sequence in pieces:
-            added = sequence is None
-            typed = not added and token in self.special and token != self.unknown
-            spelled = self._spell(token) if typed else [token]
-            encoded.ids.extend(spelled)
-            encoded.spans.extend([(0, 0) if added else _trim(text, start, end)] * len(spelled))
-        return encoded
+    def encode(self, text: str, typed: Sequence[tuple[int, int]] | None = None) -> Encoded:
+        """The text's tokens, with the start and end tokens that the model's tokenizer adds.
+
+        A marker such as [MASK] in a user's text stays text. In a chat, `typed` has the spans that
+        are the user's. The rest is the template, whose markers count, and nothing is added to it.
+        """
+        self._backend.encode_special_tokens = typed is None
+        encoding = self._backend.encode(text, add_special_tokens=typed is None)
+        ids, spans, words = [], [], []
+        pieces = zip(encoding.ids, encoding.offsets, encoding.word_ids, strict=True)
+        for token, (start, end), word in pieces:
+            spelled = [token]
+            if word is not None and token in self.special and token != self.unknown:
+                is_text = typed is None or any(a < end and start < b for a, b in typed)
+                spelled = self._spell(token) if is_text else spelled
+            ids += spelled
+            spans += [(0, 0) if word is None else _trim(text, start, end)] * len(spelled)
+            words += [word] * len(spelled)
+        started = ids[:1] == [self.start]
+        if self.start_token and self.start is not None and not started:
+            return Encoded([self.start, *ids], [(0, 0), *spans], [None, *words])
+        # Some chat templates open every turn with the start token, and then it must stay.
+        if self.start_token is False and started and (typed is None or ids.count(ids[0]) == 1):
+            return Encoded(ids[1:], spans[1:], words[1:])
+        return Encoded(ids, spans, words)
+
+    def unknowns(self, encoded: Encoded) -> list[int]:
+        """The positions at which some of the text has become the unknown token."""
+        pairs = enumerate(zip(encoded.ids, encoded.words, strict=True))
+        return [i for i, (token, word) in pairs if token == self.unknown and word is not None]
+
+    def marker_in(self, text: str) -> str:
+        """The first of the model's special tokens that is typed out in `text`, or nothing."""
+        found = self._markers.search(text)
+        return found[0] if found else ""
 
     def pieces(self, ids: list[int]) -> list[str]:
         """The tokens as the vocabulary spells them, with `##` or `Ġ`."""
@@ -81,17 +133,23 @@ class Tokenizer(JsonFile):
         backend = tokenizers.Tokenizer.from_str(self.definition)
         backend.no_padding()
         backend.no_truncation()
-        backend.encode_special_tokens = True  # A literal [MASK] in a user's text stays text.
         return backend
 
+    @cached_property
+    def _markers(self) -> re.Pattern[str]:
+        names = filter(str.strip, self.pieces(self.special))
+        return re.compile("|".join(map(re.escape, names)))
+
     def _spell(self, token: int) -> list[int]:
-        """SentencePiece finds `<s>` among its pieces even so; it is spelled out instead."""
+        """A marker's letters as tokens. SentencePiece finds `<s>` even when told not to look."""
         (letters,) = self.pieces([token])
         return [piece.id for letter in letters for piece in self._backend.model.tokenize(letter)]
 
 
 def _trim(text: str, start: int, end: int) -> tuple[int, int]:
     """A token's characters less the space. A bare space belongs to the word that it precedes."""
+    if "\n" in text[start:end] and text[start:end].isspace():
+        return start, start
     while start < len(text) and text[start].isspace():
         start += 1
     while end > start and text[end - 1].isspace():
