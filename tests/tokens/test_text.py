@@ -10,13 +10,14 @@ from transformers import AutoTokenizer
 
 from in_process import Model, align, table_of
 from probegrid.errors import UserError
+from probegrid.stimuli.lookalikes import lookalikes
 from probegrid.stimuli.records import Corpus, Mark, Sentence
 from probegrid.stimuli.table import read_pairs
 from probegrid.tokens import marks
 from probegrid.tokens.answers import answer_key
 from probegrid.tokens.chat import Chat
 from probegrid.tokens.tokenised import Tokenisation, check_tokenised
-from probegrid.tokens.twins import check_lookalikes, check_trials, lookalikes
+from probegrid.tokens.twins import check_lookalikes, check_trials
 from tiny_models import save_tiny_model
 
 WORDPIECE, BYTES = "google-bert/bert-base-multilingual-cased", "distilbert/distilroberta-base"
@@ -278,7 +279,7 @@ def test_an_unknown_token_in_a_whole_sentence_is_kept_and_reported(model):
     ],
 )
 def test_twins_that_the_model_cannot_tell_apart_are_refused(pair, causal, intervened, refusal):
-    found = lookalikes(table_of(COLUMNS, EQUAL, pair), "VERB", "natural")
+    found = lookalikes(table_of(COLUMNS, EQUAL, pair), "VERB")
     arguments = found, "t.tsv", "VERB", "m", causal, intervened, str.lower
     assert [own.place for own in found] == ["pair 1"]
     if refusal is None:
