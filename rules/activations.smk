@@ -10,6 +10,7 @@ rule tokenise:
         "results/{study}/{model}/tokens/layout.npz",
         "results/{study}/{model}/tokens/trials.json",
         "results/{study}/{model}/dropped.tsv",
+        "results/{study}/{model}/tokens/warnings.txt",
     log:
         "results/_logs/{study}/{model}/tokenise.log",
     group:

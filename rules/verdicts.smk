@@ -61,7 +61,7 @@ rule recovered:
 rule cautions:
     """Warnings where a result means little."""
     input:
-        **pipeline.reads(Cautions, "scores", "verdicts"),
+        **pipeline.reads(Cautions, "on_tokens", "scores", "verdicts"),
     output:
         "results/{study}/{model}/warnings.txt",
     log:

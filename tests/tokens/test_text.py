@@ -204,7 +204,9 @@ def test_a_chat_is_the_tokenizers_own(model, reference, system, start_token):
 
 
 def test_a_template_brings_its_own_start_token_and_may_refuse_a_system_prompt(tmp_path):
-    theirs = AutoTokenizer.from_pretrained(save_tiny_model(tmp_path, "llama", words=["boy", "boys"]))
+    theirs = AutoTokenizer.from_pretrained(
+        save_tiny_model(tmp_path, "llama", words=["boy", "boys"])
+    )
     theirs.chat_template = (
         "{{ bos_token }}{% for m in messages %}"
         "{% if m.role == 'system' %}{{ raise_exception('no system role') }}"

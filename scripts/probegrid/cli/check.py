@@ -1,5 +1,6 @@
 """What a config would do: its tokens, its drops, and its cost in time and disk."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Generator, Iterator
@@ -15,6 +16,7 @@ from probegrid.stages.activations import Tokenise
 from probegrid.stages.stimuli import missing_downloads, preview
 from probegrid.tokens.layout import WHOLE, Layout
 from probegrid.tokens.tokenizer import Tokenizer
+from probegrid.tokens.twins import check_trials
 from probegrid.workflow.plan import Plan
 from probegrid.workflow.runs import Run
 
@@ -25,6 +27,7 @@ _FLOPS_PER_CORE, _SECONDS_PER_JOB = 7e10, 1.5
 
 def check_config(path: Path) -> Iterator[str]:
     """The lines to print. It downloads tokenizers, but no weights and no corpora."""
+    logging.root.addHandler(logging.NullHandler())  # Planning shows the readers' warnings.
     config = complete_config(read_config(path), str(path))
     plan = Plan(config)
     disk = sum(4 * card.parameters for card in {run.card for run in plan.runs})
@@ -48,9 +51,11 @@ def _describe(run: Run) -> Generator[str, None, int]:
     stimuli, tokenizer = preview(run.origin.job), _tokenizer(run.card.checkpoint)
     tokenised = Tokenise.plan(run).tokenise(stimuli, tokenizer)
     items, layout = tokenised.items, tokenised.rows.finish()
+    if run.interventions:
+        check_trials([trial for split in tokenised.trials.values() for trial in split], items)
     yield "  Items: " + ", ".join(f"{n:,} {split}" for split, n in Counter(items.split).items())
     for item in range(min(_SHOWN, len(items.text))):
-        yield f"  {items.labels[items.label[item]]}: {items.text[item]}"
+        yield f"  {items.labels[items.label[item]]}: {items.text[item]}".replace("\n", "\\n")
         yield "    " + "  ".join(_regions(layout, item, tokenizer))
     dropped = [*stimuli.dropped, *tokenised.dropped]
     for reason, count in Counter(own.reason for own in dropped).most_common():
@@ -60,6 +65,8 @@ def _describe(run: Run) -> Generator[str, None, int]:
         yield f"  Dropped stimuli, {count:,}: {reason}, as in {example}.{fix}"
     if not dropped:
         yield "  Nothing is dropped."
+    for warning in tokenised.warnings:
+        yield f"  Warning: {warning}"
     return len(layout.item)
 
 

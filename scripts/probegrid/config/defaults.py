@@ -76,8 +76,9 @@ def _named(
             )
         entry = _default(entry, name=name, tolerance=config.tolerance)
         taken = [f"{other}{end}".casefold() for other in known for end in ("", "-untrained")]
-        # One study may ask for a model's untrained baseline where another does not.
-        same = name in known and {key for key, _ in set(known[name]) ^ set(entry)} <= {"untrained"}
+        # One study may ask for a model's untrained baseline or start token where another does not.
+        differing = {key for key, _ in set(known.get(name, entry)) ^ set(entry)}
+        same = name in known and differing <= {"untrained", "start_token"}
         clash = (name.casefold() in taken and not same) or f"{name}-untrained" in known
         if clash or name in models or name.endswith(".tsv"):
             raise UserError(

@@ -52,7 +52,7 @@ KINDS = {
             "treebank": "probegrid.stimuli.treebank:build",
         },
         tokens="probegrid.tokens.pairs:tokenise",
-        keys=(*_PROBING, *_PAIRING),
+        keys=("spacing", "chat", *_PROBING, *_PAIRING),
         probes=("linear",),
         metrics=("accuracy", *_INFORMATION),
         interventions=("interchange", "reflection"),

@@ -107,6 +107,7 @@ class Model(Keys):
     name: Omitted[Name] = ""
     revision: Text | None = None
     tolerance: Tolerance | None = None
+    start_token: bool | None = None
     untrained: bool = False
     trust_remote_code: bool = False
 
@@ -172,6 +173,13 @@ class OnlineCode(Keys):
     shuffles: Annotated[int, Field(ge=1)] = 10
 
 
+class Chat(Keys):
+    """A study's `chat`: the column that begins the reply, and a system prompt."""
+
+    reply_from: Text
+    system: str | None = None
+
+
 class Study(Keys):
     """An entry of `studies`. `complete_config` fills in the defaults that depend on its kind."""
 
@@ -197,6 +205,9 @@ class Study(Keys):
     answers: Omitted[Answers] = ""
     both_directions: bool | None = None
     unequal: Literal["drop", "last_token"] = "drop"
+    spacing: Literal["natural", "spaces"] = "natural"
+    start_token: bool | None = None
+    chat: Chat | None = None
     smallest_effect: Annotated[float, Field(gt=0)] = 0.05
     label: Text = "upos"
     pooling: Literal["first", "mean", "last"] | None = None

@@ -1,7 +1,8 @@
 """The stages that take a study's stimuli to one model's tokens, and those to its states."""
 
+import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,7 @@ from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, FetchModel, ru
 from probegrid.stages.stimuli import write_dropped
 from probegrid.stimuli.records import Corpus, PairTable
 from probegrid.stimuli.storage import read_stimuli
+from probegrid.tokens.chat import Chat
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
 from probegrid.tokens.tokenised import Tokenisation, Tokenised, check_tokenised
@@ -35,6 +37,7 @@ class Tokenise(RunStage, name="tokenise"):
     layout = Output(RUN + "/tokens/layout.npz")
     trials = Output(RUN + "/tokens/trials.json")
     dropped = Output(RUN + "/dropped.tsv")
+    warnings = Output(RUN + "/tokens/warnings.txt")
 
     @classmethod
     @once
@@ -52,6 +55,9 @@ class Tokenise(RunStage, name="tokenise"):
                 size=study.size.model_dump(),
                 seed=study.seed,
                 pooling=study.pooling,
+                spacing=study.spacing,
+                start_token=run.start_token,
+                chat=Chat(**dict(study.chat)) if study.chat else None,
             ),
             supervised=run.kind.supervised,
             needs=Needs.reading(run.survey.sentences + sum(run.survey.items.values())),
@@ -64,8 +70,7 @@ class Tokenise(RunStage, name="tokenise"):
     def tokenise(self, stimuli: PairTable | Corpus, tokenizer: Tokenizer) -> Tokenised:
         """The work without its files, which `probegrid check` does too."""
         tokenised: Tokenised = self.code.load()(stimuli, tokenizer, self.settings)
-        check_tokenised(tokenised, self.supervised)
-        return tokenised
+        return replace(tokenised, warnings=check_tokenised(tokenised, self.supervised))
 
     def run(self) -> None:
         done = self.tokenise(read_stimuli(self.stimuli.path), Tokenizer.load(self.tokenizer.path))
@@ -73,6 +78,10 @@ class Tokenise(RunStage, name="tokenise"):
         done.rows.finish().save(self.draft(self.layout))
         save_trials(done.trials, self.draft(self.trials))
         write_dropped(self.draft(self.dropped), done.dropped)
+        for text in done.warnings:
+            logging.warning("%s", text)
+        lines = "".join(f"{text}\n" for text in done.warnings)
+        self.draft(self.warnings).write_text(lines, encoding="utf-8")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import load_trials
+from probegrid.tokens.twins import check_trials
 from probegrid.usage import CLOCK
 from probegrid.workflow.runs import Run
 from probegrid.workflow.stage import RUN, Code, File, Needs, Output, RunStage, once
@@ -30,6 +31,7 @@ class SpellAnswers(RunStage, name="answers"):
     answer_set: str
     words: str | dict[str, list[str]]
     seed: int
+    spacing: str
     items: File
     trials: File
     tokenizer: File
@@ -46,6 +48,7 @@ class SpellAnswers(RunStage, name="answers"):
             answer_set=answer_set,
             words=run.study.answers if answer_set == _OWN else answer_set,
             seed=run.study.seed,
+            spacing=run.study.spacing,
             items=tokens.items,
             trials=tokens.trials,
             tokenizer=tokens.tokenizer,
@@ -53,8 +56,10 @@ class SpellAnswers(RunStage, name="answers"):
 
     def run(self) -> None:
         trials = [trial for split in load_trials(self.trials.path).values() for trial in split]
-        labels, tokenizer = Items.load(self.items.path).labels, Tokenizer.load(self.tokenizer.path)
-        answer_key(self.words, trials, labels, tokenizer, self.seed).save(self.draft(self.answers))
+        items, tokenizer = Items.load(self.items.path), Tokenizer.load(self.tokenizer.path)
+        check_trials(trials, items)
+        key = answer_key(self.words, trials, items.labels, tokenizer, self.seed, self.spacing)
+        key.save(self.draft(self.answers))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -130,6 +130,7 @@ class Cautions(FinalStage, name="cautions"):
     own_words: bool  # The answers are the sentences' own words, which may well be unlikely.
     probes: int
     sampled: bool
+    on_tokens: File  # Warnings that an earlier job has shown already.
     scores: list[File]
     verdicts: File | None
 
@@ -144,6 +145,7 @@ class Cautions(FinalStage, name="cautions"):
             own_words=run.study.answers in ("pair", "surprisal"),
             probes=len(run.fitted),
             sampled=bool(verdicts and run.model.tolerance),
+            on_tokens=Tokenise.plan(run).warnings,
             scores=tables(run, "probes", "interventions"),
             verdicts=verdicts,
         )
@@ -161,6 +163,7 @@ class Cautions(FinalStage, name="cautions"):
         for text in found:
             logging.warning("%s", text)
         lines = "".join(f"{text}\n" for text in found)
+        lines += self.on_tokens.path.read_text(encoding="utf-8")
         self.draft(self.warnings).write_text(lines, encoding="utf-8")
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import regex
 
+from probegrid.stimuli.records import PairTable
+
 Span = tuple[int, int]
 # The annotation that holds a row's exact sentence.
 SENTENCE = "sentence"
@@ -136,6 +138,12 @@ def align(cells: Sequence[str], sentence: str) -> list[Span] | None:
 def exact_sentence(annotations: Mapping[str, str]) -> str:
     """What a row has under `#sentence`, in any case, or an empty string."""
     return next((text for name, text in annotations.items() if name.lower() == SENTENCE), "")
+
+
+def gives_sentences(table: PairTable) -> bool:
+    """Whether a table's `#sentence` holds sentences and not, say, their numbers."""
+    twins = (pair.first for pair in table.pairs)
+    return any((text := exact_sentence(t.annotations)) and align(t.cells, text) for t in twins)
 
 
 def leans(cell: str) -> bool:

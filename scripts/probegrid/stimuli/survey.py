@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.joining import SENTENCE, gives_sentences, join_cells
+from probegrid.stimuli.lookalikes import Lookalike, lookalikes
 from probegrid.stimuli.records import SPLITS, Corpus, PairTable, Recipe
 from probegrid.stimuli.storage import annotation_names
 
@@ -23,6 +24,7 @@ class Survey:
     has_subsets: bool
     example: dict[str, str] = field(default_factory=dict)  # One sentence's words, by column.
     sparse: list[str] = field(default_factory=list)  # Regions too often empty to be probed.
+    lookalikes: list[Lookalike] = field(default_factory=list)
 
 
 def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
@@ -47,6 +49,8 @@ def survey(stimuli: PairTable | Corpus, recipe: Recipe, region: str) -> Survey:
     pairs, both = stimuli.pairs, stimuli.uses_both(recipe.both_directions)
     counts = {split: sum(pair.split == split for pair in pairs) for split in SPLITS}
     counts = {s: (1 + both) * min(count, recipe.size.get(s, count)) for s, count in counts.items()}
+    if gives_sentences(stimuli):
+        annotated = any(name.lower() != SENTENCE for name in annotation_names(stimuli))
     # The example is short, and has a word in as many regions as any has.
     cells = min((p.first.cells for p in pairs[:50]), key=lambda c: (c.count(""), len("".join(c))))
     return Survey(
@@ -58,6 +62,7 @@ def survey(stimuli: PairTable | Corpus, recipe: Recipe, region: str) -> Survey:
         annotated,
         dict(zip(stimuli.columns, cells, strict=True)),
         [region for region in stimuli.regions if _is_sparse(stimuli, region, both)],
+        lookalikes(stimuli, recipe.target),
     )
 
 

@@ -18,6 +18,8 @@ Answer = list[int]
 Words = Mapping[str, Sequence[str]]
 # LemmInflect inflects the modals as if they were "to can" and "to will".
 _NOT_BY_NUMBER = {"am", "can", "could", "may", "might", "must", "shall", "should", "will", "would"}
+# Only an auxiliary can open a question, and these two hold much of the probability there.
+_OPENING_PAST = {"singular": ["was"], "plural": ["were"]}
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,8 @@ def _from_words(
             if (label, slot, capital) not in places:
                 places[label, slot, capital] = len(key.sets)
                 own = by_label.get(label.casefold(), [])
+                if capital and whole:
+                    own = [*own, *_OPENING_PAST.get(label.casefold(), ())]
                 own = [text[:1].upper() + text[1:] for text in own] if capital else own
                 key.sets.append(_answers(label, own, slot, tokenizer, whole))
         first, second = places[right, slot, capital], places[wrong, slot, capital]

@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
-from probegrid.stimuli.joining import SENTENCE, Span, align, exact_sentence, join_cells
+from probegrid.stimuli.joining import SENTENCE, Span, exact_sentence, gives_sentences, join_cells
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Twin
 from probegrid.stimuli.splits import sample
 from probegrid.tokens.chat import in_chat
@@ -34,8 +34,7 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
         usable[pair.split].append((pair, first, second))
         noted.update(notes)
     warnings = [f"In {n:,} of {len(table.pairs):,} pairs, {note}" for note, n in noted.items()]
-    # A `#sentence` that holds the sentences gives no subsets. One that holds their numbers does.
-    exact = any(align(p.first.cells, exact_sentence(p.first.annotations)) for p in table.pairs)
+    exact = gives_sentences(table)  # Then that column gives no subsets.
     both = table.uses_both(settings.both_directions)
 
     regions = [*table.regions] if tokenizer.mask is None else [*table.regions, MASK]

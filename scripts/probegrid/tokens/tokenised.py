@@ -1,6 +1,5 @@
 """A study's stimuli in one model's tokens."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -69,7 +68,7 @@ def first_token(name: str) -> str:
 
 
 def check_tokenised(tokenised: Tokenised, supervised: bool) -> list[str]:
-    """Refuses what is too little to score. Logs all warnings on the tokens, and returns them."""
+    """Refuses what is too little to score. Returns all warnings on the tokens."""
     items, dropped = tokenised.items, tokenised.dropped
     loss = f"{len(dropped):,} of {tokenised.offered:,} stimuli are dropped for this model."
     if dropped:
@@ -102,6 +101,4 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> list[str]:
     for name, values in items.annotations.items():
         if name not in shown and len(set(values)) > MOST_SUBSETS:
             found.append(f"#{name} has over {MOST_SUBSETS} values, so it gives no subsets.")
-    for text in found:
-        logging.warning("%s", text)
     return found

@@ -2,17 +2,21 @@
 
 import sys
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 from probegrid.config.registry import KINDS, Kind
 from probegrid.config.schema import Config, Model, Study
 from probegrid.errors import UserError, choose
 from probegrid.models.card import Checkpoint, ModelCard
-from probegrid.models.source import resolve_model
+from probegrid.models.source import download_tokenizer, resolve_model
 from probegrid.stages.stimuli import Origin, plan_origins
 from probegrid.stimuli.survey import Survey
+from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer
 from probegrid.tokens.trials import MASK
-from probegrid.workflow.hashes import files_hash
+from probegrid.tokens.twins import check_lookalikes
+from probegrid.workflow.fingerprints import fingerprint
+from probegrid.workflow.hashes import files_hash, remembered
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +60,11 @@ class Run:
         return self.card.checkpoint.untrained_seed is None
 
     @property
+    def start_token(self) -> bool | None:
+        """The study's `start_token`, or else the model's."""
+        return self.model.start_token if self.study.start_token is None else self.study.start_token
+
+    @property
     def interventions(self) -> list[str]:
         """The study's interventions, if they can be done on this model."""
         return self.study.interventions if self.trained and self.reachable else []
@@ -86,6 +95,7 @@ def make_runs(config: Config) -> list[Run]:
                 )
             regions, reachable = _regions(study, card, origin.survey)
             run = Run(config, study, model, card, origin, regions, reachable, _layers(study, card))
+            _check_text(run)
             if model.untrained and study.probes and study.metrics:
                 checkpoint = replace(card.checkpoint, untrained_seed=config.seed)
                 card = replace(card, name=f"{card.name}-untrained", checkpoint=checkpoint)
@@ -107,6 +117,43 @@ def check_unchanged(checkpoint: Checkpoint) -> None:
         entry = Model(source=checkpoint.source, trust_remote_code=checkpoint.trust_remote_code)
         if card_of(entry).checkpoint.revision != checkpoint.revision:
             raise UserError(f"{entry.source} has changed since this run was planned. Run again.")
+
+
+def _check_text(run: Run) -> None:
+    """Refuses a reply that begins at no column, and twins that the model cannot tell apart."""
+    study, checkpoint, survey = run.study, run.card.checkpoint, run.survey
+    if study.chat and study.chat.reply_from not in survey.example:
+        column = study.chat.reply_from
+        advice = choose(column, survey.example)
+        raise UserError(f"Study {study.name}, `chat`: it has no column {column!r}. {advice}")
+
+    pairs, source, intervened = (
+        survey.lookalikes,
+        str(run.origin.job.source),
+        bool(run.interventions),
+    )
+
+    def check() -> None:
+        tokens = partial(_tokens, checkpoint)
+        model = run.card.name
+        check_lookalikes(pairs, source, study.target, model, checkpoint.causal, intervened, tokens)
+
+    if pairs:  # Remembered, since it may have to load the tokenizer.
+        remembered([pairs, checkpoint, intervened, fingerprint(f"{__name__}:_check_text")], check)
+
+
+def _tokens(checkpoint: Checkpoint, text: str) -> object:
+    tokenizer = _bare_tokenizer(checkpoint)
+    return tokenizer.encode(text).ids if tokenizer else text
+
+
+@cache
+def _bare_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
+    """The checkpoint's tokenizer.json, read without torch. If it has none, a job must check."""
+    download_tokenizer(checkpoint)
+    if not (path := checkpoint.folder() / "tokenizer.json").exists():
+        return None
+    return Tokenizer(path.read_text(encoding="utf-8"), None, None, [], MAX_TOKENS)
 
 
 def _regions(study: Study, card: ModelCard, survey: Survey) -> tuple[list[str], list[str]]:
