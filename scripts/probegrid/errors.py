@@ -1,7 +1,13 @@
-"""The one exception that users see."""
+"""The one exception that users see, and the wording of faults that arise in many places."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+_FULL = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "No usable temporary dir")
+_CLOSED = tuple(map(os.strerror, (errno.EROFS, errno.EACCES, errno.EPERM)))
 
 
 class UserError(Exception):
@@ -17,3 +23,20 @@ def choose(name: str, choices: Iterable[str]) -> str:
     close = get_close_matches(name.lower(), [choice.lower() for choice in choices], 1)
     meant = [choice for choice in choices if choice.lower() in close]
     return f"Did you mean `{meant[0]}`?" if meant else f"Choose from {', '.join(choices)}."
+
+
+def disk_fault(error: BaseException | None) -> str:
+    """The message for an error that a full or read-only disk caused, or else an empty text.
+
+    It goes by the system's words, since h5py, safetensors and Snakemake keep only those.
+    """
+    if error is None:
+        return ""
+    path = Path(str(getattr(error, "filename", None) or ".")).absolute()
+    if any(words in str(error) for words in _FULL):
+        fix = "Free some space and run again: finished work and saved progress are kept."
+        return f"the disk that holds {path} is full. {fix}"
+    if any(words in str(error) for words in _CLOSED):
+        fix = "Mend its permissions, or copy the study to a folder that you can write to."
+        return f"{path} is read-only or closed to you. {fix}"
+    return disk_fault(error.__context__)

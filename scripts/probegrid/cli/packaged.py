@@ -1,5 +1,6 @@
 """The workflow as it is installed: starting a project, and running it."""
 
+import argparse
 import os
 import shlex
 import shutil
@@ -9,10 +10,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from probegrid import snakefile
+from probegrid.config.files import read_config
 from probegrid.errors import UserError
 
 _LIBRARY = Path(__file__).parents[1]
-_NEED_NO_CONFIG = ("--config", "--directory", "-d", "--help", "-h", "--version", "-v")
+_NEED_NO_CONFIG = ("--config", "--help", "-h", "--version", "-v")
 
 
 def init(folder: Path) -> None:
@@ -33,13 +35,7 @@ def init(folder: Path) -> None:
 
 def run(arguments: Sequence[str]) -> NoReturn:
     """Becomes Snakemake. `--profile slurm` names the packaged profile."""
-    if not Path("config.yaml").exists() and not any(
-        a.startswith(_NEED_NO_CONFIG) for a in arguments
-    ):
-        raise UserError(
-            f"{Path.cwd()} has no config.yaml. Start one with `probegrid init .`, "
-            "or name one with `--configfile FILE`."
-        )
+    _check_config_files(arguments)
     own = list(arguments)
     for index, argument in enumerate(own[:-1]):
         profile = snakefile().parent / "profiles" / own[index + 1]
@@ -50,4 +46,30 @@ def run(arguments: Sequence[str]) -> NoReturn:
     first = ["--quiet", "rules", *cores, "--snakefile", str(snakefile())]
     # Region names are in file names, which Snakemake would write in the locale's encoding.
     os.environ["PYTHONUTF8"] = "1"
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *first, *own])
+    os.execv(sys.executable, [sys.executable, "-m", "probegrid.cli.launcher", *first, *own])
+
+
+def _check_config_files(arguments: Sequence[str]) -> None:
+    """Reads them before Snakemake does, which would meet a fault with a traceback."""
+    parser = argparse.ArgumentParser(prog="probegrid run", add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
+    parser.add_argument("--directory", "-d")
+    known, others = parser.parse_known_args(arguments)
+    for path in known.configfile:
+        if path != known.configfile[0] and not path.exists():
+            raise UserError(
+                f"{path} is no config file. If it is a target, put it before `--configfile`."
+            )
+        read_config(path)
+        try:
+            path.read_text(encoding="utf-8")
+        except UnicodeDecodeError:
+            raise UserError(f"{path}: Snakemake reads only UTF-8. Save it as that.") from None
+    given = (
+        known.configfile or known.directory or any(a.startswith(_NEED_NO_CONFIG) for a in others)
+    )
+    if not (given or Path("config.yaml").exists()):
+        raise UserError(
+            f"{Path.cwd()} has no config.yaml. Start one with `probegrid init .`, "
+            "or name one with `--configfile FILE`."
+        )

@@ -1,6 +1,5 @@
 """The process that runs one job: its spec and its log, and outputs that are whole or absent."""
 
-import errno
 import json
 import logging
 import os
@@ -13,13 +12,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from probegrid.errors import UserError
+from probegrid.errors import UserError, disk_fault
 from probegrid.usage import CLOCK, peak_mib
 from probegrid.workflow.hashes import FOLDER, write_whole
 from probegrid.workflow.records import is_current, write_records
-from probegrid.workflow.stage import RESULTS, Stage, once
-
-_FULL_DISK = ("No space left on device", "Disk quota exceeded", "File too large")
+from probegrid.workflow.stage import Stage, once
 
 _adapter = once(TypeAdapter)
 
@@ -104,13 +101,8 @@ def main() -> None:
 
 
 def _report(error: Exception) -> None:
-    causes = [error, error.__context__]
-    full = any(getattr(cause, "errno", None) == errno.ENOSPC for cause in causes)
-    if isinstance(error, UserError):
-        logging.error("%s", error)
-    elif full or any(sign in str(cause) for sign in _FULL_DISK for cause in causes):
-        fix = "Free some space and run again: finished work and saved progress are kept."
-        logging.error("the disk that holds %s is full. %s", Path(RESULTS).absolute(), fix)
+    if message := str(error) if isinstance(error, UserError) else disk_fault(error):
+        logging.error("%s", message)
     else:
         logging.exception("%s: %s", type(error).__name__, error)
 

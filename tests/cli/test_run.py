@@ -1,0 +1,60 @@
+"""What stops `probegrid run` is said in one sentence."""
+
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def refusal(folder, *arguments, **options):
+    command = [sys.executable, "-c", "from probegrid.cli.main import main; main()", "run"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts")}
+    done = subprocess.run(
+        [*command, *arguments],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        **options,
+    )
+    assert done.returncode == 1
+    assert "Traceback" not in done.stdout + done.stderr
+    return done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--configfile", "stdy.yaml"], "Error: stdy.yaml: no such file."),
+        (["--configfile=stdy.yaml"], "Error: stdy.yaml: no such file."),
+        (["--configfile", "."], "Error: .: cannot be read"),
+        (["--configfile", "study.yaml", "all"], "If it is a target, put it before `--configfile`."),
+        (["--configfile", "wide.yaml"], "Snakemake reads only UTF-8"),
+        (["--configfile", "tabbed.yaml"], "line 2: this is not YAML"),
+    ],
+)
+def test_a_config_that_snakemake_could_not_read(tmp_path, arguments, message):
+    (tmp_path / "study.yaml").write_text("seed: 1")
+    (tmp_path / "wide.yaml").write_text("seed: 1", "utf-16")
+    (tmp_path / "tabbed.yaml").write_text("models:\n\t- a")
+    assert message in refusal(tmp_path, *arguments)
+
+
+@pytest.mark.skipif(
+    not Path("/sys/kernel").is_dir(), reason="needs a folder that root cannot write"
+)
+def test_a_read_only_folder():
+    assert "is read-only or closed to you" in refusal("/sys", "--configfile", ROOT / "config.yaml")
+
+
+def test_a_full_disk(tmp_path):
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    line = refusal(tmp_path, "--configfile", ROOT / "config.yaml", preexec_fn=fill)
+    assert "is full. Free some space" in line
