@@ -28,7 +28,7 @@ from probegrid.tokens.pairs import tokenise
 from probegrid.tokens.tokenised import Tokenisation
 from probegrid.workflow.job import execute, read_spec, spec_path, write_spec
 from probegrid.workflow.plan import Plan
-from probegrid.workflow.records import is_current
+from probegrid.workflow.records import is_current, write_planned
 
 ORIGIN = {"model": "tiny", "revision": "abc", "stimuli_sha256": "5" * 64, "key": "k"}
 
@@ -46,6 +46,7 @@ def planned(config):
 def build(config, *targets):
     """Runs the stale jobs behind `targets` here, in the working directory, to import only once."""
     plan = planned(config)
+    write_planned(plan.files.values(), plan.input_hashes())
 
     def make(file):
         if not (file.path.exists() and is_current(file)):

@@ -47,3 +47,13 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_architecture_pages_code_and_files_are_the_real_ones():
+    page = (ROOT / "docs/architecture.md").read_text()
+    sources = [*ROOT.glob("scripts/probegrid/**/*.py"), *ROOT.glob("rules/*.smk")]
+    lines = {line.strip() for path in sources for line in path.read_text().splitlines()}
+    quoted_code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    assert {line.strip() for line in quoted_code.splitlines()} - lines == set()
+    for name in re.findall(r"`(\w+/[\w/]+\.(?:py|smk))`", page):
+        assert (ROOT / name).exists() or (ROOT / "scripts/probegrid" / name).exists(), name
