@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM,
 
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
+from probegrid.models.leftovers import check_nothing_is_dropped
 from probegrid.tokens.chat import SYSTEM, USER
 from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer
 
@@ -34,12 +35,13 @@ def load_model(checkpoint: Checkpoint) -> Any:
         if checkpoint.untrained_seed is not None:
             config = AutoConfig.from_pretrained(folder, **trust)
             torch.manual_seed(checkpoint.untrained_seed)
-            model, missing = auto.from_config(config, dtype=torch.float32, **trust), []
+            model = auto.from_config(config, dtype=torch.float32, **trust)
+            missing, unexpected = [], []
         else:
             model, report = auto.from_pretrained(
                 folder, dtype=torch.float32, output_loading_info=True, **trust
             )
-            missing = sorted(report["missing_keys"])
+            missing, unexpected = sorted(report["missing_keys"]), report["unexpected_keys"]
     except Exception as error:  # Each file format and architecture fails in its own way.
         raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
     if missing:
@@ -48,6 +50,7 @@ def load_model(checkpoint: Checkpoint) -> Any:
             f"weights, such as {missing[0]}, which would be random. Choose a checkpoint with its "
             "language-model head."
         )
+    check_nothing_is_dropped(model, checkpoint.source, unexpected)
     model.config.use_cache = False
     return model.eval().requires_grad_(False)
 
