@@ -50,7 +50,7 @@ def training(tmp_path):
     trials = [Trial(word, side(word), side(word ^ 1)) for word in range(48)]
     for word in range(48):
         items.add(str(word), "", word % 2, "train", {})
-        rows.keep([word], "SUBJ", [(0, 1)], word)
+        rows.keep([word], "SUBJ", [0], word)
     key = AnswerKey([[[0]], [[1]]], {t.item: [t.own.label, t.twin.label] for t in trials})
     path, probe = tmp_path / "cache.h5", tmp_path / "probe.npz"
     fill_caches(engine, rows.finish(), items, [path], WIDTH, "float32", ORIGIN, tmp_path / "done")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -15,11 +17,13 @@ from probegrid.probes.probe import Examples, Task
 def tokens():
     torch.manual_seed(0)
     labels = torch.arange(30) % 3
-    return Tokens(torch.randn(30, 8), torch.randn(30, 8), labels, (labels + 1) % 3)
+    return Tokens(
+        torch.randn(30, 8), torch.randn(30, 8), labels, (labels + 1) % 3, torch.arange(30)
+    )
 
 
 def with_states(tokens, states):
-    return Tokens(states, tokens.twin_states, tokens.labels, tokens.twin_labels)
+    return replace(tokens, states=states)
 
 
 def test_reflection_swaps_the_two_labels_logits_and_twice_changes_nothing(tokens):
@@ -66,6 +70,6 @@ def test_after_leace_a_new_linear_probe_is_at_chance(examples, labels):
         return probe.judge(train.states, train.labels)[1].mean()
 
     assert bits(states) < 0.05
-    assert bits(eraser(states, y, labels)(Tokens(states, states, y, y))) == pytest.approx(
+    assert bits(eraser(states, y, labels)(Tokens(states, states, y, y, y))) == pytest.approx(
         np.log2(labels), abs=1e-4
     )

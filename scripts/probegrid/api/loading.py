@@ -54,10 +54,14 @@ def load_probe(
     layer: int,
     method: str = "linear",
     results: str | Path = "results",
+    fold: int | None = None,
 ) -> tuple[Probe, list[str]]:
-    """A cell's fitted probe, and the label of each column of its `log_probabilities(states)`."""
+    """A cell's fitted probe, and the label of each column of its `log_probabilities(states)`.
+
+    With `folds` it has seen every pair, unless `fold` asks for the one that scored that fold.
+    """
     cell = {"study": study, "model": model, "method": method, "region": region, "layer": layer}
-    probe = Probe.load(_find(results, FitProbe.probe, **cell))
+    probe = Probe.load(_find(results, FitProbe.probe, **cell), fold)
     return probe, Items.load(_find(results, Tokenise.items, **cell)).labels
 
 

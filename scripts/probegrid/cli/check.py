@@ -54,6 +54,8 @@ def _describe(run: Run) -> Generator[str, None, int]:
     if run.interventions:
         check_trials([trial for split in tokenised.trials.values() for trial in split], items)
     yield "  Items: " + ", ".join(f"{n:,} {split}" for split, n in Counter(items.split).items())
+    if items.fold:
+        yield "  Folds: " + ", ".join(f"{items.fold.count(n):,}" for n in items.folds()) + " items"
     for item in range(min(_SHOWN, len(items.text))):
         yield f"  {items.labels[items.label[item]]}: {items.text[item]}".replace("\n", "\\n")
         yield "    " + "  ".join(_regions(layout, item, tokenizer))

@@ -139,7 +139,9 @@ def _with_target(study: Study, where: str) -> Study:
     """A pairs study, with the target, the answers and the size that its source brings."""
     if study.template:
         template = load_template(study.template, study.encoding)
-        size = Size(**_TEMPLATE_SIZE | study.size.model_dump())
+        given = study.size.model_dump()
+        # With folds the sizes add up, so those given are all that is asked for.
+        size = study.size if study.folds and any(given.values()) else Size(**_TEMPLATE_SIZE | given)
         study = _default(study.model_copy(update={"size": size}), target=template.target)
         if study.target == template.target:
             study = _default(study, answers=template.answers)

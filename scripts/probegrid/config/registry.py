@@ -32,6 +32,7 @@ class Intervention:
     """`answers` replaces the study's, and `control` names a method that is run beside this one."""
 
     code: str
+    learns: bool = True  # From training pairs, so a table that is all test needs `folds` for it.
     uses_probe: bool = False
     trains: bool = False
     answers: str = ""
@@ -40,7 +41,15 @@ class Intervention:
 
 _CORPUS = ("corpus", "files", "table")
 _PROBING = ("linear", "mlp", "codelength", "shuffle_labels")
-_PAIRING = ("target", "answers", "both_directions", "unequal", "interventions", "smallest_effect")
+_PAIRING = (
+    "target",
+    "answers",
+    "both_directions",
+    "unequal",
+    "folds",
+    "interventions",
+    "smallest_effect",
+)
 _INFORMATION = ("v_information", "codelength")
 
 KINDS = {
@@ -98,11 +107,11 @@ PROBES = {"linear": "probegrid.probes.linear:fit", "mlp": "probegrid.probes.mlp:
 
 _PACKAGE = "probegrid.interventions"
 INTERVENTIONS = {
-    "interchange": Intervention(f"{_PACKAGE}.interchange:interchange"),
+    "interchange": Intervention(f"{_PACKAGE}.interchange:interchange", learns=False),
     "reflection": Intervention(f"{_PACKAGE}.reflection:reflection", uses_probe=True),
     "swap_probe": Intervention(f"{_PACKAGE}.directions:swap_probe", uses_probe=True),
     "swap_mean": Intervention(f"{_PACKAGE}.directions:swap_mean"),
-    "swap_random": Intervention(f"{_PACKAGE}.directions:swap_random"),
+    "swap_random": Intervention(f"{_PACKAGE}.directions:swap_random", learns=False),
     "swap_das": Intervention(
         f"{_PACKAGE}.directions:swap_das", trains=True, control="swap_das_control"
     ),

@@ -195,6 +195,7 @@ class Study(Keys):
     size: Size = Field(default_factory=Size)
     seed: Seed = 0
     split_by: str | None = None
+    folds: Omitted[Annotated[int, Field(ge=2)] | None] = None
     models: Models = Field(default=[], exclude=True)
     regions: Omitted[Filled[Unique[Text]]] = []
     layers: Omitted[Filled[Unique[Annotated[int, Field(ge=0)]]]] = []

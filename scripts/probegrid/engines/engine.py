@@ -210,19 +210,18 @@ class Engine(ABC):
         self, patch: Patch, passes: Sequence[Pass], own: Tensor, twins: Tensor, starts: list[int]
     ) -> Rewrite | None:
         aligned = [
-            (
-                index * own.shape[1] + here,
-                starts[index] + there,
-                p.trial.own.label,
-                p.trial.twin.label,
-            )
+            (index, here, starts[index] + there)
             for index, p in enumerate(passes)
             for here, there in zip(*p.trial.aligned(patch.site.region, p.slots), strict=True)
         ]
         if not aligned:
             return None
-        places, twin_rows, labels, twin_labels = self.indices(aligned).T
-        tokens = Tokens(own.flatten(0, 1)[places], twins[twin_rows], labels, twin_labels)
+        sentence, position, twin_rows = self.indices(aligned).T
+        about = self.indices(
+            [(p.trial.own.label, p.trial.twin.label, p.trial.item) for p in passes]
+        )
+        tokens = Tokens(own[sentence, position], twins[twin_rows], *about[sentence].T)
+        places = sentence * own.shape[1] + position
         return Rewrite(patch.site.point, places, patch.edit, tokens)
 
     def _own(self, point: Point, passes: Sequence[Pass], stored: Stored) -> Tensor:

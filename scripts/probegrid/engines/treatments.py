@@ -26,12 +26,19 @@ class Site:
 
 @dataclass(frozen=True)
 class Tokens:
-    """A site's values [token, width] and labels [token], beside those of the untouched twins."""
+    """A site's values [token, width] and labels [token], beside those of the untouched twins.
+
+    `items` [token] gives each token's item.
+    """
 
     states: Tensor
     twin_states: Tensor
     labels: Tensor
     twin_labels: Tensor
+    items: Tensor
+
+    def __getitem__(self, rows: Tensor) -> "Tokens":
+        return Tokens(**{name: values[rows] for name, values in vars(self).items()})
 
 
 # Returns the site's new values [token, width].

@@ -30,6 +30,6 @@ def reflect(weights: Tensor, biases: Tensor, tokens: Tokens) -> Tensor:
 
 def linear_probe(site: Site, training: Training) -> tuple[Tensor, Tensor]:
     """Returns the weights [label, width] and biases [label] of the site's probe."""
-    probe, device = Probe.load(training.probes[site]), training.task.engine.device
+    probe, device = Probe.load(training.probes[site], training.fold), training.task.engine.device
     tensor = partial(torch.as_tensor, dtype=torch.float32, device=device)
     return tensor(probe.weights[0]).T, tensor(probe.biases[0])

@@ -1,7 +1,8 @@
 """The sweep: a list of treatments over every test item, or over as many as `tolerance` needs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from probegrid.activations.cache import Cache
 from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
-from probegrid.engines.treatments import Edit, Patch, Point, Site, Treatment
+from probegrid.engines.treatments import Edit, Patch, Point, Site, Tokens, Treatment
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items
@@ -37,7 +38,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Training:
-    """What an intervention may learn its edits from. None of it holds a test item.
+    """What an intervention may learn its edits from. It offers no item that those are scored on.
 
     `probes` has each site's fitted linear probe, if the intervention is registered to need it.
     """
@@ -47,11 +48,12 @@ class Training:
     cache: Cache
     probes: Mapping[Site, Path]
     seed: int
+    fold: int | None = None  # With `folds`, the one that the edits are for.
 
     def examples(self, site: Site) -> tuple[Tensor, Tensor]:
-        """Returns the train split's states [token, width] and labels [token] at a site."""
+        """Returns the training states [token, width] and labels [token] at a site."""
         item, engine = self.cache.items(site.region), self.task.engine
-        keep = self.items.in_split("train")[item]
+        keep = self.items.for_fitting(self.fold)[item]
         states = torch.from_numpy(self.cache.states(self.cache.run(site.region))[keep])
         return states.to(engine.device), engine.indices(np.array(self.items.label)[item[keep]])
 
@@ -79,10 +81,31 @@ def run_baseline(task: Task) -> Outcomes:
 def fit_treatments(
     intervention: Intervention, sites: Sequence[Site], training: Training
 ) -> dict[str, Treatment]:
-    """Returns a treatment of one patch for each site, named by its region."""
+    """Returns a treatment of one patch for each site, named by its region.
+
+    With folds, each item gets the edit that was fitted on the other folds.
+    """
+    items, task = training.items, training.task
     with CLOCK.mathematics():
-        edits = intervention(sites, training)
+        if not items.fold:
+            edits = intervention(sites, training)
+        else:
+            fitted = {}
+            for fold in items.folds():
+                others = [trial for trial in task.trials if items.fold[trial.item] != fold]
+                own = replace(training, task=replace(task, trials=others), fold=fold)
+                fitted[fold] = intervention(sites, own)
+            fold_of = task.engine.indices(items.fold)
+            each = ({fold: own[n] for fold, own in fitted.items()} for n in range(len(sites)))
+            edits = [partial(_by_fold, fold_of, own) for own in each]
     return {site.region: (Patch(site, edit),) for site, edit in zip(sites, edits, strict=True)}
+
+
+def _by_fold(fold_of: Tensor, edits: Mapping[int, Edit], tokens: Tokens) -> Tensor:
+    edited, folds = tokens.states.clone(), fold_of[tokens.items]
+    for fold in folds.unique().tolist():
+        edited[folds == fold] = edits[fold](tokens[folds == fold])
+    return edited
 
 
 def run_sweep(

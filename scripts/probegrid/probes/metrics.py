@@ -101,7 +101,7 @@ def control_labels(items: Items, seed: int) -> np.ndarray:
     """Each item's control label: a random one for each word type (Hewitt and Liang 2019)."""
     numbers: dict[str, int] = {}
     types = np.array([numbers.setdefault(word, len(numbers)) for word in items.text])
-    training = np.array(items.label)[items.in_split("train")]
+    training = np.array(items.label)[items.for_fitting()]
     return np.random.default_rng(seed).choice(training, len(numbers))[types]
 
 

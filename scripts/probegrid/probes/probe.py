@@ -1,11 +1,13 @@
 """A probe: the labelled states that it is fitted to, its predictions, and its file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
+
+from probegrid.errors import UserError
 
 _ROWS_AT_ONCE = 8192
 
@@ -24,18 +26,27 @@ class Probe:
     activation: str = "none"
 
     @classmethod
-    def load(cls, path: Path) -> "Probe":
-        """The probe in an `.npz` file that `save` wrote."""
+    def load(cls, path: Path, fold: int | None = None) -> "Probe":
+        """The probe in an `.npz` file that `save` wrote, or the one that has not seen `fold`."""
+        prefix = "" if fold is None else f"fold{fold}."
         with np.load(path) as arrays:
-            depth = range(len(arrays) // 2)
-            weights, biases = ([arrays[f"{k}{i}"] for i in depth] for k in ("weights", "biases"))
-            return cls(tuple(weights), tuple(biases), str(arrays["activation"]))
+            depth = range(sum(name.startswith(f"{prefix}weights") for name in arrays))
+            if not depth:
+                raise UserError(f"{path} has no probe for fold {fold}. Check the study's `folds`.")
+            kinds = (f"{prefix}weights", f"{prefix}biases")
+            weights, biases = (tuple(arrays[f"{kind}{i}"] for i in depth) for kind in kinds)
+            return cls(weights, biases, str(arrays[f"{prefix}activation"]))
 
-    def save(self, path: Path) -> None:
-        """Write the probe as an `.npz` file, whatever the path's suffix."""
-        arrays = {"activation": np.array(self.activation)}
-        for index, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
-            arrays |= {f"weights{index}": weights, f"biases{index}": biases}
+    def save(self, path: Path, folds: "Mapping[int, Probe] | None" = None) -> None:
+        """Write the probe and each fold's as an `.npz` file, whatever the path's suffix."""
+        probes = {"": self} | {f"fold{fold}.": probe for fold, probe in (folds or {}).items()}
+        arrays = {}
+        for prefix, probe in probes.items():
+            arrays[f"{prefix}activation"] = np.array(probe.activation)
+            for index, (weights, biases) in enumerate(
+                zip(probe.weights, probe.biases, strict=True)
+            ):
+                arrays |= {f"{prefix}weights{index}": weights, f"{prefix}biases{index}": biases}
         with path.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from probegrid.config.schema import Study
 from probegrid.models.card import Checkpoint
 
-_SETTINGS = ("kind", "template", "corpus", "target", "answers", "size", "split_by", "seed")
+_SETTINGS = ("kind", "template", "corpus", "target", "answers", "size", "split_by", "folds", "seed")
 _BETTING = "Waudby-Smith and Ramdas 2024, for the bounds behind the verdicts."
 _DUBEY = (
     "Dubey, Qin and Meghwal, “Layer by Layer: Examining BERT's Syntactic and Semantic "

@@ -34,15 +34,16 @@ def write_items(path: Path, items: Items, probed: Probed, swept: Swept) -> None:
             for item, *found in zip(own.tolist(), *columns, strict=True):
                 what = items.stimulus[item], items.text[item], items.labels[items.label[item]]
                 notes = (column[item] for column in items.annotations.values())
-                yield [item, *what, *cell, *found, *notes]
+                yield [item, *what, *cell, *found, *notes, *items.fold[item : item + 1]]
 
     header = ["item", "stimulus", "text", "label", "method", "region", "layer", *metrics]
+    header += [f"#{name}" for name in items.annotations] + (["fold"] if items.fold else [])
     with (
         path.open("wb") as file,
         gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed,
         io.TextIOWrapper(packed, encoding="utf-8", newline="") as text,
     ):
-        write_rows(text, header + [f"#{name}" for name in items.annotations], rows())
+        write_rows(text, header, rows())
 
 
 def _parts(probed: Probed, swept: Swept) -> Iterator[_Part]:

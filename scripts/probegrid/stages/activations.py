@@ -58,8 +58,10 @@ class Tokenise(RunStage, name="tokenise"):
                 spacing=study.spacing,
                 start_token=run.start_token,
                 chat=Chat(**dict(study.chat)) if study.chat else None,
+                folds=study.folds,
             ),
-            supervised=run.kind.supervised,
+            # A study that would fit something with nothing to train on has been refused by now.
+            supervised=run.kind.supervised and bool(study.folds or run.survey.items["train"]),
             needs=Needs.reading(run.survey.sentences + sum(run.survey.items.values())),
         )
 

@@ -55,7 +55,9 @@ class SpellAnswers(RunStage, name="answers"):
         )
 
     def run(self) -> None:
-        trials = [trial for split in load_trials(self.trials.path).values() for trial in split]
+        splits = load_trials(self.trials.path).values()
+        # With folds, the training trials are test trials too.
+        trials = list({trial.item: trial for split in splits for trial in split}.values())
         items, tokenizer = Items.load(self.items.path), Tokenizer.load(self.tokenizer.path)
         check_trials(trials, items)
         key = answer_key(self.words, trials, items.labels, tokenizer, self.seed, self.spacing)
@@ -134,7 +136,8 @@ class Sweep(PatchStage, name="sweep"):
     def plan(cls, run: Run, method: str, layer: int) -> Self:
         entry = INTERVENTIONS[method]
         probed = run.reachable if entry.uses_probe else []
-        tokens = _tokens(run, _TRAINING_ITEMS if entry.trains else 0) * len(run.reachable)
+        trainings = (run.study.folds or 1) if entry.trains else 0
+        tokens = _tokens(run, trainings * _TRAINING_ITEMS) * len(run.reachable)
         return cls.at(
             run,
             layer,

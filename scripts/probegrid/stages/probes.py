@@ -1,7 +1,7 @@
 """The stages that read one cell of a cache: a probe at a region and a layer."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import safer
@@ -101,18 +101,17 @@ class FitProbe(ProbeStage, name="fit_probe"):
     @classmethod
     @once
     def plan(cls, run: Run, method: str, region: str, layer: int) -> Self:
-        return cls.of(run, method, region, layer)
+        return cls.of(run, method, region, layer, 1 + (run.study.folds or 0))
 
     def run(self) -> None:
-        from probegrid.probes.metrics import held_out_rows, judge, training_rows
+        from probegrid.probes.metrics import held_out_rows, training_rows
 
         cell, fit = self.read(), self.fit.load()
         with CLOCK.mathematics():
-            probe = fit(cell.task)
-            judged = judge(probe, cell.task, cell.test)
+            probe, folds, judged = cell.probe(fit)
             rows = [*held_out_rows(judged, cell.items, self.seed)]
             rows += training_rows(probe, cell.task, cell.items)
-        probe.save(self.draft(self.probe))
+        probe.save(self.draft(self.probe), folds)
         judged.save(self.draft(self.outcomes))
         self.write(self.scores, rows)
 
@@ -166,16 +165,14 @@ class ControlTask(ProbeStage, name="control_task"):
     @once
     def plan(cls, run: Run, method: str, region: str, layer: int) -> Self:
         real = FitProbe.plan(run, method, region, layer).outcomes
-        return cls.of(run, method, region, layer, real=real)
+        return cls.of(run, method, region, layer, 1 + (run.study.folds or 0), real=real)
 
     def run(self) -> None:
-        from probegrid.probes.metrics import Judged, control_labels, judge, selectivity_rows
+        from probegrid.probes.metrics import Judged, control_labels, selectivity_rows
 
         cell, fit = self.read(), self.fit.load()
-        labels, real = control_labels(cell.items, self.seed), cell.task
-        task = replace(real, train=real.train.labelled(labels), dev=real.dev.labelled(labels))
         with CLOCK.mathematics():
-            control = judge(fit(task), task, cell.test.labelled(labels))
+            *_, control = cell.labelled(control_labels(cell.items, self.seed)).probe(fit)
         rows = selectivity_rows(Judged.load(self.real.path), control, cell.items, self.seed)
         self.write(self.scores, rows)
 

@@ -9,7 +9,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from probegrid.config.registry import KINDS
+from probegrid.config.registry import INTERVENTIONS, KINDS
 from probegrid.config.schema import Config, Study
 from probegrid.errors import UserError
 from probegrid.scores.tidy import write_table
@@ -171,6 +171,9 @@ def _origin(study: Study, files: dict[str, Path], made: dict[str, File], corpora
             size=study.size.model_dump(),
             seed=study.seed,
             split_by=study.split_by,
+            folds=study.folds,
+            fits=bool(study.probes and study.metrics)
+            or any(INTERVENTIONS[name].learns for name in study.interventions),
             target=study.target,
             both_directions=study.both_directions,
             answers=study.answers or None,

@@ -19,9 +19,10 @@ Item = tuple[Twin, ...]
 
 def build(source: Source, recipe: Recipe) -> PairTable:
     """Pairs drawn from the template that `source.corpus` names."""
-    table = generate(
-        load_template(source.corpus, source.encoding), recipe.size, recipe.seed, recipe.split_by
-    )
+    template = load_template(source.corpus, source.encoding)
+    if recipe.folds:
+        return settle_pairs(generate(template, recipe.size, recipe.seed), str(source), recipe)
+    table = generate(template, recipe.size, recipe.seed, recipe.split_by)
     # The generator has already kept each word of `split_by` to one split.
     return settle_pairs(table, str(source), replace(recipe, split_by=None))
 
@@ -34,7 +35,7 @@ def generate(
     The spare ones stand in for pairs that a model's tokenizer cannot align. First rows take the
     labels in turn, so a split stays balanced wherever it is cut.
     """
-    wanted = {split: size[split] for split in SPLITS if size[split] > 0}
+    wanted = {split: size[split] for split in SPLITS if size.get(split)}
     if sum(wanted.values()) > MAX_PAIRS:
         raise UserError(
             f"`size` asks the template `{template.name}` for {sum(wanted.values()):,} pairs, "

@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import exact_sentence, join_cells
 from probegrid.stimuli.labels import check_lookalikes
-from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Recipe, Twin
-from probegrid.stimuli.splits import assign_splits
+from probegrid.stimuli.records import FOLD, SPLITS, Dropped, Pair, PairTable, Recipe, Twin
+from probegrid.stimuli.splits import assign_folds, assign_splits
 from probegrid.text import clean
 
 
@@ -18,6 +18,8 @@ def settle_pairs(table: PairTable, source: str, recipe: Recipe) -> PairTable:
     target, answers, split_by = recipe.target, recipe.answers, recipe.split_by
     check_target(table, source, target)
     _check_spelling(table.pairs, source)
+    if recipe.folds:
+        table = replace(table, pairs=tuple(replace(pair, split="test") for pair in table.pairs))
     table = _drop_repeats(table)
     if not table.pairs:
         raise UserError(f"{source}: holds no pair of two different sentences. Add some.")
@@ -26,13 +28,14 @@ def settle_pairs(table: PairTable, source: str, recipe: Recipe) -> PairTable:
     both_directions = table.uses_both(recipe.both_directions)
     values = _values(table, source, split_by)
 
-    if all(pair.split for pair in table.pairs):
+    if recipe.folds:
+        table, fix = _in_folds(table, source, recipe, values, both_directions), "Add other pairs."
+    elif all(pair.split for pair in table.pairs):
         _check_split_by(table.pairs, values, source)
         fix = "Mend the `split` column, or remove it to have the splits drawn by the seed."
     else:
         groups = _groups(table.pairs, values)
-        items = (pair.twins[: 1 + both_directions] for pair in table.pairs)
-        labels = ["\t".join(sorted(twin.label for twin in twins)) for twins in items]
+        labels = _strata(table.pairs, both_directions)
         splits = assign_splits(groups, labels, recipe.size, recipe.seed)
         pairs = (replace(p, split=split) for p, split in zip(table.pairs, splits, strict=True))
         table = replace(table, pairs=tuple(pairs))
@@ -41,8 +44,53 @@ def settle_pairs(table: PairTable, source: str, recipe: Recipe) -> PairTable:
             f"Add pairs: those that share {shared} share a split, and the {len(groups)} pairs "
             f"make {len(set(groups))} such groups."
         )
-    _check_splits(table.pairs, both_directions, source, fix)
+    needed = ("train", "test") if recipe.fits and not recipe.folds else ("test",)
+    _check_splits(table.pairs, needed, both_directions, source, fix)
     return table
+
+
+def _strata(pairs: Sequence[Pair], both_directions: bool) -> list[str]:
+    items = (pair.twins[: 1 + both_directions] for pair in pairs)
+    return ["\t".join(sorted(twin.label for twin in twins)) for twins in items]
+
+
+def _in_folds(
+    table: PairTable, source: str, recipe: Recipe, values: list[list[str]], both_directions: bool
+) -> PairTable:
+    """The table with each pair's fold as an annotation: its own, or else drawn by the seed."""
+    count, groups = recipe.folds or 0, _groups(table.pairs, values)
+    shared = "a sentence" + (f" or a value of {recipe.split_by}" if recipe.split_by else "")
+    if FOLD in table.pairs[0].first.annotations:
+        fix = f"Mend or rename #{FOLD}, or remove it to have the folds drawn by the seed."
+        allowed, fold_of = {str(fold + 1) for fold in range(count)}, dict[str, str]()
+        for pair, group in zip(table.pairs, groups, strict=True):
+            for twin in pair.twins:
+                fold = twin.annotations[FOLD]
+                where = f"{_place(source, pair, twin)}: #{FOLD} is {fold!r}, but"
+                if fold not in allowed:
+                    raise UserError(f"{where} `folds` numbers them from 1 to {count}. {fix}")
+                if fold_of.setdefault(group, fold) != fold:
+                    raise UserError(
+                        f"{where} its twin, or a pair with which it shares {shared}, is in fold "
+                        f"{fold_of[group]}. {fix}"
+                    )
+        if empty := allowed - set(fold_of.values()):
+            raise UserError(
+                f"{source}: `folds` is {count}, but none is in fold {min(empty)}. {fix}"
+            )
+        return table
+    if len(set(groups)) < count:
+        raise UserError(
+            f"{source}: `folds` is {count}, but pairs that share {shared} share a fold, and the "
+            f"{len(groups)} pairs make only {len(set(groups))} such groups. Lower `folds`, or add "
+            "pairs."
+        )
+    folds = assign_folds(groups, _strata(table.pairs, both_directions), count, recipe.seed)
+    pairs = []
+    for pair, drawn in zip(table.pairs, folds, strict=True):
+        twins = (replace(t, annotations={**t.annotations, FOLD: str(drawn)}) for t in pair.twins)
+        pairs.append(Pair(pair.id, pair.split, *twins))
+    return replace(table, pairs=tuple(pairs))
 
 
 def check_target(table: PairTable, source: str, target: str) -> None:
@@ -152,11 +200,16 @@ def _check_split_by(pairs: Sequence[Pair], values: list[list[str]], source: str)
                 )
 
 
-def _check_splits(pairs: Sequence[Pair], both_directions: bool, source: str, fix: str) -> None:
+def _check_splits(
+    pairs: Sequence[Pair], needed: Sequence[str], both_directions: bool, source: str, fix: str
+) -> None:
     members = {split: [pair for pair in pairs if pair.split == split] for split in SPLITS}
-    for split in ("train", "test"):
+    for split in needed:
         if not members[split]:
-            raise UserError(f"{source}: the {split} split is empty. {fix}")
+            other = " Or set `folds: 5`, to fit on some test pairs and score the others, in turn."
+            raise UserError(
+                f"{source}: the {split} split is empty. {fix}{other * (split == 'train')}"
+            )
     for split, own in members.items():
         if not both_directions and len({pair.first.label for pair in own}) == 1:
             raise UserError(

@@ -7,6 +7,8 @@ from pathlib import Path
 from probegrid.errors import UserError
 
 SPLITS = ("train", "dev", "test")
+# With `folds`, the annotation that gives each pair's fold, from 1.
+FOLD = "fold"
 # The label of a span that is no phrase.
 NO_CHUNK = "none"
 
@@ -50,6 +52,8 @@ class Recipe:
     answers: str | Mapping[str, Sequence[str]] | None = None
     label: str = "upos"
     balance: bool = True
+    folds: int | None = None
+    fits: bool = True  # Whether the study fits anything, and so needs pairs to train on.
 
 
 @dataclass(frozen=True, slots=True)

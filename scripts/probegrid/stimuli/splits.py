@@ -66,6 +66,30 @@ def assign_splits(
     return [split_of[group] for group in groups]
 
 
+def assign_folds(groups: Sequence[str], labels: Sequence[str], folds: int, seed: int) -> list[int]:
+    """A fold from 1 for each item. Items of one group share a fold.
+
+    Groups are dealt out label by label, large ones first, each to the fold that has fewest items.
+
+    >>> sorted(assign_folds("abcdef", "xxxyyy", 3, seed=0))
+    [1, 1, 2, 2, 3, 3]
+    """
+    members: dict[str, list[str]] = {}
+    for group, label in zip(groups, labels, strict=True):
+        members.setdefault(group, []).append(label)
+    filled, fold_of = dict.fromkeys(range(1, folds + 1), 0), {}
+    for stratum in _strata(members, random.Random(seed)):
+        for group in sorted(stratum, key=lambda group: -len(members[group])):
+            fold_of[group] = min(filled, key=filled.__getitem__)
+            filled[fold_of[group]] += len(members[group])
+    return [fold_of[group] for group in groups]
+
+
+def limits(size: Mapping[str, int], folds: int | None) -> Mapping[str, int]:
+    """The most stimuli in each split. With folds all are test, so the sizes add up."""
+    return {"test": sum(size.values())} if folds and any(size.values()) else size
+
+
 def _strata(members: Mapping[str, list[str]], rng: random.Random) -> list[list[str]]:
     """The groups by their commonest label, shuffled."""
     by_label: dict[str, list[str]] = {}

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from probegrid.stimuli.joining import SENTENCE, gives_sentences, join_cells
 from probegrid.stimuli.lookalikes import Lookalike, lookalikes
-from probegrid.stimuli.records import SPLITS, Corpus, PairTable, Recipe
+from probegrid.stimuli.records import FOLD, SPLITS, Corpus, PairTable, Recipe
+from probegrid.stimuli.splits import limits
 from probegrid.stimuli.storage import annotation_names
 
 # The size of a SentEval task.
@@ -35,7 +36,7 @@ def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
 
 def survey(stimuli: PairTable | Corpus, recipe: Recipe, region: str) -> Survey:
     """Counts the stimuli. `region` is the one region of a corpus."""
-    annotated = bool(annotation_names(stimuli))
+    notes = [name for name in annotation_names(stimuli) if name != FOLD or not recipe.folds]
     if isinstance(stimuli, Corpus):
         sentences = stimuli.sentences
         return Survey(
@@ -44,13 +45,14 @@ def survey(stimuli: PairTable | Corpus, recipe: Recipe, region: str) -> Survey:
             len(sentences),
             sum(len(s.text.split()) for s in sentences) / len(sentences),
             len({mark.label for s in sentences for mark in s.marks}),
-            annotated,
+            bool(notes),
         )
     pairs, both = stimuli.pairs, stimuli.uses_both(recipe.both_directions)
     counts = {split: sum(pair.split == split for pair in pairs) for split in SPLITS}
-    counts = {s: (1 + both) * min(count, recipe.size.get(s, count)) for s, count in counts.items()}
+    size = limits(recipe.size, recipe.folds)
+    counts = {s: (1 + both) * min(count, size.get(s, count)) for s, count in counts.items()}
     if gives_sentences(stimuli):
-        annotated = any(name.lower() != SENTENCE for name in annotation_names(stimuli))
+        notes = [name for name in notes if name.lower() != SENTENCE]
     # The example is short, and has a word in as many regions as any has.
     cells = min((p.first.cells for p in pairs[:50]), key=lambda c: (c.count(""), len("".join(c))))
     return Survey(
@@ -59,19 +61,22 @@ def survey(stimuli: PairTable | Corpus, recipe: Recipe, region: str) -> Survey:
         2 * sum(counts.values()) + counts["test"],
         sum(len(join_cells(pair.first.cells)[0].split()) for pair in pairs) / len(pairs),
         len({twin.label for pair in pairs for twin in (pair.first, pair.second)}),
-        annotated,
+        bool(notes),
         dict(zip(stimuli.columns, cells, strict=True)),
-        [region for region in stimuli.regions if _is_sparse(stimuli, region, both)],
+        [region for region in stimuli.regions if _is_sparse(stimuli, region, both, recipe)],
         lookalikes(stimuli, recipe.target),
     )
 
 
-def _is_sparse(table: PairTable, region: str, both: bool) -> bool:
+def _is_sparse(table: PairTable, region: str, both: bool, recipe: Recipe) -> bool:
     column = table.columns.index(region)
     filled = Counter(
-        pair.split
+        twin.annotations[FOLD] if recipe.folds else pair.split
         for pair in table.pairs
         for twin in (pair.first, pair.second)[: 1 + both]
         if twin.cells[column]
     )
-    return filled["train"] < 2 or filled["test"] < 1
+    if recipe.folds:
+        return filled.total() - max(filled.values(), default=0) < 2
+    all_test = all(pair.split != "train" for pair in table.pairs)
+    return filled["test"] < 1 or (filled["train"] < 2 and not all_test)

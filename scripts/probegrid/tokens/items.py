@@ -21,6 +21,7 @@ class Items(JsonFile):
     label: list[int] = field(default_factory=list)
     split: list[str] = field(default_factory=list)
     annotations: dict[str, list[str]] = field(default_factory=dict)
+    fold: list[int] = field(default_factory=list)  # Empty unless the study has `folds`.
 
     def add(
         self, stimulus: str, text: str, label: int, split: str, annotations: Mapping[str, str]
@@ -46,6 +47,14 @@ class Items(JsonFile):
     def in_split(self, split: str) -> np.ndarray:
         """A mask over the items."""
         return np.array(self.split) == split
+
+    def folds(self) -> list[int]:
+        """The folds that have items. With folds, every item is a test item."""
+        return sorted(set(self.fold))
+
+    def for_fitting(self, fold: int | None = None) -> np.ndarray:
+        """A mask over the items to fit on: the train split or, with folds, all but `fold`."""
+        return np.array(self.fold) != fold if self.fold else self.in_split("train")
 
     def subsets(self) -> dict[str, np.ndarray]:
         """The slices of the test split, `all` first, as masks over the items."""

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from probegrid.stimuli.joining import SENTENCE, Span, exact_sentence, gives_sentences, join_cells
-from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Twin
-from probegrid.stimuli.splits import sample
+from probegrid.stimuli.records import FOLD, SPLITS, Dropped, Pair, PairTable, Twin
+from probegrid.stimuli.splits import limits, sample
 from probegrid.tokens.chat import in_chat
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder
@@ -40,9 +40,10 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
     regions = [*table.regions] if tokenizer.mask is None else [*table.regions, MASK]
     items, rows = Items(labels), LayoutBuilder(regions)
     trials: dict[str, list[Trial]] = {split: [] for split in SPLITS}
+    size = limits(settings.size, settings.folds)
     for split, members in usable.items():
         strata = [pair.first.label for pair, _, _ in members]
-        for pair, first, second in sample(members, strata, settings.size.get(split), settings.seed):
+        for pair, first, second in sample(members, strata, size.get(split), settings.seed):
             turns = [(pair.first, first, second), (pair.second, second, first)]
             for twin, own, other in turns if both else turns[:1]:
                 kinds = {
@@ -59,8 +60,13 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
         rows.keep_whole(trial.own.cached, trial.item)
     for trial in trials["test"]:
         rows.keep_whole(trial.twin.cached, trial.item)
+    if settings.folds:  # A fold is no subset to be scored apart.
+        items.fold.extend(map(int, items.annotations.pop(FOLD, ())))
+        trials["train"] = list(trials["test"])
     random.Random(settings.seed).shuffle(trials["train"])
-    kept = {"train": trials["train"][:TRAINING_TRIALS], "test": trials["test"]}
+    # Each fold trains on those of the other folds, which are about half of them or more.
+    most = 2 * TRAINING_TRIALS if settings.folds else TRAINING_TRIALS
+    kept = {"train": trials["train"][:most], "test": trials["test"]}
     return Tokenised(items, rows, dropped, len(table.pairs), kept, warnings)
 
 

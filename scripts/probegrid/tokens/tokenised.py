@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from probegrid.errors import UserError
 from probegrid.stimuli.records import Dropped
 from probegrid.tokens.chat import Chat
@@ -28,6 +30,7 @@ class Tokenisation:
     spacing: str = "natural"
     start_token: bool | None = None
     chat: Chat | None = None
+    folds: int | None = None
 
 
 @dataclass(frozen=True)
@@ -76,15 +79,23 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> list[str]:
         example = next(own.text for own in dropped if own.reason == reason)
         loss += f" The commonest reason, in {count:,}: {reason}, as in {example[:80]!r}."
         loss += " `unequal: last_token` keeps those." if "token count" in reason else ""
-    seen = set(zip(items.split, items.label, strict=True))
-    for split in ("train", "test") if supervised else ("test",):
-        if sum(own == split for own, _ in seen) < 2:
-            raise UserError(
-                f"the {split} split is left with fewer than two labels. {loss} Add stimuli."
-            )
+    labels = np.array(items.label)
+    parts = {"the test split is": items.in_split("test")}
+    if supervised and items.fold:
+        parts |= {f"without fold {n}, training is": items.for_fitting(n) for n in items.folds()}
+    elif supervised:
+        parts = {"the train split is": items.for_fitting()} | parts
+    for part, mask in parts.items():
+        if len(set(labels[mask])) < 2:
+            raise UserError(f"{part} left with fewer than two labels. {loss} Add stimuli.")
+    trials, unseen = tokenised.trials.get("test", []), set[int]()
+    folds: list[int | None] = [*items.folds()] or [None]
+    for fold in folds if supervised else ():
+        own = [trial for trial in trials if fold is None or items.fold[trial.item] == fold]
+        tested = {side.label for trial in own for side in (trial.own, trial.twin)}
+        unseen |= tested - set(labels[items.for_fitting(fold)])
     found = [*tokenised.warnings]
-    tested = {side.label for t in tokenised.trials.get("test", []) for side in (t.own, t.twin)}
-    for label in sorted(label for label in tested if ("train", label) not in seen):
+    for label in sorted(unseen):
         found.append(
             f"no training item is {items.labels[label]!r}, so probes and fitted directions know "
             "nothing of its test pairs. Add such pairs, or set `both_directions: true`."
