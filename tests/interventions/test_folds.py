@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import yaml
 
 import hook_loop
 from in_process import Model, build, planned
@@ -192,28 +193,21 @@ def test_folds_that_cannot_be_had_are_refused(stimuli, tmp_path, fold, keys, mes
         stimuli(table=write_pairs(tmp_path / "pairs.tsv", fold), **keys)
 
 
-ALL_TEST = {"table": str(Path(__file__).with_name("all_test.tsv")), "folds": None, "layers": [0]}
+FAULT = Path(__file__).parents[1] / "faults/all_test_no_probes"
+(STUDY,) = yaml.safe_load((FAULT / "study.yaml").read_text())["studies"]
+ALL_TEST = STUDY | {"table": str(FAULT / "pairs.tsv"), "layers": [0], "folds": None}
 
 
 def test_a_table_that_is_all_test_runs_if_nothing_is_fitted(model, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
-    build(
-        config(
-            model,
-            **ALL_TEST,
-            probes=[],
-            interventions=["interchange", "swap_random"],
-            unequal="last_token",
-        )
-    )
+    keys = {"interventions": ["interchange", "swap_random"], "unequal": "last_token"}
+    build(config(model, **ALL_TEST | keys))
     assert set(api.load_scores()["n"]) == {24}
     assert Path("results/report.html").exists()
     assert "no training item" not in caplog.text
 
 
-@pytest.mark.parametrize(
-    "keys", [{"interventions": []}, {"probes": [], "interventions": ["leace"]}]
-)
+@pytest.mark.parametrize("keys", [{"probes": ["linear"]}, {"interventions": ["leace"]}])
 def test_a_table_that_is_all_test_needs_folds_to_fit_anything(stimuli, keys):
     with pytest.raises(UserError, match=r"the train split is empty.*`folds: 5`"):
         stimuli(**ALL_TEST | keys)
