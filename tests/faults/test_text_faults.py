@@ -47,6 +47,13 @@ class Case:
         return sides[text]
 
 
+def texts_in(items):
+    with gzip.open(items, "rt", encoding="utf-8", newline="") as file:
+        texts = {row["text"] for row in csv.DictReader(file, delimiter="\t")}
+    assert texts
+    return texts
+
+
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -107,6 +114,24 @@ def test_chat_special_tokens_with_the_chat_key():
     assert text.replace("\n", "\\n") in case.shown()
     with pytest.raises(UserError, match="`chat`: it has no column 'art'"):
         Case("chat_special_tokens", chat={"reply_from": "art"}).shown()
+
+
+def test_a_chat_runs_through_the_stages():
+    Path(save_tiny_model(Path("tiny"), "gpt2"), "chat_template.jinja").write_text(
+        "{% for m in messages %}{{ bos_token }}{{ m.role }}\n{{ m.content }}{% endfor %}"
+    )
+    keys = {"layers": [0], "regions": ["GIVER"], "unequal": "last_token"}
+    case = Case("ioi_ends_at_answer", ["./tiny"], chat={"reply_from": "GIVER"}, **keys)
+    build(case.config, items := Path("results/ioi_ends_at_answer/tiny/items.tsv.gz"))
+    for text in texts_in(items):
+        assert re.fullmatch(r"<s>user\nLater, .*\.<s>assistant\n\w+ handed .* to \w+", text)
+
+
+def test_an_empty_column_may_follow_a_last_target():
+    case = Case("ioi_ends_at_answer")
+    header, *rows = Path("pairs.tsv").read_text().splitlines()
+    Path("pairs.tsv").write_text(f"{header}\t_end\n" + "".join(f"{row}\t\n" for row in rows))
+    assert case.tokenised().items.text[0].endswith(("Anna", "Paul"))
 
 
 def test_initial_verb_answers():
@@ -177,9 +202,7 @@ def test_a_run_keeps_the_warning_and_the_text_as_it_was_joined():
     run = Path("results/unknown_token_context/tiny")
     build(case.config, run / "warnings.txt", run / "items.tsv.gz")
     assert UNKNOWN in (run / "warnings.txt").read_text(encoding="utf-8")
-    with gzip.open(run / "items.tsv.gz", "rt", encoding="utf-8") as file:
-        texts = {row["text"] for row in csv.DictReader(file, delimiter="\t")}
-    assert {text[-2:] for text in texts} == {" ."}
+    assert {text[-2:] for text in texts_in(run / "items.tsv.gz")} == {" ."}
 
 
 def test_unknown_token_tagging():

@@ -32,7 +32,10 @@ WRITTEN = {
         "« Le |chat |dort |» |dit|-elle|.",
         "L|'|ami |dort",
     ],
-    "Italian": ["Un'|amica |dell'|anno |è |un po' |alta|: |cos'|è|?", "Disse |«|c'|è|» |e |uscì"],
+    "Italian": [
+        "Un'|amica |dell'|anno |è |un po' |alta|: |cos'|è|?",
+        "Disse |«|c'|è|» |dall'|8 |maggio",
+    ],
     "Catalan": ["Porta|'l |a |l'|escola |i |dóna|-li |d'|això", "Vés|-te|'n |ara"],
     "Spanish": ["Dijo|: |¿|dónde |está|? |¡|Aquí|!", "Dijo |«|hola|» |y |salió"],
     "German": [
@@ -49,6 +52,7 @@ WRITTEN = {
     "Chinese": [
         "哥哥|常常批评|他|自己|。",
         "Tom|有|3|个|iPhone|，|他说|：|“|好|”|。",
+        "app|很好|。",
         "他读了|《|红楼梦|》|吗|？",
     ],
     "Japanese": ["私|は|コーヒー|を|2|杯|飲んだ|、|「|人々|」|と|。"],

@@ -48,7 +48,7 @@ _NO_SPACE = _boundaries(
     (rf"(?i:(?<![\w'’])[bcdfjlmnstvx]) ?{_APOSTROPHE}", r"\w"),
     (
         rf"(?i:qu|\b(?:cos|senz|mezz|anz)|\w[bcdfghlmnprtv](?<!in|\ban|\bol|\blil)){_APOSTROPHE}",
-        r"(?i:[aeiouhyàâéèêíìîïóòôúùûœæ])",
+        r"(?i:[\daeiouhyàâéèêíìîïóòôúùûœæ])",
     ),
     (rf"\w ?{_APOSTROPHE}", r"(?:s|t|re|ve|ll|d|m)\b"),
     # Catalan's pronouns after a verb, as in porta + 'l, and isn + 't.
@@ -161,7 +161,8 @@ def _gaps(cells: list[str]) -> list[str]:
         if not _NOT_ARABIC.search(text):
             rules.append(_ARABIC)
         # Names and numbers in a Chinese sentence get no spaces. A Chinese word in English does.
-        if len(_CJK_CHARACTER.findall(text)) > 3 * len(_COMMON_WORD.findall(text)):
+        mostly = len(_CJK_CHARACTER.findall(text)) > 3 * len(_COMMON_WORD.findall(text))
+        if mostly or text.endswith(tuple("。！？")):
             rules.append(_BESIDE_CJK)
     opening, closing, paired = _quotation_marks(text)
     french = "«" in text and any(map(_FRENCH_SPACING.search, cells))

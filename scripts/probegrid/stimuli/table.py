@@ -41,7 +41,8 @@ def read_pairs(path: Path, encoding: str | None = None, target: str = "") -> Pai
     """
     sheet = read_sheet(path, ("pair", "label"), encoding)
     columns = _sentence_columns(sheet)
-    if columns[-1] != target:
+    filled = [column for column in columns if any(row.cells[column] for row in sheet.rows)]
+    if filled[-1:] != [target]:
         _check_ending(sheet, columns)
     notes = read_annotations(sheet)
     _keep_exact_sentences(sheet, columns, notes)
