@@ -49,6 +49,7 @@ FASTEST ?= tolerance=0.005 $(if $(shell grep -sm1 bf16 /proc/cpuinfo),precision=
 bench: install .venv-peers/installed
 	$(BENCH).sweep
 	$(BENCH).extraction
+	$(BENCH).behaviour $(if $(BLIMP),--blimp $(BLIMP))
 	$(BENCH).threads
 	$(BENCH).scaling
 	rm -rf $(RUNS)

@@ -20,6 +20,7 @@ dependencies:
       - pillow==13.0.0
       - pooch==1.9.0
       - pydantic==2.14.4
+      - pyparsing==3.3.4
       - pyyaml==6.0.5
       - regex==2026.12.23
       - safer==6.1.0

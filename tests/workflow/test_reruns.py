@@ -89,7 +89,8 @@ def delete_caches(project):
 
 
 def test_the_project_has_a_job_of_every_stage():
-    assert {job.split()[0] for job in EVERYTHING} == {stage.name for stage in all_stages()}
+    apart = {"surprisals", "behaviour"}  # In tests/behaviour/test_study.py.
+    assert {job.split()[0] for job in EVERYTHING} | apart == {stage.name for stage in all_stages()}
 
 
 def test_results_with_no_records_are_not_trusted(project):

@@ -9,11 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from probegrid.behaviour.preview import describe_suites
+from probegrid.behaviour.regions import Aligner
 from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
 from probegrid.models.card import Checkpoint
 from probegrid.stages.activations import Tokenise
+from probegrid.stages.behaviour import Surprisals
 from probegrid.stages.stimuli import missing_downloads, preview
+from probegrid.stimuli.suites.storage import Suites
 from probegrid.tokens.layout import WHOLE, Layout
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.twins import check_trials
@@ -33,7 +37,7 @@ def check_config(path: Path) -> Iterator[str]:
     disk = sum(4 * card.parameters for card in {run.card for run in plan.runs})
     for run in plan.runs:
         yield f"\n{run.study.name} on {run.card.name}"
-        rows = sum(run.survey.items.values())
+        rows = 0 if run.kind.behavioural else sum(run.survey.items.values())
         if missing_downloads(run.origin.job):
             yield "  Its corpus is not downloaded yet, so its size is a guess."
         else:
@@ -49,6 +53,10 @@ def check_config(path: Path) -> Iterator[str]:
 def _describe(run: Run) -> Generator[str, None, int]:
     """Yields the lines on a run's items, and returns the number of rows in each cache."""
     stimuli, tokenizer = preview(run.origin.job), _tokenizer(run.card.checkpoint)
+    if isinstance(stimuli, Suites):
+        job = Surprisals.plan(run)
+        yield from describe_suites(stimuli, Aligner(tokenizer, job.start_token), job.scoring)
+        return 0
     tokenised = Tokenise.plan(run).tokenise(stimuli, tokenizer)
     items, layout = tokenised.items, tokenised.rows.finish()
     if run.interventions:

@@ -91,10 +91,14 @@ def _named(
 
 
 def _completed(given: Study, where: str) -> Study:
+    if given.kind == "behavior":
+        given = given.model_copy(update={"kind": "behaviour"})
     if given.kind not in KINDS:
         raise UserError(f"{where}: {given.kind!r} is no kind. {choose(given.kind, KINDS)}")
     kind = KINDS[given.kind]
     _check_keys(given, kind, where)
+    if kind.behavioural:
+        return _only_scored(given, where)
     if given.shuffle_labels and given.interventions:
         raise UserError(f"{where}: `shuffle_labels` checks probes only. Remove `interventions`.")
     study = _default(
@@ -133,6 +137,16 @@ def _check_keys(study: Study, kind: Kind, where: str) -> None:
             f"{where}: it has {' and '.join(sources) if sources[1:] else 'no stimuli'}. "
             f"Give exactly one of {', '.join(f'`{key}`' for key in kind.readers)}."
         )
+
+
+def _only_scored(study: Study, where: str) -> Study:
+    """A behaviour study, which lacks even the keys that all other kinds share."""
+    shared = ("regions", "layers", "probes", "metrics", "split_by")
+    if key := next((key for key, value in study if value and key in shared), None):
+        raise UserError(f"{where}: `{key}` means nothing for `kind: behaviour`. Remove it.")
+    if study.size.train or study.size.dev:
+        raise UserError(f"{where}: nothing is trained here. Give `size` only a `test`.")
+    return study
 
 
 def _with_target(study: Study, where: str) -> Study:

@@ -26,6 +26,11 @@ class Kind:
         """Whether its probes are fitted to labels."""
         return "nmi" not in self.metrics
 
+    @property
+    def behavioural(self) -> bool:
+        """Whether it only scores sentences, and never looks inside the model."""
+        return not self.probes
+
 
 @dataclass(frozen=True)
 class Intervention:
@@ -100,6 +105,14 @@ KINDS = {
         metrics=("accuracy",),
         other_metrics=_INFORMATION,
         region="word",
+    ),
+    "behaviour": Kind(
+        readers=dict.fromkeys(("suites", "corpus"), "probegrid.behaviour.stimuli:build"),
+        tokens="",
+        keys=("spacing", "columns", "first", "predictions", "scoring"),
+        probes=(),
+        metrics=(),
+        region="sentence",
     ),
 }
 

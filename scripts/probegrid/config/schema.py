@@ -82,6 +82,13 @@ Answers = Annotated[
     Annotated[str, Tag("[name]")] | Annotated[dict[Text, Filled[list[Text]]], Tag("[words]")],
     Discriminator(lambda value: "[words]" if isinstance(value, dict) else "[name]"),
 ]
+Scoring = Literal["causal", "pll_word_l2r", "pll"]
+Column = Annotated[Text, BeforeValidator(lambda v: str(v) if type(v) is int else v)]
+Formulas = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Predictions = Annotated[
+    Annotated[Formulas, Tag("[list]")] | Annotated[dict[Text, Formulas], Tag("[suites]")],
+    Discriminator(lambda value: "[suites]" if isinstance(value, dict) else "[list]"),
+]
 
 
 class Keys(BaseModel):
@@ -144,6 +151,19 @@ class Files(Keys):
     test: Omitted[PathText] = ""
 
 
+class Columns(Keys):
+    """A table's columns of good and bad sentences: by name, or by number if it has no header."""
+
+    good: Column
+    bad: Column
+
+    @model_validator(mode="after")
+    def _differ(self) -> "Columns":
+        if str(self.good).lower() == str(self.bad).lower():
+            raise ValueError("`good` and `bad` are one column. Name two.")
+        return self
+
+
 class Linear(Keys):
     """The linear probe's settings. `C` is the inverse of the L2 penalty's weight."""
 
@@ -189,9 +209,14 @@ class Study(Keys):
     table: Omitted[PathText] = ""
     blimp: Omitted[PathText] = ""
     treebank: Omitted[Paths] = []
+    suites: Omitted[Paths] = []
     corpus: Omitted[Text] = ""
     files: Omitted[Files | None] = None
     encoding: Omitted[Text | None] = None
+    columns: Omitted[Columns | None] = None
+    first: Omitted[Literal["good", "bad"] | None] = None
+    predictions: Predictions | None = Field(None, exclude_if=lambda given: given is None)
+    scoring: Omitted[Scoring | None] = None
     size: Size = Field(default_factory=Size)
     seed: Seed = 0
     split_by: str | None = None

@@ -86,6 +86,14 @@ class Engine(ABC):
     def resume(self, copies: Copies) -> Tensor:
         """Returns the logits [copy, vocabulary] that follow from the patched states."""
 
+    @abstractmethod
+    def predictions(self, ids: Tensor, wanted: Tensor) -> Iterator[Tensor]:
+        """Yields the untouched logits [token, vocabulary] at `wanted`, some tokens at a time.
+
+        `wanted` ascends, and numbers tokens through `ids` [sentence, token]. A causal model's
+        sentences may be padded on the right. A masked model has one wanted token in each.
+        """
+
     def untouched(
         self, trials: Sequence[Trial], key: AnswerKey, stored: Stored = NOTHING_STORED
     ) -> Tensor:

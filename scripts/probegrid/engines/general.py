@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from probegrid.engines.engine import Copies, Engine
+from probegrid.engines.shortcuts import Shortcuts
 from probegrid.engines.treatments import Point
 
 # Stands in for a block: it gets the block's index, its input, and the block as a function.
@@ -33,7 +34,7 @@ class GeneralEngine(Engine):
         super().__init__(model.config.num_hidden_layers, causal, model.device)
         self.model, self.shortcuts = model, shortcuts
         self._bfloat16 = precision == "bfloat16"
-        self._stack, self._extras = self._find_blocks()
+        self._untouched = Shortcuts(model, causal, self._bfloat16)
 
     def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
         layers = []
@@ -61,6 +62,9 @@ class GeneralEngine(Engine):
 
         return self._run(copies.ids[copies.source], patch, copies.read[copies.source]).float()
 
+    def predictions(self, ids: Tensor, wanted: Tensor) -> Iterator[Tensor]:
+        return self._untouched.predictions(ids, wanted)
+
     def logits(self, ids: Tensor) -> Tensor:
         """The untouched model's logits [sentence, token, vocabulary]."""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
@@ -69,10 +73,11 @@ class GeneralEngine(Engine):
     def _run(self, ids: Tensor, around: Around, read: Tensor) -> Tensor:
         """The logits [sentence, vocabulary] at the positions `read`."""
         each = torch.arange(len(ids), device=self.device)
+        stack, blanks = self._block_list
         calls = count()  # ALBERT calls one module at every depth.
 
         def step_in(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-            extras = self._extras
+            extras = blanks
 
             def block(states: Tensor) -> Tensor:
                 nonlocal extras
@@ -91,13 +96,14 @@ class GeneralEngine(Engine):
             if output is not None:
                 undo.enter_context(output.register_forward_pre_hook(narrow))
             # A hook can change a module's output but not skip its work, so `forward` is replaced.
-            for module in set(self._stack):
+            for module in set(stack):
                 module.forward = partial(step_in, module.forward)
                 undo.callback(delattr, module, "forward")
             logits = self.logits(ids)
         return logits[:, 0] if logits.shape[1] == 1 else logits[each, read]
 
-    def _find_blocks(self) -> tuple[nn.ModuleList, tuple[Any, ...] | None]:
+    @cached_property
+    def _block_list(self) -> tuple[nn.ModuleList, tuple[Any, ...] | None]:
         """The outermost list whose modules run once a layer, and blanks for their other outputs."""
         ids = torch.full((2, 5), 7, device=self.device)
         outputs: list[Any] = []

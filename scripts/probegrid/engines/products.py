@@ -43,6 +43,11 @@ class Linear:
         y = self._product(x.to(self.dtype), activation).float()
         return y if residual is None else y.add_(residual)
 
+    @staticmethod
+    def unpacked(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """x Wᵀ + b on a weight as it is, for when a packed copy would cost too much memory."""
+        return F.linear(x, weight, bias)
+
     def _onto(self, residual: Tensor, x: Tensor) -> Tensor:
         """The product is summed onto the residual and the bias, which saves a pass over them."""
         if self.bias is None:
@@ -58,6 +63,10 @@ class Linear:
 
 class OneDnnLinear(Linear):
     """Prepacked weights, with the bias, the activation and the residual fused into the product."""
+
+    @staticmethod
+    def unpacked(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
     def _onto(self, residual: Tensor, x: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise.binary(x, residual, self.weight, self.bias, "add")

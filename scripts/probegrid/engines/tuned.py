@@ -10,9 +10,13 @@ from torch import Tensor
 
 from probegrid.engines.blueprint import Blueprint
 from probegrid.engines.engine import Copies, Engine, number
+from probegrid.engines.prefixes import share_prefixes
 from probegrid.engines.products import Linear
 from probegrid.engines.treatments import Point
 from probegrid.usage import CLOCK
+
+# The logits of this many tokens take under 32 MiB with GPT-2's vocabulary, so malloc reuses them.
+_HEAD_TOKENS = 160
 
 
 class TunedEngine(Engine):
@@ -33,11 +37,8 @@ class TunedEngine(Engine):
         self._stack = [Block(self._weights, index) for index in range(self.blocks)]
 
     def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
-        # Equal tokens at one position share their embedding, and so the first block's projections.
         length = ids.shape[1]
-        placed = ids * length + torch.arange(length, device=self.device)
-        distinct, slots = placed.unique(return_inverse=True)
-        rows, grid = self._embed(distinct // length, distinct % length), Grid(length, slots)
+        rows, grid = self._embed_once(ids)
         yield grid.spread(rows)
         for block in self._stack:
             if wanted is not None and block is self._stack[-1]:
@@ -63,6 +64,28 @@ class TunedEngine(Engine):
             for rewrite in rewrites:
                 rows = rewrite.apply(rows, grid.rows_of(rewrite.places))
         return self._head(grid.pick(rows, tokens))
+
+    def predictions(self, ids: Tensor, wanted: Tensor) -> Iterator[Tensor]:
+        length, (*below, top) = ids.shape[1], self._stack
+        if self.causal:
+            tokens, slots = share_prefixes(ids, wanted)
+            rows, grid = self._embed(ids.flatten()[tokens], tokens % length), Grid(length, slots)
+            for block in below:
+                rows = block(rows, grid, tokens)
+            rows = top(rows, grid, wanted)
+        else:
+            rows, grid = self._embed_once(ids)
+            for block in below:
+                rows, grid = block(rows, grid), Grid(length)
+            rows = top.at(rows, grid, wanted % length)
+        return map(self._head, rows.tensor_split(-(-len(rows) // _HEAD_TOKENS)))
+
+    def _embed_once(self, ids: Tensor) -> tuple[Tensor, "Grid"]:
+        """Equal tokens at one position share a row, and so the first block's projections."""
+        length = ids.shape[1]
+        placed = ids * length + torch.arange(length, device=self.device)
+        distinct, slots = placed.unique(return_inverse=True)
+        return self._embed(distinct // length, distinct % length), Grid(length, slots)
 
     def _embed(self, ids: Tensor, positions: Tensor) -> Tensor:
         weights = self._weights

@@ -33,6 +33,7 @@ _PAPERS = {
     "swap_das": [_SWAPS, "Geiger et al. 2024, for distributed alignment search."],
     "leace": ["Belrose et al. 2023, for LEACE."],
     "blimp": ["Warstadt et al. 2020, for BLiMP."],
+    "syntaxgym": ["Hu et al. 2020 and Gauthier et al. 2020, for SyntaxGym."],
     "conll2000": ["Tjong Kim Sang and Buchholz 2000, for the CoNLL-2000 chunks."],
     "ud_english_ewt": ["Universal Dependencies 2.16 and the annotators of English EWT."],
     "senteval": ["Conneau et al. 2018, for the SentEval probing tasks."],

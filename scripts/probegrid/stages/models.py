@@ -88,8 +88,8 @@ class CheckEngine(Stage, name="check_engine"):
 class EngineSetup:
     """A field for the jobs that run a model. Device and batch size change no result."""
 
-    choice: File
-    weights: File
+    choice: File | None
+    weights: File | None
     checkpoint: Checkpoint
     precision: Precision
     device: str = field(compare=False)
@@ -100,16 +100,21 @@ class EngineSetup:
     def plan(cls, run: Run) -> Self:
         """The setup of a run's model."""
         checked, config = CheckEngine.plan(run), run.config
-        files = checked.choice, checked.weights
-        return cls(*files, run.card.checkpoint, config.precision, config.device, config.batch_size)
+        # The check refuses a model that cannot be patched, but behaviour needs no patches.
+        unchecked = run.kind.behavioural and checked.family is None
+        choice, weights = (None, None) if unchecked else checked.outputs
+        settings = config.precision, config.device, config.batch_size
+        return cls(choice, weights, run.card.checkpoint, *settings)
 
     def start(self, gradients: bool = False) -> "Engine":
         """Loads the engine."""
         from probegrid.engines.choice import Choice
 
-        # The model's folder may have moved since the choice was made.
-        choice = Choice.load(self.choice.path, self.weights.path)
-        choice = replace(choice, checkpoint=self.checkpoint)
+        choice = Choice(self.checkpoint, shortcuts=False)
+        if self.choice and self.weights:
+            # The model's folder may have moved since the choice was made.
+            choice = Choice.load(self.choice.path, self.weights.path)
+            choice = replace(choice, checkpoint=self.checkpoint)
         engine = choice.start(self.precision, self.device, self.batch_size, gradients)
         if choice.blueprint is None:  # The general engine has just read that folder.
             check_unchanged(self.checkpoint)

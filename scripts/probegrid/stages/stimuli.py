@@ -17,6 +17,8 @@ from probegrid.stimuli.attractors import companions
 from probegrid.stimuli.catalogue import RemoteFile, download, named_corpus
 from probegrid.stimuli.records import Corpus, Dropped, PairTable, Recipe, Source
 from probegrid.stimuli.storage import write_stimuli
+from probegrid.stimuli.suites.listing import suite_files
+from probegrid.stimuli.suites.storage import Suites
 from probegrid.stimuli.survey import Survey, guess, survey
 from probegrid.stimuli.templates import template_files
 from probegrid.workflow.fingerprints import fingerprint
@@ -64,6 +66,10 @@ class MakeStimuli(Stage, name="stimuli"):
     dropped = Output(RESULTS + "/{study}/dropped.tsv")
 
     @classmethod
+    def serves(cls, run: "Run") -> bool:
+        return True
+
+    @classmethod
     def finals(cls, runs: "Sequence[Run]") -> Iterable[File]:
         return outputs_of({run.study.name: run.origin.job for run in runs}.values())
 
@@ -95,7 +101,7 @@ def write_dropped(path: Path, dropped: Iterable[Dropped]) -> None:
     write_table(path, ("stimulus", "text", "reason"), ((d.item, d.text, d.reason) for d in dropped))
 
 
-def preview(job: MakeStimuli) -> PairTable | Corpus:
+def preview(job: MakeStimuli) -> PairTable | Corpus | Suites:
     """The stimuli that the job will make, even if it reads those of a study that has yet to run."""
     with tempfile.TemporaryDirectory() as folder:
         files = dict(job.source.files)
@@ -138,6 +144,8 @@ def plan_origins(config: Config) -> list[Origin]:
 def _own_files(study: Study) -> dict[str, Path]:
     files = dict(study.files or {"table": study.table, "blimp": study.blimp})
     files |= {f"treebank{index:03}": tree for index, tree in enumerate(study.treebank)}
+    suites = suite_files(Path(path).expanduser() for path in study.suites)
+    files |= {f"suite{index:06}": suite for index, suite in enumerate(suites)}
     return {role: Path(path).expanduser() for role, path in sorted(files.items()) if path}
 
 
@@ -179,6 +187,11 @@ def _origin(study: Study, files: dict[str, Path], made: dict[str, File], corpora
             answers=study.answers or None,
             label=study.label,
             balance=study.balance,
+            columns=(study.columns.good, study.columns.bad) if study.columns else None,
+            first=study.first,
+            predictions=study.predictions,
+            spacing=study.spacing,
+            start_token=study.start_token,
         ),
         made=made,
         hashes={str(path): file_hash(path) for path in own},
@@ -207,7 +220,7 @@ def _first_look(job: MakeStimuli, region: str) -> tuple[object, dict[str, str], 
     return asdict(survey(stimuli, job.recipe, region)), contents, list(dict.fromkeys(notices))
 
 
-def _write(stimuli: PairTable | Corpus, folder: Path) -> dict[str, str]:
+def _write(stimuli: PairTable | Corpus | Suites, folder: Path) -> dict[str, str]:
     write_stimuli(stimuli, folder / "stimuli.tsv")
     write_dropped(folder / "dropped.tsv", stimuli.dropped)
     return {role: sha256(folder / f"{role}.tsv") for role in MakeStimuli.patterns}

@@ -8,8 +8,9 @@ from typing import Self
 from probegrid.report.origins import Arithmetic, NamedCheckpoint, Provenance
 from probegrid.scores.tidy import UNTOUCHED, Score, read_scores, write_scores, write_table
 from probegrid.stages.activations import Tokenise
+from probegrid.stages.behaviour import Judge
 from probegrid.stages.interventions import ScoreSweeps, outcome_files
-from probegrid.stages.models import CheckEngine
+from probegrid.stages.models import EngineSetup
 from probegrid.stages.probes import FitProbe, probe_parts
 from probegrid.workflow.records import versions
 from probegrid.workflow.runs import Run
@@ -101,10 +102,14 @@ class WriteProvenance(FinalStage, name="provenance"):
     """What a run's results were made from. `known` lacks what only the jobs can tell."""
 
     known: Provenance
-    engine: File
+    engine: File | None
     tables: list[File]
 
     provenance = Output(RUN + "/provenance.json")
+
+    @classmethod
+    def serves(cls, run: Run) -> bool:
+        return True
 
     @classmethod
     @once
@@ -120,12 +125,13 @@ class WriteProvenance(FinalStage, name="provenance"):
             | stimuli.hashes,
             stand_in=run.origin.note,
         )
-        made = [*Join.finals([run]), *ListItems.finals([run])]
-        return cls(**run.names, known=known, engine=CheckEngine.plan(run).choice, tables=made)
+        stages = [stage for stage in (Join, ListItems, Judge) if stage.serves(run)]
+        made = [file for stage in stages for file in stage.finals([run])]
+        return cls(**run.names, known=known, engine=EngineSetup.plan(run).choice, tables=made)
 
     def run(self) -> None:
-        engine = json.loads(self.engine.path.read_bytes())["engine"]
-        used = versions([self.engine, *self.tables])
+        engine = json.loads(self.engine.path.read_bytes())["engine"] if self.engine else "general"
+        used = versions([*filter(None, [self.engine]), *self.tables])
         packages = {name: ", ".join(own) for name, own in used.items()}
         found = {"engine": engine, "packages": packages, "key": self.key}
         text = self.known.model_copy(update=found).model_dump_json(indent=1)
@@ -141,6 +147,10 @@ class Gather(Stage, name="gather"):
     scores = Output(RESULTS + "/scores.tsv")
 
     @classmethod
+    def serves(cls, run: Run) -> bool:
+        return True
+
+    @classmethod
     def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
         own = [(run, table) for run in runs for table in tables(run, "probes", "interventions")]
         return cls(tables=[(run.study.name, run.card.name, table) for run, table in own]).outputs
@@ -152,7 +162,9 @@ class Gather(Stage, name="gather"):
 
 
 def tables(run: Run, *names: str) -> list[File]:
-    """Those of the named tidy tables that the run has."""
+    """Those of the named tidy tables that the run has. A behaviour study has one for all."""
+    if run.kind.behavioural:
+        return [Judge.plan(run).scores]
     return [job.joined for name in names if (job := Join.plan(run, name))]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from probegrid.errors import UserError
 
@@ -54,6 +55,11 @@ class Recipe:
     balance: bool = True
     folds: int | None = None
     fits: bool = True  # Whether the study fits anything, and so needs pairs to train on.
+    columns: tuple[str | int, str | int] | None = None
+    first: Literal["good", "bad"] | None = None
+    predictions: list[str] | dict[str, list[str]] | None = None
+    spacing: str = "natural"
+    start_token: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,12 +68,17 @@ def read_sheet(path: Path, required: Sequence[str], encoding: str | None = None)
     if not sheet.rows:
         raise UserError(f"{path}: the table has no rows. Add one row a sentence.")
     for row in sheet.rows:
-        if errors := _ERROR_CELLS.intersection(row.cells.values()):
-            raise UserError(
-                f"{path}, row {row.line}: a cell holds the spreadsheet error {min(errors)}. "
-                "Format the column as Text and type the cell again."
-            )
+        refuse_error_cells(row.cells.values(), f"{path}, row {row.line}")
     return sheet
+
+
+def refuse_error_cells(cells: Iterable[str], where: str) -> None:
+    """Raises if a spreadsheet has put an error such as #NAME? in place of a cell's text."""
+    if errors := _ERROR_CELLS.intersection(cells):
+        raise UserError(
+            f"{where}: a cell holds the spreadsheet error {min(errors)}. "
+            "Format the column as Text and type the cell again."
+        )
 
 
 def _check_length(path: Path, rows: int) -> None:

@@ -6,13 +6,17 @@ from itertools import groupby
 from pathlib import Path
 
 from probegrid.stimuli.records import Corpus, Mark, Pair, PairTable, Sentence, Twin
+from probegrid.stimuli.suites.storage import Suites
 
 _PAIR = ("pair", "label", "split")
 _SENTENCE = ("sentence", "split", "text", "start", "end", "label")
 
 
-def write_stimuli(stimuli: PairTable | Corpus, path: Path) -> None:
+def write_stimuli(stimuli: PairTable | Corpus | Suites, path: Path) -> None:
     """Write stimuli as a TSV file, without the dropped items."""
+    if isinstance(stimuli, Suites):
+        stimuli.write(path)
+        return
     rows = _pair_rows(stimuli) if isinstance(stimuli, PairTable) else _corpus_rows(stimuli)
     with path.open("w", encoding="utf-8", newline="") as file:
         plain = csv.writer(file, delimiter="\t", lineterminator="\n")

@@ -8,7 +8,9 @@ from probegrid.stimuli.lookalikes import Lookalike, lookalikes
 from probegrid.stimuli.records import FOLD, SPLITS, Corpus, PairTable, Recipe
 from probegrid.stimuli.splits import limits
 from probegrid.stimuli.storage import annotation_names
+from probegrid.stimuli.suites.storage import Suites
 
+_LETTERS_A_WORD = 6
 # The size of a SentEval task.
 _UNSEEN = {"train": 100_000, "dev": 10_000, "test": 10_000}
 
@@ -34,8 +36,12 @@ def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
     return Survey([region], counts, sum(counts.values()), 20, 20, has_subsets)
 
 
-def survey(stimuli: PairTable | Corpus, recipe: Recipe, region: str) -> Survey:
+def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) -> Survey:
     """Counts the stimuli. `region` is the one region of a corpus."""
+    if isinstance(stimuli, Suites):
+        counts = {"train": 0, "dev": 0, "test": stimuli.items}
+        words = stimuli.characters / stimuli.sentences / _LETTERS_A_WORD
+        return Survey([region], counts, stimuli.sentences, words, 2, False)
     notes = [name for name in annotation_names(stimuli) if name != FOLD or not recipe.folds]
     if isinstance(stimuli, Corpus):
         sentences = stimuli.sentences

@@ -15,7 +15,7 @@ _ROOT = Path(__file__).parents[2]
 # These decide which jobs run and how they are reported, and never what a job gives.
 _NEUTRAL = ("probegrid.workflow.", "probegrid.errors:", "probegrid.usage:")
 # So do these methods of a stage, whose effect on a result is in the settings that they choose.
-_PLANNING = ("plan", "finals", "verify")
+_PLANNING = ("plan", "serves", "finals", "verify")
 # Stands for a module's statements that define no name. They run whichever name is imported.
 _LOOSE = ""
 

@@ -32,7 +32,8 @@ class Plan:
 
     def __init__(self, config: Config) -> None:
         self.runs: list[Run] = make_runs(config)
-        self.finals = [file for stage in all_stages() for file in stage.finals(self.runs)]
+        served = {stage: list(filter(stage.serves, self.runs)) for stage in all_stages()}
+        self.finals = [file for stage, runs in served.items() for file in stage.finals(runs)]
         self.jobs: dict[tuple[type[Stage], tuple[str, ...]], Stage] = {}  # By their wildcards.
         self.files: dict[Path, File] = {}
         for file in self.finals:

@@ -129,6 +129,11 @@ class Stage:
         """Raises if a file of the user's that the job reads is no longer what was planned."""
 
     @classmethod
+    def serves(cls, run: "Run") -> bool:
+        """Whether `finals` is given this run. Most stages look inside the model."""
+        return not run.kind.behavioural
+
+    @classmethod
     def finals(cls, runs: "Sequence[Run]") -> Iterable[File]:
         """This stage's files that users ask for. Its others are made when one of those needs it."""
         return ()

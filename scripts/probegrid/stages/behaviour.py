@@ -1,0 +1,154 @@
+"""The stages of a behaviour study: every region's surprisal, and the predictions' scores."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from probegrid.behaviour.regions import Aligner
+from probegrid.config.schema import Scoring
+from probegrid.errors import UserError
+from probegrid.scores.tidy import write_scores, write_table
+from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, FetchModel, running
+from probegrid.stages.stimuli import write_dropped
+from probegrid.stimuli.suites.record import Suite
+from probegrid.stimuli.suites.storage import read_parts
+from probegrid.tokens.tokenizer import Encoded, Tokenizer
+from probegrid.usage import CLOCK, Progress
+from probegrid.workflow.fingerprints import fingerprint
+from probegrid.workflow.hashes import digest
+from probegrid.workflow.runs import Run
+from probegrid.workflow.stage import RUN, File, FinalStage, Needs, Output, once
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from probegrid.behaviour.scorer import Score
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surprisals(FinalStage, name="surprisals"):
+    """Every region's surprisal under one model, and the items that it cannot read.
+
+    Tokens' scores outlive the job in `.surprisals/`, under `scores_key`, which leaves out the
+    stimuli. So a killed job resumes, and after an edit only the changed suites are scored.
+    """
+
+    stimuli: File
+    tokenizer: File
+    engine: EngineSetup
+    scoring: Scoring
+    start_token: bool | None
+    scores_key: str
+    items: int = field(compare=False)  # For the lines on progress.
+
+    table = Output(RUN + "/surprisals.tsv.gz")
+    unscored = Output(RUN + "/unscored.tsv")
+
+    @classmethod
+    def serves(cls, run: Run) -> bool:
+        return run.kind.behavioural
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        engine, scoring = EngineSetup.plan(run), _scoring(run)
+        length = run.survey.words * TOKENS_PER_WORD
+        passes = 1 if scoring == "causal" else length
+        return cls(
+            **run.names,
+            stimuli=run.origin.job.stimuli,
+            tokenizer=FetchModel.plan(run).tokenizer,
+            engine=engine,
+            scoring=scoring,
+            start_token=run.start_token,
+            scores_key=digest([fingerprint(f"{__name__}:{cls.__name__}"), engine, scoring]),
+            items=run.survey.items["test"],
+            needs=running(run.card, run.survey.sentences * length * passes),
+        )
+
+    @property
+    def kept(self) -> Path:
+        """The folder of tokens' scores."""
+        return self.table.path.with_name(".surprisals")
+
+    def run(self) -> None:
+        from probegrid.behaviour.scorer import Scorer
+        from probegrid.behaviour.table import write_surprisals
+
+        tokenizer = Tokenizer.load(self.tokenizer.path)
+        aligner = Aligner(tokenizer, self.start_token)
+        scorer = Scorer(lambda: self._start(tokenizer), aligner, self.kept, self.scores_key)
+        write_surprisals(self.draft(self.table), scorer.score(self._parts()))
+        write_dropped(self.draft(self.unscored), aligner.dropped)
+        for warning in aligner.warnings():
+            logging.warning("%s", warning)
+
+    def _start(self, tokenizer: Tokenizer) -> "Score":
+        from probegrid.behaviour.surprisal import token_surprisals
+
+        engine = self.engine.start()
+
+        def score(sentences: Sequence[Encoded]) -> "list[np.ndarray]":
+            with CLOCK.mathematics():
+                return token_surprisals(engine, sentences, self.scoring, tokenizer.mask)
+
+        return score
+
+    def _parts(self) -> Iterator[Suite]:
+        progress, done = Progress(self.items, "items"), 0
+        for part in read_parts(self.stimuli.path):
+            yield part
+            progress.update(done := done + len(part.items))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judge(FinalStage, name="behaviour"):
+    """Accuracy by suite, and each prediction's accuracy and effect."""
+
+    stimuli: File
+    surprisals: File
+    scoring: Scoring
+    seed: int
+
+    scores = Output(RUN + "/behaviour.tsv")
+    predictions = Output(RUN + "/predictions.tsv")
+
+    @classmethod
+    def serves(cls, run: Run) -> bool:
+        return run.kind.behavioural
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        scored = Surprisals.plan(run)
+        return cls(
+            **run.names,
+            stimuli=scored.stimuli,
+            surprisals=scored.table,
+            scoring=scored.scoring,
+            seed=run.study.seed,
+            needs=Needs.reading(run.survey.sentences, bytes_each=200),
+        )
+
+    def run(self) -> None:
+        from probegrid.behaviour.accuracy import PredictionScore, judge_suites
+        from probegrid.behaviour.table import read_surprisals
+
+        suites = read_surprisals(self.surprisals.path, read_parts(self.stimuli.path))
+        scores, predictions = judge_suites(suites, self.scoring, self.seed)
+        write_scores(self.draft(self.scores), scores)
+        write_table(self.draft(self.predictions), PredictionScore._fields, predictions)
+
+
+def _scoring(run: Run) -> Scoring:
+    """A causal model has one scoring, so a study may mix the two kinds and choose the other's."""
+    if run.card.checkpoint.causal:
+        return "causal"
+    if run.study.scoring == "causal":
+        raise UserError(
+            f"Study {run.study.name}: {run.card.name} is a masked model, which cannot be scored "
+            "from left to right. Set `scoring` to pll_word_l2r or pll, or remove it."
+        )
+    return run.study.scoring or "pll_word_l2r"

@@ -1,0 +1,1 @@
+"""Test suites as their authors publish them: one reader a format, one record for all."""
