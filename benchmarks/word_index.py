@@ -12,8 +12,9 @@ from benchmarks.reporting import Row, print_table
 from probegrid.config.schema import Mlp
 from probegrid.engines.choice import check_engines
 from probegrid.engines.families import bert
+from probegrid.models.hub import download
 from probegrid.models.pretrained import load_model, read_tokenizer
-from probegrid.models.source import download, resolve_model
+from probegrid.models.source import resolve_model
 from probegrid.probes import mlp
 from probegrid.probes.probe import Examples, Task
 from probegrid.stimuli import attractors

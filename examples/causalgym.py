@@ -48,8 +48,9 @@ from probegrid.interventions.sweep import (
     run_sweep,
     stored_in,
 )
+from probegrid.models.hub import download
 from probegrid.models.pretrained import load_model, read_tokenizer
-from probegrid.models.source import download, resolve_model
+from probegrid.models.source import resolve_model
 from probegrid.probes import linear, probe
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items

@@ -20,8 +20,9 @@ from probegrid.engines.tuned import TunedEngine
 from probegrid.interventions.interchange import take_twin
 from probegrid.interventions.reflection import reflect
 from probegrid.interventions.sweep import Task, run_baseline, run_sweep, stored_in
+from probegrid.models.hub import download
 from probegrid.models.pretrained import load_model, read_tokenizer
-from probegrid.models.source import download, resolve_model
+from probegrid.models.source import resolve_model
 from probegrid.stimuli.records import Pair, PairTable, Twin
 from probegrid.tokens.answers import answer_key
 from probegrid.tokens.pairs import tokenise

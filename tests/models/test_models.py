@@ -2,11 +2,7 @@
 
 import json
 import shutil
-import threading
-from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import huggingface_hub
 import pytest
 import torch
 import transformers
@@ -16,7 +12,7 @@ from in_process import Model, card_of
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
 from probegrid.models.pretrained import load_model
-from probegrid.models.source import download
+from probegrid.models.source import resolve_model
 from tiny_models import CAUSAL, FAMILIES, WIDTH, save_tiny_model
 
 
@@ -153,65 +149,49 @@ def test_a_models_own_code_runs_only_when_asked(folder, tmp_path, monkeypatch):
     assert mark.exists()
 
 
-@pytest.fixture
-def hub(monkeypatch, tmp_path):
-    """A hub on this machine that has no model, and an empty cache. `code` is its excuse."""
+@pytest.mark.parametrize("with_base", [True, False])
+def test_an_adapters_folder_is_refused_by_name(folder, with_base):
+    (folder / "adapter_config.json").write_text('{"base_model_name_or_path": "some/base"}')
+    (folder / "model.safetensors").rename(folder / "adapter_model.safetensors")
+    if with_base:
+        shutil.copy(folder / "adapter_model.safetensors", folder / "model.safetensors")
+    else:
+        (folder / "config.json").unlink()
+    with pytest.raises(UserError, match=r"PEFT adapter for some/base.*merge_and_unload"):
+        card_of(folder)
 
-    class Handler(BaseHTTPRequestHandler):
-        code = "RepoNotFound"
 
-        def do_HEAD(self):
-            self.send_response(404)
-            self.send_header("X-Error-Code", self.code)
-            self.end_headers()
+def test_a_folder_that_lacks_a_shard_is_refused(folder, tmp_path):
+    Model(folder).loaded.save_pretrained(tmp_path / "shards", max_shard_size="10KB")
+    min((tmp_path / "shards").glob("model-*")).unlink()
+    with pytest.raises(UserError, match=r"1 of the \d+ shards .* such as model-00001"):
+        card_of(tmp_path / "shards")
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        local = {"endpoint": f"http://127.0.0.1:{server.server_port}", "token": False}
-        download = partial(huggingface_hub.hf_hub_download, **local)
-        monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-        # Else the client may ask the real hub what to put in its user agent.
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
-        yield Handler
-        server.shutdown()
+
+def identity(folder, own_code=False):
+    def hash_files(paths):
+        return repr([(path.name, path.read_bytes()) for path in paths])
+
+    return resolve_model("m", str(folder), None, own_code, hash_files).checkpoint.revision
+
+
+def test_a_folder_is_the_same_model_with_notes_or_in_another_place(folder, tmp_path):
+    before = identity(folder)
+    others = "notes.txt README.md eval.json trainer_state.json train.py training_args.bin ._a.model"
+    for name in [*others.split(), "pytorch_model.bin", "generation_config.json"]:
+        (folder / name).write_text("{}")
+    edit_config(folder, _name_or_path="/elsewhere", transformers_version="9")
+    assert identity(folder.rename(tmp_path / "moved")) == before
 
 
 @pytest.mark.parametrize(
-    ("name", "code", "message"),
-    [
-        ("some/model", "RepoNotFound", "Check the spelling"),
-        ("not a/valid/name", "RepoNotFound", "Check the spelling"),
-        ("some/model", "RevisionNotFound", "no revision 'v9'"),
-        ("some/model", "GatedRepo", "it is gated"),
-        ("./no/folder", "", "a folder has no `revision`"),
-    ],
+    "name", ["model.safetensors", "tokenizer.json", "chat_template.jinja", "own.py", "config.json"]
 )
-def test_an_unknown_name_is_refused(hub, name, code, message):
-    hub.code = code
-    with pytest.raises(UserError, match=message):
-        card_of(name, revision="v9")
-
-
-def test_offline_a_model_must_be_cached(hub, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(UserError, match="it is not cached, and the Hugging Face hub cannot be"):
-        card_of("some/model")
-    repository, commit = tmp_path / "models--some--model", "a" * 40
-    shutil.copytree(folder, repository / "snapshots" / commit)
-    (repository / "refs").mkdir()
-    (repository / "refs" / "main").write_text(commit)
-    model = Model("some/model")
-    download(model.checkpoint)
-    assert model.checkpoint.revision == commit
-    assert model.checked.blueprint
-
-
-def test_a_failed_download_is_named(hub, monkeypatch):
-    def fail(*args, **kwargs):
-        raise TimeoutError
-
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", fail)
-    with pytest.raises(UserError, match=r"the download failed \(TimeoutError"):
-        download(Checkpoint("some/model", "a" * 40, False, False))
+def test_a_folder_is_another_model_once_a_file_that_matters_changes(folder, name):
+    before = identity(folder, own_code=True)
+    if name == "config.json":
+        edit_config(folder, layer_norm_eps=0.1)
+    else:
+        with (folder / name).open("a") as file:
+            file.write(" ")
+    assert identity(folder, own_code=True) != before

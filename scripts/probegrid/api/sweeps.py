@@ -11,7 +11,8 @@ import pandas as pd
 
 from probegrid.engines.registry import family_of
 from probegrid.errors import UserError
-from probegrid.models.source import download, resolve_model
+from probegrid.models.hub import download
+from probegrid.models.source import resolve_model
 from probegrid.scores.tidy import UNTOUCHED
 from probegrid.stimuli.pairs import check_answers, check_target
 from probegrid.stimuli.records import PairTable

@@ -92,8 +92,8 @@ def _regions(layout: Layout, item: int, tokenizer: Tokenizer) -> Iterator[str]:
 
 @cache
 def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
+    from probegrid.models.hub import download_tokenizer
     from probegrid.models.pretrained import read_tokenizer
-    from probegrid.models.source import download_tokenizer
 
     download_tokenizer(checkpoint)
     return read_tokenizer(checkpoint)

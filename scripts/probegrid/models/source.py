@@ -1,18 +1,18 @@
-"""What a model's `source` stands for, on the hub or in a folder, and its download. No torch."""
+"""What a model's `source` stands for, on the hub or in a folder. It needs no torch."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub as hub
-
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint, ModelCard
+from probegrid.models.folder import model_files, read_json, refuse_adapter
+from probegrid.models.hub import config_file
 
-_WEIGHTS = (".safetensors", ".bin")
-_MODEL_FILES = (*_WEIGHTS, ".json", ".txt", ".model", ".py")
+# Keys of a config.json that say only where and with what it was saved.
+_INCIDENTAL = ("_name_or_path", "transformers_version")
 _MASKED = ("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")
 _CAUSAL = ("ForCausalLM", "LMHeadModel")
 
@@ -25,23 +25,23 @@ def resolve_model(
     hash_files: Callable[[Sequence[Path]], str],
 ) -> ModelCard:
     """The card of a hub model or a folder. The hub is asked only if no `config.json` is cached."""
-    folder = Path(source).expanduser()
-    local = folder.is_dir() or source.startswith((".", "/", "~"))
+    local = is_folder(source)
     if local:
+        folder = Path(source).expanduser()
+        source = str(folder)
         if revision is not None:
             raise UserError(f"Model {folder}: a folder has no `revision`. Remove that key.")
-        source, path = str(folder), folder / "config.json"
-        revision = hash_files(_folder_files(folder))
+        refuse_adapter(source, folder)
+        files = hash_files(model_files(folder, trust_remote_code))
+        config = read_json(folder / "config.json")
+        settings = {key: value for key, value in config.items() if key not in _INCIDENTAL}
+        revision = hashlib.sha256(
+            json.dumps([files, settings], sort_keys=True).encode()
+        ).hexdigest()
     else:
-        path = _hub_config(source, revision)
-        revision = path.parent.name
-    try:
-        config = dict(json.loads(path.read_text(encoding="utf-8-sig")))
-    except (ValueError, TypeError) as error:
-        raise UserError(
-            f"{path} is not a model's config ({error}). Save the model again."
-        ) from None
-
+        path = config_file(source, revision)
+        refuse_adapter(source, path.parent)
+        config, revision = read_json(path), path.parent.name
     architecture = _architecture(source, config, trust_remote_code)
     causal = not architecture.endswith(_MASKED)
     return ModelCard(
@@ -55,42 +55,9 @@ def resolve_model(
     )
 
 
-def _folder_files(folder: Path) -> list[Path]:
-    files = sorted(p for p in folder.glob("*") if p.is_file() and p.suffix in _MODEL_FILES)
-    if folder / "config.json" not in files or not any(p.suffix in _WEIGHTS for p in files):
-        raise UserError(
-            f"Model {folder}: that is no folder with a config.json and weights. Check the path, "
-            "and save the model and its tokenizer there with save_pretrained()."
-        )
-    return files
-
-
-def _hub_config(source: str, revision: str | None) -> Path:
-    from huggingface_hub import errors  # Slow to import, and a folder needs none.
-
-    try:
-        cached = hub.try_to_load_from_cache(source, "config.json", revision=revision)
-        if not isinstance(cached, str):
-            cached = hub.hf_hub_download(source, "config.json", revision=revision)
-        return Path(cached)
-    except errors.RevisionNotFoundError:
-        cause = f"the hub has no revision {revision!r} of it. Name a branch, a tag or a commit."
-    except errors.GatedRepoError:
-        cause = "it is gated. Accept its terms on huggingface.co, then run `hf auth login`."
-    except Exception as error:  # The hub's client raises a dozen kinds, some from its HTTP library.
-        refused = (errors.HfHubHTTPError, errors.HFValidationError)
-        if isinstance(error, refused) or isinstance(error.__cause__, refused):
-            cause = (
-                "it is no folder, and the Hugging Face hub gave no model of that name"
-                + (f" at revision {revision!r}" if revision else "")
-                + ". Check the spelling under `models`; for a private model run `hf auth login`."
-            )
-        else:
-            cause = (
-                "it is not cached, and the Hugging Face hub cannot be reached. Connect to the "
-                "network (and unset HF_HUB_OFFLINE), or name a folder that holds the model."
-            )
-    raise UserError(f"Model {source}: {cause}")
+def is_folder(source: str) -> bool:
+    """Whether a `source` names a folder, and not a model on the hub."""
+    return source.startswith((".", "/", "~")) or Path(source).is_dir()
 
 
 def _architecture(source: str, config: Mapping[str, Any], remote: bool) -> str:
@@ -129,37 +96,4 @@ def _stated(source: str, config: Mapping[str, Any], *keys: str) -> int:
     raise UserError(
         f"Model {source} cannot be used: its config.json states no `{keys[0]}`, so it is not one "
         "stack of blocks over text. Choose a text-only masked or causal language model."
-    )
-
-
-def download(checkpoint: Checkpoint) -> None:
-    """Put the model's files in the hub's cache, with one format of the weights."""
-    if checkpoint.local:
-        return
-    failure = "its repository has no PyTorch weights"
-    for weights in ("model*.safetensors", "pytorch_model*.bin"):
-        try:
-            _snapshot(checkpoint, weights)
-        except Exception as error:  # What is cached may be enough, whatever the network did.
-            failure = f"the download failed ({(str(error) or repr(error)).splitlines()[0]})"
-        if any(checkpoint.folder().glob(weights)):
-            return
-    raise UserError(
-        f"Model {checkpoint.source}: {failure}. Check the network, or name a folder that holds it."
-    )
-
-
-def download_tokenizer(checkpoint: Checkpoint) -> None:
-    """Put all but the weights in the hub's cache. If that fails, `read_tokenizer` says so."""
-    if not checkpoint.local:
-        with suppress(Exception):
-            _snapshot(checkpoint)
-
-
-def _snapshot(checkpoint: Checkpoint, *weights: str) -> None:
-    hub.snapshot_download(
-        checkpoint.source,
-        revision=checkpoint.revision,
-        allow_patterns=["*.json", "*.txt", "*.model", "*.py", *weights],
-        ignore_patterns=["*/*"],
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 from probegrid.config.schema import Precision
 from probegrid.engines.registry import FAMILIES
 from probegrid.models.card import Checkpoint, ModelCard
-from probegrid.models.source import download
+from probegrid.models.hub import download
 from probegrid.workflow.runs import Run, check_unchanged
 from probegrid.workflow.stage import RESULTS, Code, File, Needs, Output, Stage, once
 

@@ -9,7 +9,8 @@ from probegrid.config.registry import KINDS, Kind
 from probegrid.config.schema import Config, Model, Study
 from probegrid.errors import UserError, choose
 from probegrid.models.card import Checkpoint, ModelCard
-from probegrid.models.source import download_tokenizer, resolve_model
+from probegrid.models.hub import download_tokenizer
+from probegrid.models.source import resolve_model
 from probegrid.stages.stimuli import Origin, plan_origins
 from probegrid.stimuli.survey import Survey
 from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer

@@ -1,0 +1,189 @@
+"""Names, downloads and recorded commits, against a hub on this machine."""
+
+import errno
+import shutil
+import threading
+
+import huggingface_hub
+import pytest
+import torch
+
+from in_process import Model, card_of
+from models.mock_hub import NAME, Hub
+from probegrid.errors import UserError
+from probegrid.models import commits
+from probegrid.models.hub import download, download_tokenizer
+from probegrid.models.pretrained import load_model, read_tokenizer
+from tiny_models import save_tiny_model
+
+SHARD = "model-00002"
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A model in shards, which has weights in the older format as well."""
+    folder = save_tiny_model(tmp_path_factory.mktemp("model"), "bert")
+    model = Model(folder).loaded
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    model.save_pretrained(shards := tmp_path_factory.mktemp("shards"), max_shard_size="30KB")
+    return shutil.copytree(shards, folder, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path, saved):
+    """The hub with that model, an empty cache, and an empty working folder."""
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        server.push(saved)
+        settings = {
+            "ENDPOINT": server.url,
+            "HUGGINGFACE_CO_URL_TEMPLATE": server.url + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path / "cache"),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+            # Else the client may ask the real hub what to put in its user agent.
+            "HF_HUB_DISABLE_TELEMETRY": True,
+        }
+        for name, value in settings.items():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        monkeypatch.setattr("time.sleep", lambda seconds: None)
+        monkeypatch.chdir(tmp_path)
+        yield server
+        server.shutdown()
+
+
+def assert_is(checkpoint, folder):
+    assert read_tokenizer(checkpoint).encode("a b").ids
+    expected = load_model(card_of(folder).checkpoint).state_dict()
+    torch.testing.assert_close(load_model(checkpoint).state_dict(), expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "revision", "message"),
+    [
+        ("some/other", None, "Check the spelling"),
+        ("not a/valid/name", None, "Check the spelling"),
+        (NAME, "v9", "no revision 'v9'"),
+        ("./no/folder", "v9", "a folder has no `revision`"),
+    ],
+)
+def test_an_unknown_name_is_refused(hub, name, revision, message):
+    with pytest.raises(UserError, match=message):
+        card_of(name, revision=revision)
+
+
+def test_a_gated_model_is_named_as_such(hub):
+    hub.gated = True
+    with pytest.raises(UserError, match="it is gated"):
+        card_of(NAME)
+
+
+def test_offline_a_model_must_be_cached(hub, saved, monkeypatch):
+    with monkeypatch.context() as offline:
+        offline.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+        with pytest.raises(UserError, match="it is not cached, and the Hugging Face hub cannot be"):
+            card_of(NAME)
+    download(card_of(NAME).checkpoint)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    download(checkpoint := card_of(NAME).checkpoint)
+    assert checkpoint.revision == hub.main
+    assert_is(checkpoint, saved)
+
+
+@pytest.mark.parametrize("fault", ["cut", 503])
+def test_a_download_that_stops_between_shards_says_so_and_then_recovers(hub, saved, fault):
+    checkpoint = card_of(NAME).checkpoint
+    hub.fault = lambda method, name: fault if name.startswith(SHARD) else None
+    with pytest.raises(UserError, match="was cut off" if fault == "cut" else "HTTP 503"):
+        download(checkpoint)
+    hub.fault = lambda method, name: None
+    download(checkpoint)
+    assert_is(checkpoint, saved)
+    assert sum(name.startswith("model-00001") for name in hub.sent) == 1
+    assert "pytorch_model.bin" not in hub.sent
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_hub_is_asked_again(hub, saved, status):
+    asked = []
+
+    def twice_each(method, name):
+        asked.append(name)
+        return status if asked.count(name) <= 2 else None
+
+    hub.fault = twice_each
+    download(checkpoint := card_of(NAME).checkpoint)
+    assert_is(checkpoint, saved)
+
+
+@pytest.mark.parametrize(("status", "message"), [(429, "limiting"), (503, "not available")])
+@pytest.mark.parametrize("failing", ["config.json", "listing", "tokenizer.json"])
+def test_a_hub_that_stays_busy_is_not_taken_for_a_misspelling(hub, status, message, failing):
+    hub.fault = lambda method, name: status if name == failing else None
+    with pytest.raises(UserError, match=f"{message}.*HTTP {status}"):
+        download_tokenizer(card_of(NAME).checkpoint)
+
+
+def test_a_full_disk_is_not_taken_for_the_network(hub, monkeypatch):
+    def fail(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("huggingface_hub.file_download.http_get", fail)
+    with pytest.raises(UserError, match=r"cannot be saved in .*cache: No space left"):
+        card_of(NAME)
+
+
+@pytest.mark.parametrize(
+    ("removed", "message"), [("model", "no PyTorch weights"), ("config", "has no config.json")]
+)
+def test_what_a_repository_lacks_is_named(hub, removed, message):
+    files = hub.commits[hub.main]
+    hub.commits[hub.main] = {name: own for name, own in files.items() if removed not in name}
+    with pytest.raises(UserError, match=message):
+        download(card_of(NAME).checkpoint)
+
+
+@pytest.mark.parametrize("config", ["none", "on the hub", "cached"])
+def test_an_adapter_on_the_hub_is_refused_by_name(hub, config):
+    files = hub.commits[hub.main]
+    files["adapter_config.json"] = b'{"base_model_name_or_path": "some/base"}'
+    if config == "none":
+        del files["config.json"]
+    if config == "cached":
+        huggingface_hub.hf_hub_download(NAME, "config.json")
+    with pytest.raises(UserError, match="PEFT adapter for some/base"):
+        download(card_of(NAME).checkpoint)
+    assert not any(name.endswith(".safetensors") for name in hub.sent)
+
+
+def current():
+    return card_of(NAME, revision=commits.recorded_revision(NAME, None)).checkpoint.revision
+
+
+def test_a_recorded_commit_stays_until_an_update(hub, saved):
+    first = current()
+    commits.record_commits({commits.moving_name(NAME, None): first, "other@main": "f" * 40})
+    second = hub.push(saved)
+    huggingface_hub.hf_hub_download(NAME, "config.json")  # As another program would.
+    assert (card_of(NAME).checkpoint.revision, current()) == (second, first)
+    third = hub.push(saved)
+    (said,) = commits.update_commits([(NAME, None)] * 2)
+    assert f"now commit {third[:12]}. It was {first[:12]}" in said
+    assert current() == third
+    assert commits.read_commits() == {f"{NAME}@main": third, "other@main": "f" * 40}
+
+
+def test_an_update_that_cannot_reach_the_hub_changes_nothing(hub):
+    commits.record_commits({f"{NAME}@main": current()})
+    hub.fault = lambda method, name: 503
+    with pytest.raises(UserError, match="HTTP 503"):
+        list(commits.update_commits([(NAME, None)]))
+    assert current() == hub.main
+
+
+@pytest.mark.parametrize("text", ["", "[1]", '{"some/model@main": 5}', '{"a": "main"}'])
+def test_a_damaged_record_is_named(hub, text):
+    commits.COMMITS.parent.mkdir()
+    commits.COMMITS.write_text(text)
+    with pytest.raises(UserError, match=r"commits\.json is damaged"):
+        current()
