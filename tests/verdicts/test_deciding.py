@@ -7,7 +7,7 @@ from probegrid.interventions.outcomes import Outcomes
 from probegrid.probes.metrics import Judged
 from probegrid.verdicts.bounds import bounded_mean, fewest_values
 from probegrid.verdicts.effects import Effects, paired_effects
-from probegrid.verdicts.verdict import balanced_accuracy, decide, read_verdicts, write_verdicts
+from probegrid.verdicts.verdict import accuracy_sample, decide, read_verdicts, write_verdicts
 
 CELL = ("A", 0)
 
@@ -66,7 +66,9 @@ def test_without_a_probe_only_use_is_decided():
 
 def test_tokens_and_twins_are_not_independent_evidence():
     item = np.repeat(np.arange(8), 50)
-    found = balanced_accuracy(judged(item % 2, item % 2, item), np.arange(8) // 2, 0.025)
+    found = bounded_mean(
+        *accuracy_sample(judged(item % 2, item % 2, item), np.arange(8) // 2)[1:], 0.025
+    )
     assert (found.value, found.n) == (1, 4)
     assert found.low < 0.5
     assert verdict(np.zeros(400), groups=item).used == "undecided"

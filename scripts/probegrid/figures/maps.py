@@ -26,6 +26,7 @@ from probegrid.figures.page import (
 )
 from probegrid.figures.style import METRIC_LABELS, VERDICT_LOOKS, ems, house_style, wrap
 from probegrid.scores.tidy import UNTOUCHED
+from probegrid.verdicts.verdict import BOOTSTRAP
 
 MOST_PANELS = 24
 _SIGNED = "surprisal_change"
@@ -187,4 +188,6 @@ def verdict_map(data: FigureData) -> Figure:
         axes.spines[:].set_visible(False)
         axes.tick_params(length=0)
         key = {f"{v.sign} {v.name}": Patch(fc=v.colour, ec="#999") for v in VERDICT_LOOKS.values()}
-        return page.finish("Where the label is encoded, and where it is used", key)
+        resampled = any(own.basis == BOOTSTRAP for own in data.verdicts)
+        remarks = ["By bootstrap bounds, whose error rate is not guaranteed."] if resampled else []
+        return page.finish("Where the label is encoded, and where it is used", key, remarks)

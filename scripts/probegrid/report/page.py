@@ -25,7 +25,7 @@ from probegrid.tokens.items import Items
 from probegrid.verdicts.bounds import Estimate
 from probegrid.verdicts.effects import SHARE
 from probegrid.verdicts.predictiveness import Association
-from probegrid.verdicts.verdict import NOT_TESTED, Verdict
+from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, PROOF, Verdict
 
 # Every value is escaped, so users' text stays text.
 _TEMPLATES = Environment(
@@ -99,6 +99,7 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
         "findings": sentences,
         "warnings": run.warnings,
         "smallest_effect": study.smallest_effect if tested else None,
+        "bootstrap": any(v.basis == BOOTSTRAP for v in run.verdicts),
         "papers": papers(study),
         "html": html,
     }
@@ -191,10 +192,12 @@ def _verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
     for v in verdicts:
         look = VERDICT_LOOKS[v.verdict]
         lines = [look.name]
-        if v.encoded != NOT_TESTED:
+        if v.probe:
             found = estimate(Estimate(v.accuracy, v.accuracy_low, v.accuracy_high, v.accuracy_n), 3)
             lines.append(f"Balanced accuracy {found}, n = {v.accuracy_n:,} pairs")
-        if v.used != NOT_TESTED:
+        if v.basis == PROOF:
+            lines.append("Interchange provably has no effect here")
+        elif v.used != NOT_TESTED:
             found = estimate(v.effect_estimate, 3)
             lines.append(f"{EFFECT_LABELS[v.effect_metric]} {found}, n = {v.effect_n:,} pairs")
         tiles[v.region, v.layer] = Tile(look.colour, look.ink, look.sign, "\n".join(lines))

@@ -1,13 +1,19 @@
-"""Confidence bounds on the mean of bounded values, by betting (Waudby-Smith and Ramdas 2024).
+"""Confidence bounds that hold for many means at once: by betting, or by a bootstrap.
 
-They hold at any sample size and for any distribution. A bootstrap would call four equal values
-certain, and would never allow for a large effect that is too rare to be in the sample.
+Betting (Waudby-Smith and Ramdas 2024) holds at any sample size and for any bounded distribution.
+The bootstrap needs fewer pairs, but never allows for a large effect too rare to be in the sample.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from probegrid.scores.bootstrap import resampled_sums
+
+Key = TypeVar("Key")
+FAMILY_ERROR = 0.05
+FEWEST_TO_RESAMPLE = 20
 # The share of its wealth that each bettor stakes on every value. Staking all is best where the
 # values hardly vary, as in a cell with no effect, so that bettor starts with the most.
 _STAKES = 0.65 ** np.arange(12)
@@ -22,6 +28,46 @@ class Estimate(NamedTuple):
     low: float
     high: float
     n: int
+
+
+class Sample(NamedTuple):
+    """A value in [least, most] for each of some pairs, which are taken to be independent."""
+
+    pairs: np.ndarray
+    values: np.ndarray
+    least: float
+    most: float
+
+
+def risk_per_bound(intervals: int) -> float:
+    """The chance of error allowed to each end of so many intervals, by Bonferroni's rule."""
+    return FAMILY_ERROR / (2 * max(1, intervals))
+
+
+def bootstrap_bounds(samples: Mapping[Key, Sample], seed: int) -> dict[Key, Estimate]:
+    """Each sample's mean ± a multiple of its standard error: a sup-t band, which is approximate.
+
+    The multiple covers the largest standardised deviation of any mean in 95% of the resamples of
+    pairs. It is then widened from the normal to Student's t, since the errors are estimated.
+    """
+    from scipy.special import ndtr, stdtrit  # Slow to import, and betting needs none.
+
+    pairs = np.unique(np.concatenate([s.pairs for s in samples.values()]))
+    table = np.zeros((len(pairs), 2, len(samples)))
+    for column, s in enumerate(samples.values()):
+        rows, spread = np.searchsorted(pairs, s.pairs), s.values.std()
+        # Rounding is no variation.
+        standard = (s.values - s.values.mean()) / spread if spread > 1e-9 else 0
+        table[rows, 0, column], table[rows, 1, column] = standard, 1
+    sums, counts = np.hsplit(resampled_sums(table.reshape(len(pairs), -1), pairs, seed), 2)
+    deviations = np.abs(sums[1:]) / np.maximum(counts[1:], 1) * np.sqrt(counts[0])
+    tail = ndtr(-np.quantile(deviations.max(1), 1 - FAMILY_ERROR))
+    found = {}
+    for key, s in samples.items():
+        mean, n = float(s.values.mean()), len(s.values)
+        half = float(-stdtrit(n - 1, tail) * s.values.std(ddof=1) / np.sqrt(n))
+        found[key] = Estimate(mean, max(s.least, mean - half), min(s.most, mean + half), n)
+    return found
 
 
 def bounded_mean(values: np.ndarray, least: float, most: float, risk: float) -> Estimate:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from probegrid.scores.tidy import UNTOUCHED, Score
-from probegrid.verdicts.bounds import fewest_values
-from probegrid.verdicts.verdict import NOT_TESTED, UNDECIDED, Verdict, risk_per_bound
+from probegrid.verdicts.bounds import FEWEST_TO_RESAMPLE, fewest_values, risk_per_bound
+from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, UNDECIDED, Verdict
 
 _MOST_ERRORS = 0.4
 # One word is rarely likely, even when the model knows which form it should take.
@@ -31,23 +31,63 @@ def task_cautions(scores: Sequence[Score], own_words: bool) -> Iterator[str]:
         )
 
 
-def verdict_cautions(verdicts: Sequence[Verdict], probes: int, sampled: bool) -> Iterator[str]:
-    """A warning if many cells are undecided. `sampled` says that `tolerance` was set."""
+def verdict_cautions(
+    verdicts: Sequence[Verdict], probes: int, sampled: bool, pairs: tuple[int, int]
+) -> Iterator[str]:
+    """A warning with its remedies if many cells are undecided.
+
+    `sampled` says that `tolerance` was set. `pairs` counts the test pairs, and all pairs.
+    """
     tested = [v for v in verdicts if v.used != NOT_TESTED]
     undecided = [v for v in tested if v.verdict == UNDECIDED and UNDECIDED in (v.used, v.encoded)]
     if len(undecided) <= _MOST_UNDECIDED * len(tested):
         return
-    pairs = min(v.effect_n for v in undecided)
+    fewest = min(v.effect_n for v in undecided)
+    resampled = any(v.basis == BOOTSTRAP for v in tested)
     text = (
         f"The test split is too small to decide: {len(undecided)} of {len(tested)} cells are "
-        f"undecided on as few as {pairs:,} pairs."
+        f"undecided on as few as {fewest:,} pairs."
     )
-    if tested[0].effect_metric == "error_share":
+    if tested[0].effect_metric == "error_share" and not resampled:
         risk = risk_per_bound(len(tested) + probes * len(verdicts))
-        if pairs < (needed := fewest_values(tested[0].smallest_effect, risk)):
+        if fewest < (needed := fewest_values(tested[0].smallest_effect, risk)):
             text += f" Even a cell with no effect needs about {needed:,} to be called unused."
     sample = " Remove `tolerance`, which scores only a sample of the pairs." if sampled else ""
-    yield f"{text}{sample} Add test pairs, or raise `smallest_effect`."
+    yield f"{text}{sample} {_remedies(pairs, resampled)}"
+
+
+def pairs_needed(
+    pairs: tuple[int, int], intervals: int, smallest_effect: float, in_bits: bool, resampled: bool
+) -> str:
+    """Sentences on how many test pairs the verdicts need, and on what to do if there are fewer.
+
+    `pairs` counts the test pairs, and all pairs. A cell has an interval for its effect and one
+    for each probe. `resampled` says that the bounds are the bootstrap's.
+    """
+    if resampled:
+        needed = FEWEST_TO_RESAMPLE
+        text = f"Verdicts by the bootstrap need at least {needed} test pairs"
+    else:
+        risk, reach = risk_per_bound(intervals), max(1, 10 * smallest_effect) if in_bits else 1
+        # Betting on a steady effect e against the threshold s gains (reach + e) / (reach + s).
+        effect = (reach + smallest_effect) / 2
+        used = fewest_values((effect - smallest_effect) / (reach + effect), risk)
+        needed = fewest_values(smallest_effect / reach, risk)
+        text = (
+            f"Verdicts need about {used:,} test pairs to show that a cell with a steady effect of "
+            f"{effect:.2g}{' bits' if in_bits else ''} is used, and {needed:,} to show that one "
+            "with none is unused"
+        )
+    text += f". There are {pairs[0]:,}."
+    return text if pairs[0] >= needed else f"{text} {_remedies(pairs, resampled)}"
+
+
+def _remedies(pairs: tuple[int, int], resampled: bool) -> str:
+    tested, every = pairs
+    remedies = [f"Set `folds: 5`, which tests all {every:,} pairs."] if every > tested else []
+    if not resampled and every >= FEWEST_TO_RESAMPLE:
+        remedies.append("`bounds: bootstrap` decides on fewer pairs, at a higher risk of error.")
+    return " ".join([*remedies, "Add test pairs, or raise `smallest_effect`."])
 
 
 def probe_cautions(scores: Sequence[Score]) -> Iterator[str]:

@@ -2,29 +2,40 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from probegrid.probes.metrics import Judged
 from probegrid.scores.tidy import read_rows, write_table
-from probegrid.verdicts.bounds import Estimate, bounded_mean
+from probegrid.verdicts.bounds import (
+    FEWEST_TO_RESAMPLE,
+    Estimate,
+    Sample,
+    bootstrap_bounds,
+    bounded_mean,
+    risk_per_bound,
+)
 from probegrid.verdicts.effects import Cell, Effects, group_means, largest_change
+from probegrid.verdicts.proofs import Proof
 
 USED, ENCODED_UNUSED, NOT_ENCODED = "used", "encoded_unused", "not_encoded"
 UNDECIDED, NOT_TESTED = "undecided", "not_tested"
 YES, NO = "yes", "no"
 NAN = float("nan")
-FAMILY_ERROR = 0.05
+BETTING, BOOTSTRAP, PROOF = "betting", "bootstrap", "proof"
 # "Not encoded" is a balanced accuracy shown to be less than this far above chance. A thousand
 # coin flips in each of a hundred cells are known to about ± 0.075.
 CHANCE_MARGIN = 0.1
+# A larger change refutes a proof, as in a model whose embeddings mix neighbouring tokens.
+_ROUNDING = 1e-4
 
 
 class Verdict(NamedTuple):
     """A row of `verdicts.tsv`. `encoded` and `used` are yes, no, undecided or not_tested.
 
     `accuracy` is balanced over the labels. Bounds hold for all cells at once, and n counts pairs.
+    `basis` is how the cell was judged: by betting, by the bootstrap, or its use by proof.
     """
 
     region: str
@@ -44,6 +55,7 @@ class Verdict(NamedTuple):
     effect_low: float = NAN
     effect_high: float = NAN
     effect_n: int = 0
+    basis: str = ""
 
     @property
     def effect_estimate(self) -> Estimate:
@@ -62,28 +74,47 @@ def read_verdicts(path: Path) -> list[Verdict]:
     return read_rows(path, Verdict)
 
 
-def risk_per_bound(intervals: int) -> float:
-    """The chance of error allowed to each end of so many intervals, by Bonferroni's rule."""
-    return FAMILY_ERROR / (2 * max(1, intervals))
-
-
 def decide(
     cells: Sequence[Cell],
     probes: Mapping[Cell, Mapping[str, Judged]],
     effects: Effects | None,
     groups: np.ndarray,
     smallest_effect: float,
+    proofs: Mapping[Cell, Proof] | None = None,
+    bounds: Literal["betting", "bootstrap"] = "betting",
+    seed: int = 0,
 ) -> list[Verdict]:
-    """A verdict for each cell. `probes` has its probes by name, and `groups` each item's pair."""
-    changes = effects.changes if effects else {}
-    risk = risk_per_bound(sum(map(len, probes.values())) + len(changes))
+    """A verdict for each cell. `probes` has its probes by name, and `groups` each item's pair.
+
+    A cell with too few pairs for the bootstrap is judged by betting, whatever `bounds` says.
+    """
+    # By cell and the probe's name, or None for the effect.
+    samples: dict[tuple[Cell, str | None], Sample] = {}
+    for cell, named in probes.items():
+        samples |= {(cell, name): accuracy_sample(own, groups) for name, own in named.items()}
+    if effects:
+        for cell in effects.changes:
+            samples[cell, None] = _effect_sample(effects, cell, groups, smallest_effect)
+    small = {cell for (cell, _), s in samples.items() if len(s.values) < FEWEST_TO_RESAMPLE}
+    large = {key: s for key, s in samples.items() if key[0] not in small and bounds == BOOTSTRAP}
+    risk = risk_per_bound(len(samples))
+    found = bootstrap_bounds(large, seed) if large else {}
+    for key in samples.keys() - large.keys():
+        _, values, least, most = samples[key]
+        found[key] = bounded_mean(values, least, most, risk)
+
     verdicts = []
     for cell in cells:
-        row = Verdict(*cell, NOT_TESTED)
-        if probes.get(cell):
-            row = _with_encoding(row, probes[cell], groups, risk)
-        if effects and cell in changes:
-            row = _with_use(row, effects, groups, smallest_effect, risk)
+        row, basis = Verdict(*cell, NOT_TESTED), BETTING if cell in small else bounds
+        if named := probes.get(cell, {}):
+            labels = len(np.unique(next(iter(named.values())).label))
+            row = _with_encoding(row, {name: found[cell, name] for name in named}, labels)
+            row = row._replace(basis=basis)
+        if effects and cell in effects.changes:
+            row = _with_use(row, found[cell, None], effects.metric, smallest_effect)
+            row = row._replace(basis=basis)
+            if proofs and cell in proofs and np.nanmax(np.abs(effects.changes[cell])) < _ROUNDING:
+                row = _with_proof(row, proofs[cell])
         verdicts.append(row._replace(verdict=_verdict(row.encoded, row.used)))
     return verdicts
 
@@ -96,24 +127,28 @@ def _verdict(encoded: str, used: str) -> str:
     return ENCODED_UNUSED if (encoded, used) == (YES, NO) else UNDECIDED
 
 
-def balanced_accuracy(judged: Judged, groups: np.ndarray, risk: float) -> Estimate:
-    """The mean of the labels' accuracies: 1 / labels for any guess that ignores the label."""
+def accuracy_sample(judged: Judged, groups: np.ndarray) -> Sample:
+    """Each pair's part in the mean of the labels' accuracies, which is 1 / labels by chance."""
     items, first = np.unique(judged.item, return_index=True)
     right = group_means(judged.right.astype(float), judged.item)
     _, label, sizes = np.unique(judged.label[first], return_inverse=True, return_counts=True)
     names, group = np.unique(groups[items], return_inverse=True)
     weight = len(names) / (len(sizes) * sizes[label])
     most = float(np.bincount(group, weight).max())
-    found = bounded_mean(np.bincount(group, weight * right), 0, most, risk)
-    return found._replace(high=min(1.0, found.high))
+    return Sample(names, np.bincount(group, weight * right), 0, most)
 
 
-def _with_encoding(
-    row: Verdict, probes: Mapping[str, Judged], groups: np.ndarray, risk: float
-) -> Verdict:
+def _effect_sample(effects: Effects, cell: Cell, groups: np.ndarray, smallest: float) -> Sample:
+    reach = largest_change(effects, cell)
+    if effects.metric != "error_share":
+        reach = max(reach, 10 * smallest)
+    changes, pairs = effects.changes[cell], groups[effects.item]
+    return Sample(np.unique(pairs[~np.isnan(changes)]), group_means(changes, pairs), -reach, reach)
+
+
+def _with_encoding(row: Verdict, accuracies: Mapping[str, Estimate], labels: int) -> Verdict:
     """One probe that beats chance shows a yes, and a no must hold for every probe."""
-    found = {name: balanced_accuracy(judged, groups, risk) for name, judged in probes.items()}
-    labels = len(np.unique(next(iter(probes.values())).label))
+    found = {name: own._replace(high=min(1.0, own.high)) for name, own in accuracies.items()}
     chance = 1 / labels
     name = max(found, key=lambda name: (found[name].low > chance, found[name].high))
     best = found[name]
@@ -129,23 +164,23 @@ def _with_encoding(
     )
 
 
-def _with_use(
-    row: Verdict, effects: Effects, groups: np.ndarray, smallest: float, risk: float
-) -> Verdict:
-    cell = row.region, row.layer
-    reach = largest_change(effects, cell)
-    if effects.metric != "error_share":
-        reach = max(reach, 10 * smallest)
-    changes = group_means(effects.changes[cell], groups[effects.item])
-    effect = bounded_mean(changes, -reach, reach, risk)
+def _with_use(row: Verdict, effect: Estimate, metric: str, smallest: float) -> Verdict:
     beyond = effect.low > smallest or effect.high < -smallest
     within = -smallest < effect.low and effect.high < smallest
     return row._replace(
         used=YES if beyond else NO if within else UNDECIDED,
-        effect_metric=effects.metric,
+        effect_metric=metric,
         smallest_effect=float(smallest),
         effect=effect.value,
         effect_low=effect.low,
         effect_high=effect.high,
         effect_n=effect.n,
+    )
+
+
+def _with_proof(row: Verdict, proof: Proof) -> Verdict:
+    """A probe that beats chance on states that twins share has found a confound, and it stands."""
+    encoded = NO if proof is Proof.SAME_STATE and row.encoded != YES else row.encoded
+    return row._replace(
+        encoded=encoded, used=NO, effect_low=row.effect, effect_high=row.effect, basis=PROOF
     )

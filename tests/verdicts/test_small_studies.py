@@ -1,0 +1,136 @@
+"""Proofs, bootstrap bounds and advice, for studies of a few dozen pairs."""
+
+import re
+
+import numpy as np
+import pytest
+
+from probegrid.probes.metrics import Judged
+from probegrid.tokens.trials import Side, Trial
+from probegrid.verdicts.bounds import Sample, bootstrap_bounds
+from probegrid.verdicts.cautions import pairs_needed, verdict_cautions
+from probegrid.verdicts.effects import Effects
+from probegrid.verdicts.proofs import Proof, null_cells
+from probegrid.verdicts.verdict import decide
+from verdicts import simulated
+
+CELL, SAME, UNREAD = ("A", 0), Proof.SAME_STATE, Proof.NEVER_READ
+
+
+def trial(own, twin, mask):
+    """Each twin is the tokens of A, B and C, which come before the target."""
+
+    def side(label, cells):
+        ends = np.cumsum([0, *map(len, cells)])
+        regions = {name: list(range(ends[i], ends[i + 1])) for i, name in enumerate("ABC")}
+        return Side(label, "", "", [t for cell in cells for t in cell], [label], [], regions, mask)
+
+    return Trial(0, side(0, own), side(1, twin))
+
+
+def test_a_causal_model_has_no_effect_before_the_twins_differ():
+    found = null_cells([trial([[5], [6], [8]], [[5], [7], [8]], None)], "ABC", 2)
+    assert found == {
+        ("A", 0): SAME,
+        ("A", 1): SAME,
+        ("A", 2): SAME,
+        ("B", 2): UNREAD,
+        ("C", 0): SAME,
+    }
+
+
+def test_a_masked_model_shares_only_embeddings_and_reads_only_the_mask():
+    found = null_cells([trial([[5], [6], [8]], [[5], [7], [8]], 4)], [*"ABC", "MASK"], 2)
+    shared = {(region, 0): SAME for region in ("A", "C", "MASK")}
+    assert found == shared | {(region, 2): UNREAD for region in "ABC"}
+
+
+def test_one_pair_that_differs_or_shifts_a_region_ends_its_proof():
+    usual = trial([[5], [6], [8]], [[5], [7], [8]], None)
+    assert ("A", 0) not in null_cells(
+        [usual, trial([[5], [6], [8]], [[9], [7], [8]], None)], "A", 2
+    )
+    assert ("C", 0) not in null_cells([trial([[5], [6], [8]], [[5], [7, 7], [8]], None)], "C", 2)
+    assert ("B", 2) not in null_cells([trial([[5], [6], []], [[5], [7], []], None)], "B", 2)
+
+
+def verdicts(changes, right=None, others=0, **options):
+    item = np.arange(len(changes))
+    cells = {CELL: changes} | {("B", layer): 0 * changes for layer in range(others)}
+    probes = {} if right is None else {CELL: {"linear": Judged(item, item % 2, right, 0 * item)}}
+    effects = Effects("error_share", item, cells, frozenset())
+    return decide(list(cells), probes, effects, item, 0.05, **options)
+
+
+@pytest.mark.parametrize(
+    ("proof", "guessing", "expected"),
+    [
+        (UNREAD, False, "encoded_unused"),
+        (UNREAD, True, "undecided"),
+        (SAME, True, "not_encoded"),
+        (SAME, False, "encoded_unused"),
+    ],
+)
+def test_a_proof_decides_use_on_a_few_pairs(proof, guessing, expected):
+    right = np.arange(14) % 2 < (1 if guessing else 2)
+    (found,) = verdicts(np.zeros(14), right, proofs={CELL: proof})
+    assert (found.verdict, found.used, found.basis) == (expected, "no", "proof")
+    assert found.effect_low == found.effect_high == 0
+    assert verdicts(np.zeros(14), right)[0].used == "undecided"
+
+
+def test_a_proof_that_the_model_contradicts_is_set_aside():
+    (found,) = verdicts(np.full(100, 0.5), proofs={CELL: SAME})
+    assert (found.used, found.basis) == ("yes", "betting")
+
+
+def test_the_bootstrap_is_labelled_and_needs_twenty_pairs():
+    changes, right = np.random.default_rng(0).normal(0.01, 0.01, 20), np.ones(20, dtype=bool)
+    (found,) = verdicts(changes, right, bounds="bootstrap")
+    assert (found.verdict, found.basis) == ("encoded_unused", "bootstrap")
+    (found,) = verdicts(changes[:19], bounds="bootstrap")
+    assert (found.used, found.basis) == ("undecided", "betting")
+
+
+def test_the_band_is_students_interval_for_one_mean_and_grows_only_with_independent_ones():
+    values = np.random.default_rng(0).normal(size=(30, 40))
+
+    def half_width(rows):
+        samples = {key: Sample(np.arange(40), row, -9, 9) for key, row in enumerate(rows)}
+        found = bootstrap_bounds(samples, 0)[0]
+        return (found.high - found.value) / (rows[0].std(ddof=1) / np.sqrt(40))
+
+    assert half_width(values[:1]) == pytest.approx(2.02, abs=0.15)
+    assert half_width(values[[0] * 30]) == pytest.approx(half_width(values[:1]))
+    assert half_width(values) == pytest.approx(3.37, abs=0.2)
+
+
+def test_the_bootstrap_decides_most_cells_of_76_pairs_and_seldom_errs():
+    wrong, decided = simulated.rates(simulated.mixed, 76, "bootstrap", 40)
+    assert wrong <= 0.1
+    assert decided > 0.7
+
+
+def test_the_pairs_that_are_advised_do_decide_and_a_tenth_fewer_do_not():
+    text = pairs_needed((14, 76), 50, 0.05, in_bits=False, resampled=False)
+    used, unused = map(int, re.search(r"about (\d+) test pairs.* and (\d+) to", text).groups())
+    for pairs, effect, answer in ((used, 0.525, "yes"), (unused, 0.0, "no")):
+        assert verdicts(np.full(pairs, effect), others=49)[0].used == answer
+        assert verdicts(np.full(int(0.9 * pairs), effect), others=49)[0].used == "undecided"
+    assert "There are 14. Set `folds: 5`, which tests all 76 pairs." in text
+    assert pairs_needed((500, 900), 50, 0.05, False, False).endswith("There are 500.")
+
+
+@pytest.mark.parametrize(
+    ("pairs", "bounds", "remedies"),
+    [
+        ((14, 76), "betting", ["folds: 5", "bounds: bootstrap"]),
+        ((76, 76), "betting", ["bounds: bootstrap"]),
+        ((14, 14), "betting", []),
+        ((30, 76), "bootstrap", ["folds: 5"]),
+    ],
+)
+def test_many_undecided_cells_get_the_remedies_that_are_left(pairs, bounds, remedies):
+    found = verdicts(0.1 * (np.arange(pairs[0]) % 2), bounds=bounds)
+    (text,) = verdict_cautions(found, 0, False, pairs)
+    assert re.findall("`(.*?)`", text) == [*remedies, "smallest_effect"]
