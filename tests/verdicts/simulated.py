@@ -48,5 +48,6 @@ def rates(scenario, pairs, bounds, studies):
 if __name__ == "__main__":
     for scenario in (mixed, threshold, rare):
         for pairs in (24, 48, 76):
-            found = {own: rates(scenario, pairs, own, 1000) for own in ("bootstrap", "betting")}
-            print(scenario.__name__, pairs, found, flush=True)
+            for bounds, studies in (("bootstrap", 1000), ("betting", 100)):
+                found = rates(scenario, pairs, bounds, studies)
+                print(scenario.__name__, pairs, bounds, found, flush=True)
