@@ -4,7 +4,7 @@ from probegrid.stages.verdicts import Cautions, Decide, Predictiveness, Recovere
 rule verdicts:
     """Each cell's verdict: used, encoded but unused, or not encoded."""
     input:
-        **pipeline.reads(Decide, "items", "probes", "interchange"),
+        **pipeline.reads(Decide, "items", "trials", "probes", "interchange"),
     output:
         report("results/{study}/{model}/verdicts.tsv", **caption(Decide)),
     log:
@@ -61,7 +61,7 @@ rule recovered:
 rule cautions:
     """Warnings where a result means little."""
     input:
-        **pipeline.reads(Cautions, "on_tokens", "scores", "verdicts"),
+        **pipeline.reads(Cautions, "on_tokens", "items", "scores", "verdicts"),
     output:
         "results/{study}/{model}/warnings.txt",
     log:

@@ -1,8 +1,10 @@
 """Names, downloads and recorded commits, against a hub on this machine."""
 
 import errno
+import json
 import shutil
 import threading
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -10,6 +12,7 @@ import torch
 
 from in_process import Model, card_of
 from models.mock_hub import NAME, Hub
+from probegrid.cli.update import update_models
 from probegrid.errors import UserError
 from probegrid.models import commits
 from probegrid.models.hub import download, download_tokenizer
@@ -167,7 +170,12 @@ def test_a_recorded_commit_stays_until_an_update(hub, saved):
     huggingface_hub.hf_hub_download(NAME, "config.json")  # As another program would.
     assert (card_of(NAME).checkpoint.revision, current()) == (second, first)
     third = hub.push(saved)
-    (said,) = commits.update_commits([(NAME, None)] * 2)
+    study = {"name": "s", "kind": "pairs", "table": "pairs.tsv", "target": "VERB"}
+    config = Path("config.yaml")
+    config.write_text(json.dumps({"models": [NAME, "some/other"], "studies": [study]}))
+    with pytest.raises(UserError, match="has no model 'modle'"):
+        update_models(config, ["modle"])
+    (said,) = update_models(config, ["model"])
     assert f"now commit {third[:12]}. It was {first[:12]}" in said
     assert current() == third
     assert commits.read_commits() == {f"{NAME}@main": third, "other@main": "f" * 40}

@@ -31,7 +31,20 @@ def test_a_table_is_the_same(frozen, today, name):
     paths = [path.relative_to(frozen) for path in frozen.rglob(name)]
     assert paths
     for path in paths:
-        assert_same_table(read(today / path), read(frozen / path), path)
+        found, expected = read(today / path), read(frozen / path)
+        if name == "verdicts.tsv":
+            allow_for_proofs(expected, found)
+        assert_same_table(found, expected, path)
+
+
+def allow_for_proofs(expected, found):
+    """As the upgrade note says, a cell that cannot have an effect is no longer undecided."""
+    proved = found["basis"] == "proof"
+    assert (expected["effect"][proved].astype(float) == 0).all()
+    expected.loc[proved, ["used", "effect_low", "effect_high"]] = "no", "0", "0"
+    for column in ("encoded", "verdict"):
+        open_ = proved & expected[column].isin(["undecided", "not_tested"])
+        expected.loc[open_, column] = found[column][open_]
 
 
 @pytest.mark.parametrize("changed", ["0.50003", "", "nan", "half"])

@@ -2,12 +2,15 @@
 
 import contextlib
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from in_process import build
 from probegrid.activations.cache import open_cache
+from probegrid.cli.check import check_config
+from probegrid.config.schema import Linear
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.probes import linear
 from probegrid.probes.metrics import judge, shuffled_labels
@@ -92,7 +95,7 @@ def test_false_calls_stay_within_the_rate_over_100_seeds(built):
         for region, (states, item) in rows.items():
             examples = Examples(states, labels[item], item)
             train = examples[training[item]]
-            task = Task(train, train, 2, {"C": 1}, seed)
+            task = Task(train, train, 2, Linear(), seed)
             test = examples[np.isin(item, swept.item[kept])]
             probes[region, 0] = {"linear": judge(linear.fit(task), task, test)}
         changes = {cell: swept.changes[cell][kept] for cell in cells}
@@ -103,3 +106,25 @@ def test_false_calls_stay_within_the_rate_over_100_seeds(built):
         found += read.verdict == "used"
     assert encoded <= 5
     assert (used, found) == (0, 100)
+
+
+@pytest.mark.parametrize("bounds", ["betting", "bootstrap"])
+def test_forty_pairs_are_decided_by_proofs_and_by_the_bootstrap(tmp_path, monkeypatch, bounds):
+    monkeypatch.chdir(tmp_path)
+    save_hand_built_model(tmp_path / "built")
+    write_pairs(tmp_path / "pairs.tsv", {"train": 40, "test": 40})
+    study = {"name": "s", "kind": "pairs", "table": "pairs.tsv", "target": "VERB", "bounds": bounds}
+    study |= {"metrics": ["accuracy"], "interventions": ["interchange"]}
+    Path("config.yaml").write_text(
+        json.dumps(config := {"models": ["./built"], "studies": [study]})
+    )
+    build(config, f"{RUN}/verdicts.tsv")
+    rows = read_verdicts(Path(RUN, "verdicts.tsv"))
+    found = {(v.region, v.layer): (v.verdict, v.basis) for v in rows}
+    assert found["READ", 0] == found["MASK", 1] == ("used", bounds)
+    assert found["READ", 1] == ("encoded_unused", "proof")
+    assert found["MASK", 0] == ("not_encoded", "proof")
+    assert found["IDLE", 0] == ("undecided" if bounds == "betting" else "encoded_unused", bounds)
+    (advice,) = (line for line in check_config(Path("config.yaml")) if "Verdicts" in line)
+    assert "There are 40." in advice
+    assert ("`folds: 5`, which tests all 80" in advice) == (bounds == "betting")

@@ -127,6 +127,7 @@ def test_a_renamed_table_new_line_endings_and_a_moved_model_are_only_recorded(pr
     table.unlink()
     project.own["table"] = "{v2}.txt"
     (project.work / "bert").rename(project.work / "moved")
+    (project.work / "moved/notes.txt").write_text("The run with the lower rate.")
     project.config["models"] = [{"source": "./moved", "name": "bert"}]
     project.made["models"][0] = "bert"
     assert project.due() == set().union(*map(recorded, BERT_RUNS))
@@ -262,6 +263,17 @@ def test_a_changed_row_with_an_older_time_changes_the_result(project):
     # Changed back, just what that one target made is stale, its caches included.
     table.write_text(before)
     assert project.due() == ran
+
+
+def test_a_branch_that_moves_in_the_hubs_cache_reruns_nothing(project):
+    refs = project.hub / "models--tiny--gpt2/refs"
+    before = (refs / "main").read_text()
+    assert json.loads((project.results / "commits.json").read_text()) == {"tiny/gpt2@main": before}
+    try:
+        (refs / "main").write_text((refs / "next").read_text())
+        assert project.due() == set()
+    finally:
+        (refs / "main").write_text(before)
 
 
 def test_a_revision_reruns_its_model(project):

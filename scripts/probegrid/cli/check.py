@@ -17,10 +17,12 @@ from probegrid.models.card import Checkpoint
 from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Surprisals
 from probegrid.stages.stimuli import missing_downloads, preview
+from probegrid.stages.verdicts import INTERCHANGE
 from probegrid.stimuli.suites.storage import Suites
 from probegrid.tokens.layout import WHOLE, Layout
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.twins import check_trials
+from probegrid.verdicts.cautions import count_pairs, pairs_needed
 from probegrid.workflow.plan import Plan
 from probegrid.workflow.runs import Run
 
@@ -64,6 +66,11 @@ def _describe(run: Run) -> Generator[str, None, int]:
     yield "  Items: " + ", ".join(f"{n:,} {split}" for split, n in Counter(items.split).items())
     if items.fold:
         yield "  Folds: " + ", ".join(f"{items.fold.count(n):,}" for n in items.folds()) + " items"
+    if INTERCHANGE in run.interventions:
+        study, layers = run.study, len(run.layers)
+        intervals = layers * (len(run.reachable) + len(run.fitted) * len(run.regions))
+        kinds = study.answers == "surprisal", study.bounds == "bootstrap"
+        yield "  " + pairs_needed(count_pairs(items), intervals, study.smallest_effect, *kinds)
     for item in range(min(_SHOWN, len(items.text))):
         yield f"  {items.labels[items.label[item]]}: {items.text[item]}".replace("\n", "\\n")
         yield "    " + "  ".join(_regions(layout, item, tokenizer))

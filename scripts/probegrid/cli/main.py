@@ -19,6 +19,9 @@ def main() -> None:
     check = commands.add_parser("check", help="validate the config and the data; run no model")
     check.add_argument("--configfile", type=Path, default=Path("config.yaml"))
     commands.add_parser("run", help="run the workflow here; further arguments go to Snakemake")
+    update = commands.add_parser("update", help="take the hub's newest commit of each model")
+    update.add_argument("models", nargs="*", metavar="MODEL", help="only these, by name")
+    update.add_argument("--configfile", type=Path, default=Path("config.yaml"))
     commands.add_parser("snakefile", help="print the workflow's path, for a Snakemake module")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack the stimuli's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -30,6 +33,11 @@ def main() -> None:
             packaged.init(arguments.folder)
         elif arguments.command == "snakefile":
             print(snakefile())
+        elif arguments.command == "update":
+            from probegrid.cli.update import update_models
+
+            for line in update_models(arguments.configfile, arguments.models):
+                print(line, flush=True)
         else:
             from probegrid.cli.check import check_config
 

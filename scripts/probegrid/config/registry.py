@@ -54,6 +54,7 @@ _PAIRING = (
     "folds",
     "interventions",
     "smallest_effect",
+    "bounds",
 )
 _INFORMATION = ("v_information", "codelength")
 

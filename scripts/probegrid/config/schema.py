@@ -235,6 +235,7 @@ class Study(Keys):
     start_token: bool | None = None
     chat: Chat | None = None
     smallest_effect: Annotated[float, Field(gt=0)] = 0.05
+    bounds: Literal["betting", "bootstrap"] = "betting"
     label: Text = "upos"
     pooling: Literal["first", "mean", "last"] | None = None
     balance: bool = True

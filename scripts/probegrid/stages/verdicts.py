@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from probegrid.scores.tidy import read_scores, write_scores, write_table
 from probegrid.stages.activations import Tokenise
@@ -10,6 +10,7 @@ from probegrid.stages.interventions import swept
 from probegrid.stages.probes import FitProbe
 from probegrid.stages.tables import tables
 from probegrid.tokens.items import Items
+from probegrid.tokens.trials import load_trials
 from probegrid.workflow.runs import Run
 from probegrid.workflow.stage import RUN, File, FinalStage, Needs, Output, once
 
@@ -24,8 +25,12 @@ class Decide(FinalStage, name="verdicts"):
     """Each cell's verdict: used, encoded but unused, or not encoded."""
 
     cells: list[tuple[str, int]]
+    blocks: int
     smallest_effect: float
+    bounds: Literal["betting", "bootstrap"]
+    seed: int
     items: File
+    trials: File
     probes: dict[str, list[File]]  # Each probe's outcomes, in the order of the cells.
     interchange: dict[int, File]
 
@@ -39,8 +44,12 @@ class Decide(FinalStage, name="verdicts"):
         return cls(
             **run.names,
             cells=run.cells,
+            blocks=run.card.blocks,
             smallest_effect=run.study.smallest_effect,
+            bounds=run.study.bounds,
+            seed=run.study.seed,
             items=Tokenise.plan(run).items,
+            trials=Tokenise.plan(run).trials,
             probes={p: [FitProbe.plan(run, p, *c).outcomes for c in run.cells] for p in run.fitted},
             interchange=swept(run, INTERCHANGE),
             needs=_needs(run),
@@ -48,6 +57,7 @@ class Decide(FinalStage, name="verdicts"):
 
     def run(self) -> None:
         from probegrid.probes.metrics import Judged
+        from probegrid.verdicts.proofs import null_cells
         from probegrid.verdicts.verdict import decide, write_verdicts
 
         probes: dict[tuple[str, int], dict[str, Judged]] = {}
@@ -56,7 +66,19 @@ class Decide(FinalStage, name="verdicts"):
                 probes.setdefault(cell, {})[probe] = Judged.load(file.path)
         effects = read_effects(self.interchange) if self.interchange else None
         groups = Items.load(self.items.path).groups()
-        verdicts = decide(self.cells, probes, effects, groups, self.smallest_effect)
+        trials = [trial for split in load_trials(self.trials.path).values() for trial in split]
+        reached = {region for region, _ in effects.changes} if effects else set()
+        proofs = null_cells(trials, reached, self.blocks)
+        verdicts = decide(
+            self.cells,
+            probes,
+            effects,
+            groups,
+            self.smallest_effect,
+            proofs,
+            self.bounds,
+            self.seed,
+        )
         write_verdicts(self.draft(self.table), verdicts)
 
 
@@ -131,6 +153,7 @@ class Cautions(FinalStage, name="cautions"):
     probes: int
     sampled: bool
     on_tokens: File  # Warnings that an earlier job has shown already.
+    items: File
     scores: list[File]
     verdicts: File | None
 
@@ -146,18 +169,28 @@ class Cautions(FinalStage, name="cautions"):
             probes=len(run.fitted),
             sampled=bool(verdicts and run.model.tolerance),
             on_tokens=Tokenise.plan(run).warnings,
+            items=Tokenise.plan(run).items,
             scores=tables(run, "probes", "interventions"),
             verdicts=verdicts,
         )
 
     def run(self) -> None:
-        from probegrid.verdicts.cautions import probe_cautions, task_cautions, verdict_cautions
+        from probegrid.verdicts.cautions import (
+            count_pairs,
+            probe_cautions,
+            task_cautions,
+            verdict_cautions,
+        )
         from probegrid.verdicts.verdict import read_verdicts
 
         scores = read_scores(file.path for file in self.scores)
         found = list(task_cautions(scores, self.own_words))
         if self.verdicts:
-            found += verdict_cautions(read_verdicts(self.verdicts.path), self.probes, self.sampled)
+            verdicts, pairs = (
+                read_verdicts(self.verdicts.path),
+                count_pairs(Items.load(self.items.path)),
+            )
+            found += verdict_cautions(verdicts, self.probes, self.sampled, pairs)
         else:
             found += probe_cautions(scores)
         for text in found:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from probegrid.scores.tidy import UNTOUCHED, Score
+from probegrid.tokens.items import Items
 from probegrid.verdicts.bounds import FEWEST_TO_RESAMPLE, fewest_values, risk_per_bound
 from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, UNDECIDED, Verdict
 
@@ -29,6 +30,12 @@ def task_cautions(scores: Sequence[Score], own_words: bool) -> Iterator[str]:
             f"The answers hold almost no probability: {sum(masses):.2g} on average in the "
             "untouched model, which expects other words there. Check `target` and `answers`."
         )
+
+
+def count_pairs(items: Items) -> tuple[int, int]:
+    """The number of pairs in the test split, and in all splits."""
+    groups = items.groups()
+    return len(set(groups[items.in_split("test")])), len(set(groups))
 
 
 def verdict_cautions(

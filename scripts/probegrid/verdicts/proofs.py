@@ -1,6 +1,6 @@
 """The cells where interchange can have no effect, as follows from the tokens alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
 from probegrid.tokens.trials import Trial
@@ -14,7 +14,7 @@ class Proof(Enum):
 
 
 def null_cells(
-    trials: Sequence[Trial], regions: Sequence[str], blocks: int
+    trials: Sequence[Trial], regions: Iterable[str], blocks: int
 ) -> dict[tuple[str, int], Proof]:
     """The cells of the residual stream that have no effect in any trial, each with the reason."""
     proofs = {}

@@ -20,11 +20,13 @@ from typing import Any
 from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
 from probegrid.errors import UserError
+from probegrid.models.commits import record_commits
 from probegrid.stages.report import TEMPLATES
 from probegrid.workflow import folder
 from probegrid.workflow.job import spec_path, write_spec
 from probegrid.workflow.plan import Plan
 from probegrid.workflow.records import is_current, write_planned
+from probegrid.workflow.runs import commits_of
 from probegrid.workflow.stage import Stage
 from probegrid.workflow.submissions import pack
 
@@ -139,6 +141,7 @@ class Pipeline:
         )
         if workflow.executor_plugin is not None and not workflow.dryrun:
             write_planned(self.plan.files.values(), self.plan.input_hashes())
+            record_commits(commits_of(self.plan.runs))
         shown = {}
         for job in self.plan.jobs.values():
             present = [file for file in job.outputs if file.path.exists()]

@@ -1,6 +1,7 @@
 """A run is one study on one model, with the regions and layers that the study asks of it."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -9,6 +10,7 @@ from probegrid.config.registry import KINDS, Kind
 from probegrid.config.schema import Config, Model, Study
 from probegrid.errors import UserError, choose
 from probegrid.models.card import Checkpoint, ModelCard
+from probegrid.models.commits import moving_name, recorded_revision
 from probegrid.models.hub import download_tokenizer
 from probegrid.models.source import resolve_model
 from probegrid.stages.stimuli import Origin, plan_origins
@@ -107,9 +109,14 @@ def make_runs(config: Config) -> list[Run]:
 
 def card_of(model: Model) -> ModelCard:
     """The checkpoint that an entry of `models` names, and its size."""
-    return resolve_model(
-        model.name, model.source, model.revision, model.trust_remote_code, files_hash
-    )
+    revision = recorded_revision(model.source, model.revision)
+    return resolve_model(model.name, model.source, revision, model.trust_remote_code, files_hash)
+
+
+def commits_of(runs: Iterable[Run]) -> dict[str, str]:
+    """The commit that each branch or tag among the runs' models was taken to stand for."""
+    named = ((moving_name(run.model.source, run.model.revision), run.card) for run in runs)
+    return {name: card.checkpoint.revision for name, card in named if name}
 
 
 def check_unchanged(checkpoint: Checkpoint) -> None:

@@ -1,0 +1,21 @@
+"""`probegrid update`: moving a config's models to the hub's newest commits."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from probegrid.config.defaults import complete_config
+from probegrid.config.files import read_config
+from probegrid.errors import UserError, choose
+from probegrid.models.commits import update_commits
+
+
+def update_models(path: Path, names: Sequence[str]) -> Iterator[str]:
+    """Updates the named models, or all of the config's, and yields a line on each."""
+    config = complete_config(read_config(path), str(path))
+    models = {model.name: model for study in config.studies for model in study.models}
+    known = {*models, *(model.source for model in models.values())}
+    for name in names:
+        if name not in known:
+            raise UserError(f"{path} has no model {name!r}. {choose(name, list(models))}")
+    chosen = [m for m in models.values() if not names or m.name in names or m.source in names]
+    return update_commits((model.source, model.revision) for model in chosen)
