@@ -26,7 +26,9 @@ lint: install
 	PATH="$(abspath $(BIN)):$$PATH" snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 
+# Hundreds of processes import the library, and some machines forbid them to keep its bytecode.
 test: lint
+	$(BIN)/python -m compileall -q scripts
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 # Starts a one-node Slurm on this machine, as root. See docs/clusters.md.

@@ -165,7 +165,7 @@ class Cautions(FinalStage, name="cautions"):
         verdicts = causal_verdicts(run)
         return cls(
             **run.names,
-            own_words=run.study.answers in ("pair", "surprisal"),
+            own_words=bool(run.interventions) and run.study.answers in ("pair", "surprisal"),
             probes=len(run.fitted),
             sampled=bool(verdicts and run.model.tolerance),
             on_tokens=Tokenise.plan(run).warnings,

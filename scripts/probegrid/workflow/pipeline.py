@@ -149,9 +149,10 @@ class Pipeline:
             if shows_all or stale or len(present) < len(job.outputs):
                 shown[job.title] = bool(stale)
                 write_spec(job)
-            # Clocks differ between hosts, and some file systems count in whole seconds.
-            for path in (path for path in stale if path.stat().st_mtime > self._started - 2):
-                os.utime(path, (self._started - 2,) * 2)
+            # Hosts' clocks differ, and some file systems count in whole seconds.
+            for path in (file.path for file in present):
+                if path.stat().st_mtime > self._started - (2 if path in stale else -2):
+                    os.utime(path, (self._started - 2,) * 2)
         return shown
 
     def threads(self, stage: type[Stage], side_by_side: bool = False) -> Callable[[Any], int]:
