@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from in_process import build, planned
+from probegrid import api
 from probegrid.behaviour import surprisal
 from probegrid.cli.check import check_config
 from probegrid.engines.registry import FAMILIES
@@ -69,7 +70,7 @@ def score(config):
 )
 def test_the_tables_follow_from_the_surprisals(config, model, method):
     build(config(model), "results/scores.tsv", f"results/s/{model}/provenance.json")
-    rows = table("surprisals.tsv.gz", model)
+    rows = api.load_surprisals("s", model)
     assert list(rows) == ["suite", "item", "condition", "region", "text", "surprisal"]
     assert rows.text[:3].tolist() == ["The cat", "", "is ."]
     assert ((rows.surprisal == 0) == (rows.text == "")).all()

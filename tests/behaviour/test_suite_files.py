@@ -46,6 +46,11 @@ SPELLINGS = {
     "spaces.txt": f"bad {B1}\ngood {G1}\n\ngood {G2}\nbad {B2}\n",
     "after.csv": f'"{G1}",1\n"{B1}",0\n{G2},1\n{B2},0\n',
     "more.tsv": f"5\tsv\t{G1}\t1\n6\tsv\t{B1}\t0\n7\tsv\t{G2}\t1\n8\tsv\t{B2}\t0\n",
+    "titled.txt": f"My suite\n# Exported, today\nTrue\t{G1}\nFalse\t{B1}\nTrue\t{G2}\nFalse\t{B2}",
+    "comment.txt": f"# Mine\n{G1}\n*{B1}\n{G2}\n*{B2}\n",
+    "words.jsonl": lines(
+        *({"good": "a", "bad": "b"} | o for o in objects("good_sent", "bad_sent"))
+    ),
     "starred.txt": f"{G1}\n*{B1}\n* {B2}\n{G2}\n",
     "by_id.tsv": f"pair\tsentence\tlabel\n7\t{G1}\tyes\n8\t{G2}\tyes\n8\t{B2}\tno\n7\t{B1}\tno\n",
     "labels.jsonl": lines(
@@ -90,6 +95,12 @@ def test_several_pairs_in_a_row_are_items_that_are_resampled_together(tmp_path):
     assert texts(long) == [(G1, B1), (G1, B2)]
 
 
+def test_a_column_that_lacks_its_twin_is_named(tmp_path, caplog):
+    [suite] = read(tmp_path, "a.tsv", f"bad_1\tgood_2\tbad_2\n{B1}\t{G2}\t{B2}\n")
+    assert texts(suite) == PAIRS[1:]
+    assert "the column bad_1 is not scored" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -122,7 +133,7 @@ def test_a_design_is_the_same_in_every_format(tmp_path):
     cells = {"match": ["The cat", "is", "."], "mismatch": ["The cat", "are", "."]}
     names = dict(enumerate(["SUBJ", "VERB", "end"], 1))
     by_region = "item_number,condition_name,region_number,region_name,content\n" + "".join(
-        f"1,{c},{n},{names[n]},{cells[c][n - 1]}\n" for c in cells for n in (3, 1, 2)
+        f"1,{c},{n:.1f},{names[n]},{cells[c][n - 1]}\n" for c in cells for n in (3, 1, 2)
     )
     conditions = [
         {

@@ -1,5 +1,6 @@
 """A results folder's tables, caches and probes. `model` is the short name that its paths use."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from probegrid.activations.cache import open_cache
 from probegrid.errors import UserError
 from probegrid.probes.probe import Probe
 from probegrid.stages.activations import Extract, Tokenise
+from probegrid.stages.behaviour import Surprisals
 from probegrid.stages.probes import FitProbe
 from probegrid.stages.tables import Gather, ListItems
 from probegrid.tokens.items import Items
@@ -31,6 +33,11 @@ def load_scores(results: str | Path = "results") -> pd.DataFrame:
 def load_items(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
     """Each test item's outcome in each cell."""
     return _table(_find(results, ListItems.table, study=study, model=model))
+
+
+def load_surprisals(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
+    """Each region's surprisal in bits, for every sentence of a behaviour study."""
+    return _table(_find(results, Surprisals.table, study=study, model=model), ["surprisal"])
 
 
 def load_cache(
@@ -75,9 +82,9 @@ def _find(results: str | Path, output: Output, **wildcards: object) -> Path:
     return path
 
 
-def _table(path: Path) -> pd.DataFrame:
+def _table(path: Path, numbers: Iterable[str] = _NUMBERS) -> pd.DataFrame:
     """Words such as `NA` and `007` stay words."""
     table = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
-    for column in table.columns.intersection(list(_NUMBERS)):
+    for column in table.columns.intersection(list(numbers)):
         table[column] = table[column].replace("", None).astype("float64").astype(_NUMBERS[column])
     return table

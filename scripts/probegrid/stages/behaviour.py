@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from probegrid.behaviour.regions import Aligner
 from probegrid.config.schema import Scoring
@@ -12,7 +12,6 @@ from probegrid.errors import UserError
 from probegrid.scores.tidy import write_scores, write_table
 from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, FetchModel, running
 from probegrid.stages.stimuli import write_dropped
-from probegrid.stimuli.suites.record import Suite
 from probegrid.stimuli.suites.storage import read_parts
 from probegrid.tokens.tokenizer import Encoded, Tokenizer
 from probegrid.usage import CLOCK, Progress
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
     import numpy as np
 
     from probegrid.behaviour.scorer import Score
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,7 +81,8 @@ class Surprisals(FinalStage, name="surprisals"):
         tokenizer = Tokenizer.load(self.tokenizer.path)
         aligner = Aligner(tokenizer, self.start_token)
         scorer = Scorer(lambda: self._start(tokenizer), aligner, self.kept, self.scores_key)
-        write_surprisals(self.draft(self.table), scorer.score(self._parts()))
+        scored = scorer.score(read_parts(self.stimuli.path))
+        write_surprisals(self.draft(self.table), _counted(scored, Progress(self.items, "items")))
         write_dropped(self.draft(self.unscored), aligner.dropped)
         for warning in aligner.warnings():
             logging.warning("%s", warning)
@@ -95,12 +97,6 @@ class Surprisals(FinalStage, name="surprisals"):
                 return token_surprisals(engine, sentences, self.scoring, tokenizer.mask)
 
         return score
-
-    def _parts(self) -> Iterator[Suite]:
-        progress, done = Progress(self.items, "items"), 0
-        for part in read_parts(self.stimuli.path):
-            yield part
-            progress.update(done := done + len(part.items))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +136,12 @@ class Judge(FinalStage, name="behaviour"):
         scores, predictions = judge_suites(suites, self.scoring, self.seed)
         write_scores(self.draft(self.scores), scores)
         write_table(self.draft(self.predictions), PredictionScore._fields, predictions)
+
+
+def _counted(items: Iterator[T], progress: Progress) -> Iterator[T]:
+    for done, item in enumerate(items, 1):
+        yield item
+        progress.update(done)
 
 
 def _scoring(run: Run) -> Scoring:

@@ -67,6 +67,7 @@ def _from_region_rows(name: str, table: Table, columns: Sequence[str | None]) ->
     rows = table.cells(*columns, find_column(table.columns, ["regionname"]))
     for row, (item, condition, number, content, region) in rows:
         _, cells = sentences.setdefault((item, condition), (row, {}))
+        number = number.removesuffix(".0")  # As pandas writes a column with a gap in it.
         if not (number.isdecimal() and 0 < float(number) <= MAX_COLUMNS) or int(number) in cells:
             raise UserError(
                 f"{table.origin}, row {row}: the region number {number!r} is not new in item "

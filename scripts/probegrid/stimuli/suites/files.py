@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -83,7 +83,8 @@ def _read_file(name: str, path: Path, reading: Reading) -> Iterator[Suite]:
         if re.match(r'\s*(\[\s*)?\{\s*"', text) or suffixes & {".json", ".jsonl", ".ndjson"}:
             yield from _from_json(name, path, text, reading)
             return
-        lines = {row: line for row, line in enumerate(text.split("\n"), 1) if clean(line)}
+        filled = ((row, line) for row, line in enumerate(text.split("\n"), 1) if clean(line))
+        lines = dict(dropwhile(lambda own: own[1].startswith("# "), filled))
         top = (re.split('[,;|"]', line) for line in islice(lines.values(), _HEADER_WITHIN))
         has_tabs = any("\t" in line.strip() for line in lines.values())
         if has_tabs or suffixes & {".csv", ".tsv"} or any(map(is_header, top)):
@@ -172,6 +173,8 @@ def _from_table(name: str, table: Table, reading: Reading) -> Iterator[Suite]:
 
 
 def _from_headless(name: str, origin: str, grid: Grid, reading: Reading) -> Suite:
+    if sum(any(cells[1:]) for cells in grid.values()) > len(grid) / 2:
+        grid = dict(dropwhile(lambda row: not any(row[1][1:]), grid.items()))  # Titles.
     filled = sorted({index for cells in grid.values() for index, cell in enumerate(cells) if cell})
     table = Table.of_grid(origin, [str(index + 1) for index in range(filled[-1] + 1)], grid)
     columns = [str(index + 1) for index in filled]

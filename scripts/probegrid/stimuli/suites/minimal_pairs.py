@@ -1,5 +1,6 @@
 """Suites of a good and a bad sentence: in one row, on labelled lines, or on bare lines in twos."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -53,7 +54,8 @@ def paired_columns(columns: Sequence[str]) -> list[tuple[str, str]]:
         if rest in ("", *GOOD_WORDS, *BAD_WORDS) and (nouns or rest) and column[0] != "#":
             number = tuple(filter(str.isdecimal, words))
             found.setdefault((nouns, number), {}).setdefault(judgement(rest), []).append(column)
-    has_context = find_column(columns, _CONTEXT_COLUMNS)
+    # Beside columns of sentences, a bare `good` and `bad` may be the words that differ.
+    has_context = find_column(columns, _CONTEXT_COLUMNS) or any(nouns for nouns, _ in found)
     pairs = []
     for (nouns, _), sides in sorted(found.items()):
         good, bad = sides.get(True) or sides.get(None, []), sides.get(False, [])
@@ -64,6 +66,10 @@ def paired_columns(columns: Sequence[str]) -> list[tuple[str, str]]:
 
 def from_rows(name: str, table: Table, pairs: Sequence[tuple[str, str]]) -> Suite:
     """One item for each of a row's `pairs` of columns. It is named by the row's id, if unique."""
+    used = {column for pair in pairs for column in pair}
+    kinds = {_unnumbered(column) for column in used}
+    if alone := [c for c in table.columns if c not in used and _unnumbered(c) in kinds]:
+        logging.warning("%s: the column %s is not scored.", table.origin, ", ".join(alone))
     ids = [cells[0] for _, cells in table.cells(find_column(table.columns, _ID_COLUMNS))]
     if not all(ids) or len(set(ids)) < len(ids):
         ids = [str(number) for number in range(1, len(ids) + 1)]
@@ -75,6 +81,10 @@ def from_rows(name: str, table: Table, pairs: Sequence[tuple[str, str]]) -> Suit
         if good or bad
     )
     return pair_suite(name, table.origin, items)
+
+
+def _unnumbered(column: str) -> tuple[str, ...]:
+    return tuple(word for word in name_words(column) if not word.isdecimal()) or (column,)
 
 
 def labelled_columns(table: Table) -> tuple[str, str] | None:
