@@ -25,8 +25,13 @@ def config_file(source: str, revision: str | None) -> Path:
             return Path(cached)
         from huggingface_hub import errors  # Slow to import, and seldom needed.
 
-        with suppress(errors.RemoteEntryNotFoundError):
+        try:
             adapter = Path(hub.hf_hub_download(source, ADAPTER, revision=revision))
+        except errors.HfHubHTTPError as error:
+            # A mirror's 404 lacks the header by which the client tells a missing file.
+            if error.response.status_code != 404:
+                raise
+        else:
             refuse_adapter(source, adapter.parent)
         return Path(hub.hf_hub_download(source, "config.json", revision=revision))
 
