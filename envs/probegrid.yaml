@@ -5,6 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - accelerate==1.16.0
       - chardet==7.8.0
       - concept-erasure==0.2.4
       - conllu==6.1.1
@@ -19,6 +20,8 @@ dependencies:
       - pandas==3.1.2
       - pillow==13.0.0
       - pooch==1.9.0
+      - protobuf==7.37.1
+      - psutil==7.2.2
       - pydantic==2.14.4
       - pyparsing==3.3.4
       - pyyaml==6.0.5
@@ -27,6 +30,7 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - sentencepiece==0.2.3
       - tokenizers==0.23.3
       - torch==2.13.0
       - transformers==5.27.1

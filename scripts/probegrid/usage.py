@@ -2,7 +2,6 @@
 
 import ctypes
 import logging
-import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -79,5 +78,11 @@ def keep_freed_memory() -> None:
 
 def peak_mib() -> float:
     """The most memory that this process has held, in MiB."""
+    if sys.platform == "win32":  # No call gives the peak on every system.
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -32,3 +32,8 @@ def test_nothing_chooses_a_build_of_torch_without_cuda():
     for name in ("Makefile", "envs/requirements.txt", "envs/requirements-dev.txt"):
         text = (ROOT / name).read_text(encoding="utf-8")
         assert not any(sign in text for sign in ("index-url", "INDEX_URL", "find-links")), name
+
+
+def test_only_the_environments_pin_a_version():
+    """An exact requirement would replace the build of torch that the user has chosen."""
+    assert [text for text in PROJECT["dependencies"] if "==" in text] == []
