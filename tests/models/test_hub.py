@@ -159,6 +159,11 @@ def test_an_adapter_on_the_hub_is_refused_by_name(hub, config):
     assert not any(name.endswith(".safetensors") for name in hub.sent)
 
 
+def test_a_mirror_need_not_say_why_a_file_is_missing(hub):
+    hub.fault = lambda method, name: 404 if name == "adapter_config.json" else None
+    assert card_of(NAME).checkpoint.revision == hub.main
+
+
 def current():
     return card_of(NAME, revision=commits.recorded_revision(NAME, None)).checkpoint.revision
 

@@ -27,9 +27,9 @@ def config_file(source: str, revision: str | None) -> Path:
 
         try:
             adapter = Path(hub.hf_hub_download(source, ADAPTER, revision=revision))
-        except errors.HfHubHTTPError as error:
+        except errors.EntryNotFoundError as error:
             # A mirror's 404 lacks the header by which the client tells a missing file.
-            if error.response.status_code != 404:
+            if _status(error) != 404:
                 raise
         else:
             refuse_adapter(source, adapter.parent)
@@ -104,12 +104,20 @@ def _named_failure(source: str, revision: str | None) -> Iterator[None]:
         raise UserError(f"Model {source}: {_cause(error, revision)}") from None
 
 
+def _status(error: BaseException) -> int:
+    """The HTTP status behind an error of the hub's client, or 0 if no server answered."""
+    from huggingface_hub import errors
+
+    answers = (own for own in (error, error.__cause__) if isinstance(own, errors.HfHubHTTPError))
+    return next((answer.response.status_code for answer in answers), 0)
+
+
 def _cause(error: BaseException, revision: str | None) -> str:
     from huggingface_hub import constants, errors
 
     if isinstance(error, errors.LocalEntryNotFoundError):
         error = error.__cause__ or error
-    status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else 0
+    status = _status(error)
     if isinstance(error, errors.RevisionNotFoundError):
         return (
             f"the hub has no revision {revision!r} of it. Name a branch, a tag or a commit; if "
