@@ -1,13 +1,12 @@
 """BLiMP's two-prefix paradigms (Warstadt et al. 2020) as pairs that share their target."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.labels import unify_labels
-from probegrid.stimuli.pairs import settle_pairs
+from probegrid.stimuli.pairs import difference, filled_columns, settle_pairs
 from probegrid.stimuli.records import (
     MAX_TABLE_BYTES,
     Dropped,
@@ -62,7 +61,7 @@ def read_blimp(path: Path, encoding: str | None = None) -> PairTable:
             f"{path}: holds no usable pair{f', since {_MISMATCH}' if dropped else ''}. "
             "Give one of BLiMP's two-prefix paradigms, unchanged."
         )
-    return _without_empty_columns(PairTable(COLUMNS, tuple(pairs.values()), tuple(dropped)))
+    return filled_columns(PairTable(COLUMNS, tuple(pairs.values()), tuple(dropped)))
 
 
 def _records(path: Path, encoding: str | None) -> dict[int, dict[str, str]]:
@@ -95,8 +94,7 @@ def _records(path: Path, encoding: str | None) -> dict[int, dict[str, str]]:
 
 def _cells(record: Mapping[str, str]) -> list[tuple[str, ...]]:
     good, bad = (record[key].split() for key in _PREFIXES)
-    start = _shared_start(good, bad)
-    end = _shared_start(good[start:][::-1], bad[start:][::-1])
+    start, end = difference(good, bad)
     rows: list[tuple[str, ...]] = []
     for words, key in zip((good, bad), _SENTENCES, strict=True):
         stop = len(words) - end
@@ -105,19 +103,3 @@ def _cells(record: Mapping[str, str]) -> list[tuple[str, ...]]:
         after = record[key][len(join_cells(cells)[0]) :]
         rows.append((*cells, after.strip()))
     return rows
-
-
-def _shared_start(first: list[str], second: list[str]) -> int:
-    length = min(len(first), len(second))
-    return next((index for index in range(length) if first[index] != second[index]), length)
-
-
-def _without_empty_columns(table: PairTable) -> PairTable:
-    twins = [twin for pair in table.pairs for twin in pair.twins]
-    used = [i for i in range(len(table.columns)) if any(twin.cells[i] for twin in twins)]
-
-    def narrow(twin: Twin) -> Twin:
-        return replace(twin, cells=tuple(twin.cells[i] for i in used))
-
-    pairs = (replace(p, first=narrow(p.first), second=narrow(p.second)) for p in table.pairs)
-    return PairTable(tuple(table.columns[i] for i in used), tuple(pairs), table.dropped)

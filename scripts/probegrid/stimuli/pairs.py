@@ -13,14 +13,16 @@ from probegrid.stimuli.splits import assign_folds, assign_splits
 from probegrid.text import clean
 
 
-def settle_pairs(table: PairTable, source: str, recipe: Recipe) -> PairTable:
+def settle_pairs(
+    table: PairTable, source: str, recipe: Recipe, keep_repeats: bool = False
+) -> PairTable:
     """The table with a split for every pair and without repeats. It is not yet cut to `size`."""
     target, answers, split_by = recipe.target, recipe.answers, recipe.split_by
     check_target(table, source, target)
     _check_spelling(table.pairs, source)
     if recipe.folds:
         table = replace(table, pairs=tuple(replace(pair, split="test") for pair in table.pairs))
-    table = _drop_repeats(table)
+    table = table if keep_repeats else _drop_repeats(table)
     if not table.pairs:
         raise UserError(f"{source}: holds no pair of two different sentences. Add some.")
     if answers is not None:
@@ -44,6 +46,8 @@ def settle_pairs(table: PairTable, source: str, recipe: Recipe) -> PairTable:
             f"Add pairs: those that share {shared} share a split, and the {len(groups)} pairs "
             f"make {len(set(groups))} such groups."
         )
+    for reason, count in Counter(item.reason for item in table.dropped).most_common(1):
+        fix += f" {count} left out: {reason}."
     needed = ("train", "test") if recipe.fits and not recipe.folds else ("test",)
     _check_splits(table.pairs, needed, both_directions, source, fix)
     return table
@@ -91,6 +95,33 @@ def _in_folds(
         twins = (replace(t, annotations={**t.annotations, FOLD: str(drawn)}) for t in pair.twins)
         pairs.append(Pair(pair.id, pair.split, *twins))
     return replace(table, pairs=tuple(pairs))
+
+
+def difference(first: Sequence[str], second: Sequence[str]) -> tuple[int, int]:
+    """How many words two sentences share at their start, and how many more at their end.
+
+    >>> difference("the key is here".split(), "the old keys is here".split())
+    (1, 2)
+    """
+
+    def shared(one: Sequence[str], other: Sequence[str]) -> int:
+        length = min(len(one), len(other))
+        return next((index for index in range(length) if one[index] != other[index]), length)
+
+    start = shared(first, second)
+    return start, shared(first[start:][::-1], second[start:][::-1])
+
+
+def filled_columns(table: PairTable) -> PairTable:
+    """The table without the columns that are empty in every sentence."""
+    twins = [twin for pair in table.pairs for twin in pair.twins]
+    used = [i for i in range(len(table.columns)) if any(twin.cells[i] for twin in twins)]
+
+    def narrow(twin: Twin) -> Twin:
+        return replace(twin, cells=tuple(twin.cells[i] for i in used))
+
+    pairs = (Pair(pair.id, pair.split, *map(narrow, pair.twins)) for pair in table.pairs)
+    return PairTable(tuple(table.columns[i] for i in used), tuple(pairs), table.dropped)
 
 
 def check_target(table: PairTable, source: str, target: str) -> None:

@@ -42,7 +42,7 @@ class Recipe:
     """The settings of a study that shape its stimuli, named as in the config.
 
     Pairs use `target`, `both_directions` and `answers`, which is only checked against them.
-    Tagging uses `label`, and attractors `balance`.
+    Tagging uses `label`, and attractors `balance`. The last four say how to read a suite.
     """
 
     size: Mapping[str, int] = field(default_factory=dict)
@@ -60,6 +60,8 @@ class Recipe:
     predictions: list[str] | dict[str, list[str]] | None = None
     spacing: str = "natural"
     start_token: bool | None = None
+    task: str | None = None
+    conditions: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +105,7 @@ class PairTable:
     columns: tuple[str, ...]
     pairs: tuple[Pair, ...]
     dropped: tuple[Dropped, ...] = ()
+    start_token: bool | None = None  # True where the file begins each sentence with one.
 
     @property
     def regions(self) -> tuple[str, ...]:

@@ -1,0 +1,181 @@
+"""A test suite as pairs: two conditions of each item are twins."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import regex
+from probegrid.stimuli.suites.files import read_suites
+from probegrid.stimuli.suites.record import Item, Reading, Suite
+
+from probegrid.errors import UserError
+from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.pairs import check_target, difference, filled_columns, settle_pairs
+from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Recipe, Source, Twin
+from probegrid.stimuli.table import MAX_NAME
+
+TARGET = "TARGET"
+ALIGNED = ("BEFORE", "CUE", TARGET)
+
+# Where a script has no spaces, nothing marks a word's end, so each character counts as one.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Line_Break=Complex_Context}]"
+_LETTERS = rf"[\w--{_UNSPACED}]+"
+_WORD = regex.compile(
+    rf"{_LETTERS}(?:(?:['’\p{{Hyphen}}]|[.,](?=\d)){_LETTERS})*|(?=\S)\X", regex.V1
+)
+_LAST_WORDS = "the twins differ only in their last words"
+_ONLY_TARGET = "the twins differ only in the target"
+
+
+def build(source: Source, recipe: Recipe) -> PairTable:
+    """The pairs of a suite, checked and split. A file whose role names a split is that split."""
+    reading = Reading(recipe.columns, recipe.first, source.encoding)
+    roles = sorted(source.files, key=[*SPLITS, "suite"].index)
+    suites = {role: _one_suite(source.files[role], reading, recipe.task) for role in roles}
+    suite = suites[roles[0]]
+    pairs: list[Pair] = []
+    for role, own in suites.items():
+        if own.regions != suite.regions:
+            raise UserError(
+                f"{own.origin} has other regions than {suite.origin}. Name splits of one suite."
+            )
+        conditions = _conditions(own, recipe.conditions)
+        found = _one_way([_pair(item, conditions) for item in own.items])
+        if role in SPLITS:
+            found = [replace(pair, id=f"{role}/{pair.id}", split=role) for pair in found]
+        pairs += found
+    if len(suite.regions) == 1:
+        table = PairTable(ALIGNED, tuple(map(_aligned, pairs)))
+    else:
+        table = PairTable(_column_names(suite), tuple(pairs))
+    if recipe.target == TARGET and TARGET not in table.columns:
+        raise UserError(
+            f"{source}: say which region the model must predict. Add `target:` with one of "
+            f"{', '.join(table.regions)}."
+        )
+    table = filled_columns(_swappable(table, str(source), recipe.target))
+    # CausalGym's splits share some sentences. Without those, its scores would not be CausalGym's.
+    as_published = suite.answer_last and roles[0] in SPLITS
+    table = settle_pairs(table, str(source), recipe, keep_repeats=as_published)
+    trained = {twin.cells[:-1] for p in table.pairs if p.split == "train" for twin in p.twins}
+    tested = [pair for pair in table.pairs if pair.split == "test"]
+    if as_published and (
+        seen := sum(any(t.cells[:-1] in trained for t in p.twins) for p in tested)
+    ):
+        logging.warning(
+            f"{seen} of the {len(tested)} test pairs share a sentence with train, and are kept as "
+            "published. Name one file as `suite` to have the splits drawn by the seed."
+        )
+    return replace(table, start_token=suite.start_token)
+
+
+def _one_suite(path: Path, reading: Reading, task: str | None) -> Suite:
+    suites = {suite.name: suite for suite in read_suites([path], reading)}
+    if task is None and len(suites) == 1:
+        (task,) = suites
+    if task not in suites:
+        cause = f"has no task {task!r}" if task else f"holds {len(suites)} tasks"
+        raise UserError(f"{path} {cause}. Set `task:` to one of {', '.join(suites)}.")
+    return suites[task]
+
+
+def _conditions(suite: Suite, named: Sequence[str] | None) -> Sequence[str]:
+    """The two conditions that are compared: those named, or else the only two with labels."""
+    spelled = {condition.casefold(): condition for condition in suite.conditions}
+    chosen = named or (suite.conditions[:2] if suite.answer_last else suite.conditions)
+    found = [spelled[name] for name in dict.fromkeys(map(str.casefold, chosen)) if name in spelled]
+    if len(found) != 2:
+        raise UserError(
+            f"{suite.origin}: a pairs study compares two conditions. Name them as in "
+            f"`conditions: [a, b]`, from {', '.join(suite.conditions)}."
+        )
+    return found
+
+
+def _pair(item: Item, conditions: Sequence[str]) -> Pair:
+    twins = []
+    for condition in conditions:
+        sentence = item.sentences[condition]
+        label = item.labels.get(condition, condition)
+        twins.append(Twin(label, sentence.cells, {"sentence": sentence.text}, item.row))
+    return Pair(item.name, "", *twins)
+
+
+def _one_way(pairs: list[Pair]) -> list[Pair]:
+    """Each pair once, if the file has them all in both directions.
+
+    The two directions are not independent. As one pair they are still two items, since its
+    second twin brings a new label, but they are resampled together.
+    """
+    ways = Counter(tuple((twin.label, twin.cells) for twin in pair.twins) for pair in pairs)
+    labels = {pair.first.label for pair in pairs}
+    if len(labels) != 2 or any(ways[way[::-1]] != count for way, count in ways.items()):
+        return pairs
+    return [pair for pair in pairs if pair.first.label == min(labels)]
+
+
+def _aligned(pair: Pair) -> Pair:
+    """The twins cut into what comes before, the words that differ, and what follows."""
+    texts = [twin.cells[0] for twin in pair.twins]
+    words = [list(_WORD.finditer(text)) for text in texts]
+    start, end = difference(*([word[0] for word in own] for own in words))
+    # Where one twin only adds words, the other needs a word whose states can be swapped.
+    if end and start + end == min(map(len, words)):
+        end -= 1
+    twins = []
+    for twin, text, own in zip(pair.twins, texts, words, strict=True):
+        edges = [*(word.start() for word in own), len(text)]
+        first, stop = edges[start], edges[len(own) - end]
+        cells = (text[:first].strip(), text[first:stop].strip(), text[stop:])
+        twins.append(replace(twin, cells=cells, annotations={"sentence": text}))
+    return Pair(pair.id, pair.split, *twins)
+
+
+def _column_names(suite: Suite) -> tuple[str, ...]:
+    """The regions' names, made fit for file names and distinct from a table's own columns."""
+    names: list[str] = []
+    for number, region in enumerate(suite.regions, 1):
+        name = regex.sub(r"[^\w -]", "_", region)[: MAX_NAME - 4].strip(" -") or "region"
+        if name.lower() in ("pair", "label", "split", "mask", "region", *map(str.lower, names)):
+            name = f"{name}_{number}"
+        names.append(name)
+    return (*names[:-1], TARGET) if suite.answer_last else tuple(names)
+
+
+def _swappable(table: PairTable, source: str, target: str) -> PairTable:
+    """The table without the pairs in which nothing that differs can lead to the target."""
+    check_target(replace(table, pairs=()), source, target)
+    column, is_aligned = table.columns.index(target), table.columns == ALIGNED
+    kept, dropped = [], []
+    for pair in table.pairs:
+        first, second = (twin.cells for twin in pair.twins)
+        differing = [index for index, cell in enumerate(first) if cell != second[index]]
+        if is_aligned and differing and not any(map(str.isalnum, first[-1])):
+            reason = _LAST_WORDS
+        elif differing == [column]:
+            reason = _ONLY_TARGET
+        elif not (first[column] and second[column]):
+            reason = "the target is empty"
+        elif pair.first.label == pair.second.label:
+            reason = "the twins have one label"
+        else:
+            kept.append(pair)
+            continue
+        text = pair.first.annotations["sentence"] or join_cells(first)[0]
+        dropped.append(Dropped(pair.id, text, reason))
+    for reason, count in Counter(item.reason for item in dropped).most_common():
+        message = f"in {count} of {len(table.pairs)} pairs {reason}."
+        if reason in (_LAST_WORDS, _ONLY_TARGET):
+            message += (
+                " They have a behaviour, but nothing to swap. To see which sentence a model "
+                "prefers, give the file as `suites` to a study of `kind: behaviour`."
+            )
+        if not kept:
+            others = "" if is_aligned else " Or choose other `conditions`, or another `target`."
+            raise UserError(f"{source}: {message}{others}")
+        logging.warning(message)
+    if not any(twin.annotations["sentence"] for pair in kept for twin in pair.twins):
+        kept = [Pair(p.id, p.split, *(replace(t, annotations={}) for t in p.twins)) for p in kept]
+    return PairTable(table.columns, tuple(kept), tuple(dropped))
