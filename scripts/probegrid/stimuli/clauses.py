@@ -1,8 +1,10 @@
 """Clauses with a noun subject before a finite verb, and the forms that change their number."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from probegrid.stimuli.trees import Tree, Word
 
@@ -18,13 +20,31 @@ _NOMINAL = ("NOUN", "PROPN", "PRON", "NUM", "DET", "SYM", "X")
 _INERT = ("nmod", "compound", "punct", "acl", "advmod")
 
 
-def is_regular(word: Word) -> bool:
+def is_elided(form: str) -> bool:
+    """Whether a form runs on into the next word, as French "l'" does."""
+    return form[0].isalpha() and form[-1] in "'’"
+
+
+def begins_with_vowel(form: str) -> bool:
+    """Whether a word in Latin or Greek letters begins with a vowel."""
+    return unicodedata.normalize("NFD", form.lower())[0] in "aeiouœæαεηιουω"
+
+
+def _onsets(form: str) -> list[str]:
+    """A word, then the starts that tell its first sound, longest first."""
+    form = form.lower()
+    # Only the word itself says whether an h is silent: "l'homme", but "le homard".
+    starts = [] if form[0] in "hy" else [form[:2], form[0]][: 1 + begins_with_vowel(form)]
+    return [form + " ", *starts]
+
+
+def is_regular(word: Word, may_elide: bool = False) -> bool:
     """Whether a word is spelled out in full, in letters of its own, and is no known typo."""
     return (
         not word.fused
         and word.lemma != "_"
         and word.form[0].isalpha()
-        and (word.form[-1] not in ".'’")
+        and word.form[-1] not in ("." if may_elide else ".'’")
         and not any(feature in word.feats for feature in _IRREGULAR)
     )
 
@@ -48,6 +68,33 @@ def _slot(word: Word, feats: Mapping[str, str], determiner: str) -> _Slot:
     return word.lemma, word.upos, rest, determiner if word.upos == "ADJ" else ""
 
 
+def _context(word: Word, number: str, noun: Word) -> tuple[_Slot, str, str]:
+    """A modifier's slot, with its noun's gender in place of its own, which "l'" often lacks."""
+    feats = {name: value for name, value in word.feats.items() if name != "Gender"}
+    return _slot(word, feats, ""), number, noun.feats.get("Gender", "")
+
+
+def _usual(forms: Counter[str]) -> str | None:
+    usual = [form for form, count in forms.items() if count > 2 * _SLIP * forms.total()]
+    return usual[0] if len(usual) == 1 and usual[0][0].isalpha() else None
+
+
+def _varies(by_onset: Mapping[str, Counter[str]]) -> bool:
+    """Whether a modifier is elided, or has one usual form before vowels and another elsewhere."""
+    sides = [Counter[str](), Counter[str]()]
+    for onset, forms in by_onset.items():
+        if onset.endswith(" "):
+            sides[begins_with_vowel(onset)].update(forms)
+    commonest = {side.most_common(1)[0][0] for side in sides if side}
+    return len(commonest) > 1 or any(map(is_elided, commonest))
+
+
+def _cased_like(word: Word, form: str) -> str:
+    if word.form.isupper() and sum(map(str.isalpha, word.form)) > 1:
+        return form.upper()
+    return form.capitalize() if word.form[0].isupper() else form
+
+
 class Attested:
     """What a treebank attests about number: the forms of its words, and which words agree."""
 
@@ -55,6 +102,9 @@ class Attested:
         self._forms: dict[tuple[_Slot, str], Counter[str]] = defaultdict(Counter)
         self._modifies: Counter[tuple[str, str]] = Counter()
         self._plural_matches: Counter[tuple[str, str, bool]] = Counter()
+        # A modifier's forms by its slot, its noun's number and gender, and the next word's onset.
+        self._before: dict[tuple[_Slot, str, str], dict[str, Counter[str]]] = {}
+        self.eliding: set[str] = set()
         self.has_articles = False
         self.universals: set[str] = set()
         for tree in trees:
@@ -67,6 +117,11 @@ class Attested:
                 if word.upos == "NOUN" and (number := word.feats.get("Number")):
                     for modifier in children[word.id]:
                         self._count_modifier(modifier, number)
+                        if modifier.id < word.id and is_regular(modifier, may_elide=True):
+                            self._count_onset(modifier, word, tree.words[modifier.id])
+            for word, following in pairwise(tree.words):
+                if is_elided(word.form) and word.end == following.start:
+                    self.eliding.add(word.lemma)
         self._syncretic = self._find_syncretic()
 
     def _count_form(self, word: Word, children: Mapping[int, list[Word]]) -> None:
@@ -87,6 +142,12 @@ class Attested:
         self._modifies[word.form.lower(), number] += 1
         if number == "Plur" and "Number" in word.feats:
             self._plural_matches[word.deprel, word.upos, word.feats["Number"] == number] += 1
+
+    def _count_onset(self, word: Word, noun: Word, following: Word) -> None:
+        if word.feats.get("Number") == noun.feats["Number"]:
+            by_onset = self._before.setdefault(_context(word, noun.feats["Number"], noun), {})
+            for onset in ("", *_onsets(following.form)):
+                by_onset.setdefault(onset, Counter())[word.form.lower()] += 1
 
     def _find_syncretic(self) -> set[object]:
         """The kinds of word that mostly have one form for both numbers, as English past verbs."""
@@ -113,14 +174,14 @@ class Attested:
     def inflect(self, word: Word, number: str, noun: Word, determiner: str = "") -> str | None:
         """The one form that `word` has when `noun` has this number, if there is one."""
         own = _slot(word, word.feats, determiner)
-        if self._usual(own, OTHER_NUMBER[number]) != word.form.lower():
+        if _usual(self._forms.get((own, OTHER_NUMBER[number]), Counter())) != word.form.lower():
             return None
         # Many languages mark gender in the singular only.
         genderless = {name: value for name, value in word.feats.items() if name != "Gender"}
         gendered = genderless | {n: v for n, v in noun.feats.items() if n == "Gender"}
         slots = [_slot(word, feats, determiner) for feats in (gendered, genderless)]
         slot = next((slot for slot in slots if (slot, number) in self._forms), None)
-        if slot is None or (form := self._usual(slot, number)) is None:
+        if slot is None or (form := _usual(self._forms[slot, number])) is None:
             return None
         if form == word.form.lower():
             return word.form
@@ -129,14 +190,23 @@ class Attested:
         is_doubtful = slot[1:] in self._syncretic or word.upos == "DET"
         if is_doubtful and self._forms[slot, number][form] < 3:
             return None
-        if word.form.isupper() and len(word.form) > 1:
-            return form.upper()
-        return form.capitalize() if word.form[0].isupper() else form
+        return _cased_like(word, form)
 
-    def _usual(self, slot: _Slot, number: str) -> str | None:
-        forms = self._forms.get((slot, number), Counter())
-        usual = [form for form, count in forms.items() if count > 2 * _SLIP * forms.total()]
-        return usual[0] if len(usual) == 1 and usual[0][0].isalpha() else None
+    def follows_sound(self, word: Word, noun: Word) -> bool:
+        """Whether a modifier's form depends on the next word, as in "le chat" and "l'ami"."""
+        contexts = (_context(word, number, noun) for number in OTHER_NUMBER)
+        return word.id < noun.id and any(_varies(self._before.get(c, {})) for c in contexts)
+
+    def inflect_before(self, word: Word, number: str, noun: Word, following: str) -> str | None:
+        """The one form that a modifier is attested in before words that sound like `following`."""
+        by_onset = self._before.get(_context(word, number, noun), {})
+        if not _varies(by_onset):
+            form = _usual(by_onset.get("", Counter()))
+            return form and _cased_like(word, form)
+        # Where nouns have no Gender, another noun's article may be of the wrong one.
+        onsets = _onsets(following)[: None if "Gender" in noun.feats else 1]
+        form = next((_usual(by_onset[onset]) for onset in onsets if onset in by_onset), None)
+        return form and _cased_like(word, form)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import multimode
 
 from probegrid.errors import UserError
-from probegrid.stimuli.labels import check_lookalikes, unify_labels
+from probegrid.stimuli.labels import check_lookalikes, unify_labels, warn_of_lone_labels
 from probegrid.stimuli.records import (
     SPLITS,
     Corpus,
@@ -206,7 +206,11 @@ def unify_spellings(corpus: Corpus, source: Source) -> Corpus:
     """The corpus with labels that differ only in case made one. Other near misses are refused."""
     canonical = unify_labels(mark.label for s in corpus.sentences for mark in s.marks)
     ids = {mark.label: s.id for s in reversed(corpus.sentences) for mark in s.marks}
-    check_lookalikes({label: f"{source}, {ids[raw]}" for raw, label in canonical.items()})
+    places = {label: f"{source}, {ids[raw]}" for raw, label in canonical.items()}
+    check_lookalikes(places)
+    if not source.corpus:  # A user cannot mend a named corpus.
+        labels = (canonical[mark.label] for s in corpus.sentences for mark in s.marks)
+        warn_of_lone_labels(Counter(labels), places)
     sentences = (
         replace(s, marks=tuple(Mark(m.start, m.end, canonical[m.label]) for m in s.marks))
         for s in corpus.sentences

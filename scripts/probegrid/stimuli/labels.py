@@ -1,5 +1,6 @@
 """Labels and split names, as people spell them."""
 
+import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -39,6 +40,17 @@ def check_lookalikes(places: Mapping[str, str]) -> None:
                 f"{where}: the label {label!r} is nearly {other!r}. "
                 "Spell them alike, or more differently if they are two labels."
             )
+
+
+def warn_of_lone_labels(counts: Mapping[str, int], places: Mapping[str, str]) -> None:
+    """Warn of labels that occur once, since a slip in one row becomes a class of its own."""
+    lone = [label for label, count in counts.items() if count == 1]
+    if lone:
+        others = f", as do {len(lone) - 1:,} others" if lone[1:] else ""
+        logging.warning(
+            f"{places[lone[0]]}: the label {lone[0]!r} occurs only once{others}. It counts as one "
+            f"of {len(counts):,} classes, and no probe can learn it. If it is a slip, mend it."
+        )
 
 
 def read_split(value: str, where: str) -> str:

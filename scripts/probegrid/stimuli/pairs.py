@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import exact_sentence, join_cells
-from probegrid.stimuli.labels import check_lookalikes
+from probegrid.stimuli.labels import check_lookalikes, warn_of_lone_labels
 from probegrid.stimuli.records import FOLD, SPLITS, Dropped, Pair, PairTable, Recipe, Twin
 from probegrid.stimuli.splits import assign_folds, assign_splits
 from probegrid.text import clean
@@ -153,6 +153,7 @@ def _check_spelling(pairs: Sequence[Pair], source: str) -> None:
                 f"If it means {close[0]!r}, write that; if not, add pairs with it or delete it."
             )
     check_lookalikes({label: places[label] for label, _ in counts.most_common()})
+    warn_of_lone_labels(counts, places)
 
 
 def _drop_repeats(table: PairTable) -> PairTable:

@@ -1,17 +1,20 @@
 """Subject-verb number pairs from a Universal Dependencies treebank."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from statistics import mode
 
 from probegrid.errors import UserError
 from probegrid.stimuli.clauses import (
     OTHER_NUMBER,
     Attested,
     Clause,
+    begins_with_vowel,
     determiner_of,
     find_clauses,
+    is_elided,
     is_regular,
     obstacle,
     relation,
@@ -27,10 +30,19 @@ from probegrid.stimuli.records import (
     Twin,
     check_sentence_length,
 )
-from probegrid.stimuli.trees import read_conllu
+from probegrid.stimuli.trees import Word, read_conllu
 
 COLUMNS = ("_before", "SUBJ", "BETWEEN", "VERB", "_after")
 
+_SPACING = "the subject or the verb is joined to a word or has unusual spacing"
+# What pairs are made from: how a message names it, and whether a word has it.
+_NEEDED: dict[str, tuple[str, Callable[[Word], bool]]] = {
+    "lemmas": ("a lemma", lambda word: word.lemma != "_"),
+    "UPOS": ("the UPOS NOUN", lambda word: word.upos == "NOUN"),
+    "dependencies": ("the relation nsubj", lambda word: relation(word) == "nsubj"),
+    "Number": ("Number=Sing or Plur", lambda word: word.feats.get("Number") in OTHER_NUMBER),
+    "VerbForm": ("VerbForm=Fin", lambda word: word.feats.get("VerbForm") == "Fin"),
+}
 _LABELS = {"Sing": "singular", "Plur": "plural"}
 
 
@@ -64,13 +76,20 @@ def treebank_pairs(paths: Sequence[Path], encoding: str | None = None) -> PairTa
             except _NoTwinError as reason:
                 dropped.append(Dropped(name, tree.text, str(reason)))
     if not pairs:
-        reasons = Counter(item.reason for item in dropped).most_common(1)
-        cause = f"most often {reasons[0][0]}" if reasons else "no noun precedes its finite verb"
-        raise UserError(
-            f"{', '.join(map(str, paths))}: no subject-verb pair can be made: {cause}. List all "
-            "files of a treebank that has lemmas, dependencies, Number and VerbForm."
-        )
+        cause = _why_none([word for _, tree in trees for word in tree.words], dropped)
+        raise UserError(f"{', '.join(map(str, paths))}: no subject-verb pair can be made: {cause}")
     return PairTable(COLUMNS, tuple(pairs), tuple(dropped))
+
+
+def _why_none(words: list[Word], dropped: list[Dropped]) -> str:
+    """The cause and the fix, for a treebank that gives no pair."""
+    for layer, (name, has) in _NEEDED.items():
+        if not any(map(has, words)):
+            return f"no word has {name}. Use a treebank that marks {layer}."
+    if not dropped:
+        return "no noun subject with a Number precedes its finite verb. Use another treebank."
+    reason = mode(item.reason for item in dropped)
+    return f"most often {reason}. List all files of the treebank, which attest more forms."
 
 
 def _twins(clause: Clause, attested: Attested) -> tuple[Twin, Twin]:
@@ -81,8 +100,13 @@ def _twins(clause: Clause, attested: Attested) -> tuple[Twin, Twin]:
     first = _twin(clause, clause.number, {})
     text, end = clause.tree.text, clause.verb.end
     if join_cells(first.cells)[0] != text or text[end : end + 1].isalnum():
-        raise _NoTwinError("the subject or the verb is joined to a word or has unusual spacing")
-    return first, _twin(clause, OTHER_NUMBER[clause.number], _other_forms(clause, attested))
+        raise _NoTwinError(_SPACING)
+    second = _twin(clause, OTHER_NUMBER[clause.number], _other_forms(clause, attested))
+    lead, subject = second.cells[:2]
+    is_spaced = join_cells((lead, subject))[0] != lead + subject
+    if lead != first.cells[0] and is_elided(lead.split()[-1]) and is_spaced:
+        raise _NoTwinError(_SPACING)
+    return first, second
 
 
 def _other_forms(clause: Clause, attested: Attested) -> dict[int, str]:
@@ -96,16 +120,30 @@ def _other_forms(clause: Clause, attested: Attested) -> dict[int, str]:
         if form == word.form:
             raise _NoTwinError(f"the {role} has one form for both numbers")
         forms[word.id] = form
-    for word in clause.modifiers:
+    words, chosen = clause.tree.words, set()
+    for word in reversed(clause.modifiers):  # A form may depend on the next word's new form.
         if relation(word) not in ("det", "amod") and word.deprel != "nmod:poss":
             continue
         if attested.agrees(word):
-            form = attested.inflect(word, number, noun, determiner_of(clause.modifiers))
-            if form is None or not is_regular(word):
+            if by_sound := attested.follows_sound(word, noun):
+                following = forms.get(word.id + 1, words[word.id].form)
+                form = attested.inflect_before(word, number, noun, following)
+                chosen.add(word.id)
+            else:
+                form = attested.inflect(word, number, noun, determiner_of(clause.modifiers))
+            if form is None or not is_regular(word, may_elide=by_sound):
                 raise _NoTwinError("a modifier has no attested form in the other number")
             forms[word.id] = form
         elif relation(word) != "nmod" and not attested.suits(word, number):
             raise _NoTwinError("a modifier is not attested with the other number")
+    for before, word in pairwise(words):
+        # "qu'un" becomes "que des", and "n'est" becomes "ne sont".
+        is_at_risk = before.lemma in attested.eliding and before.id not in chosen
+        if (
+            is_at_risk
+            and len(set(map(begins_with_vowel, (word.form, forms.get(word.id, word.form))))) > 1
+        ):
+            raise _NoTwinError("a word would gain or lose its elision")
     return forms
 
 
@@ -119,6 +157,10 @@ def _twin(clause: Clause, number: str, forms: Mapping[int, str]) -> Twin:
             if word.id in forms and start <= word.start < end:
                 cell += tree.text[position : word.start] + forms[word.id]
                 position = word.end
+                if is_elided(forms[word.id]):
+                    position += tree.text[position : position + 1] == " "
+                elif is_elided(word.form):
+                    cell += " "
         cells.append((cell + tree.text[position:end]).strip())
     attractors = sum(
         word.upos in ("NOUN", "PROPN") and word.feats.get("Number") == OTHER_NUMBER[number]
