@@ -80,7 +80,7 @@ def _records(path: Path, encoding: str | None) -> dict[int, dict[str, str]]:
             raise UserError(
                 f"{where}: the paradigm {record['UID'] or path.stem} gives no twin to take states "
                 f"from, since {cause}. Choose one whose `two_prefix_method` is true, such as "
-                "irregular_plural_subject_verb_agreement_2."
+                "irregular_plural_subject_verb_agreement_2, or give this file as `suite`."
             )
         if missing := [key for key in keys if not record[key]]:
             raise UserError(

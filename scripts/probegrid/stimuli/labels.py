@@ -1,6 +1,7 @@
-"""Labels and split names, as people spell them."""
+"""Labels, annotations and split names, as people write them."""
 
 import logging
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,6 +9,8 @@ from collections.abc import Iterable, Mapping
 from probegrid.errors import UserError
 from probegrid.text import clean
 
+_FEW = 10
+_ITEM_NUMBER = re.compile(r"(?i)id|item[ _-]?(?:id|no|nr|num|number)?")
 _SPLITS = {
     **dict.fromkeys(("train", "training", "tr"), "train"),
     **dict.fromkeys(("dev", "development", "validation", "valid", "val", "va"), "dev"),
@@ -51,6 +54,20 @@ def warn_of_lone_labels(counts: Mapping[str, int], places: Mapping[str, str]) ->
             f"{places[lone[0]]}: the label {lone[0]!r} occurs only once{others}. It counts as one "
             f"of {len(counts):,} classes, and no probe can learn it. If it is a slip, mend it."
         )
+
+
+def is_identifier(name: str, values: Iterable[tuple[str, str]]) -> bool:
+    """Whether an annotation names the stimuli, and so does not sort them into kinds.
+
+    `values` has each item's stimulus and its value. No two stimuli share an identifier, except
+    that an experiment's conditions share their item's number.
+
+    >>> is_identifier("set", zip("1122", "aabb")), is_identifier("set", zip("1122", "abab"))
+    (True, False)
+    """
+    filled = {(stimulus, value) for stimulus, value in values if value}
+    count = len({value for _, value in filled})
+    return 1 < count == len(filled) or (count > _FEW and bool(_ITEM_NUMBER.fullmatch(name)))
 
 
 def read_split(value: str, where: str) -> str:

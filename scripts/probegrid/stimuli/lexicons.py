@@ -90,8 +90,8 @@ class Node:
 def read_nodes(path: Path, encoding: str | None = None) -> Node:
     """The root of a YAML file. `encoding` is for users' files; the built-in ones are UTF-8."""
     text = read_text(path, None if path.is_relative_to(BUILT_IN) else encoding)
-    try:
-        raw = yaml.compose(text, Loader=yaml.BaseLoader)
+    try:  # YAML takes a non-breaking space, as pasted from a web page, for a letter.
+        raw = yaml.compose(text.replace("\xa0", " "), Loader=yaml.BaseLoader)
     except yaml.YAMLError as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise UserError(f"{path} is not valid YAML: {cause} Mend that line.") from None

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from probegrid.stimuli.labels import is_identifier
 from probegrid.tokens.json_file import JsonFile
 
-# A column with more values than this is an identifier, and gives no subsets.
+# A column with more values than this gives no subsets.
 MOST_SUBSETS = 50
 
 
@@ -63,6 +64,7 @@ class Items(JsonFile):
         for name, column in self.annotations.items():
             values = np.array(column, dtype=object)
             found = sorted(set(values[test]) - {""})
-            if len(found) <= MOST_SUBSETS:
+            names_items = is_identifier(name, zip(self.stimulus, column, strict=True))
+            if len(found) <= MOST_SUBSETS and not names_items:
                 masks |= {f"{name}={value}": test & (values == value) for value in found}
         return masks

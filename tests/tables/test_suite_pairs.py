@@ -1,0 +1,120 @@
+import gzip
+import json
+from collections import Counter
+
+import pytest
+
+from probegrid.errors import UserError
+from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.records import Recipe, Source
+from probegrid.stimuli.storage import write_stimuli
+from probegrid.stimuli.suites.twins import build
+from probegrid.stimuli.table import read_pairs
+
+FILLERS = [(f"A {n} owl hoots.", f"A {n} owls hoots.") for n in range(6)]
+
+
+def pairs(path, **settings):
+    return build(Source("", {"suite": path}), Recipe(**{"target": "TARGET"} | settings))
+
+
+def good_and_bad(folder, rows):
+    path = folder / "suite.tsv"
+    path.write_text("\n".join(map("\t".join, [("good", "bad"), *rows])), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ("The|key|to it is here.", "The|keys|to it is here."),
+        ("|No|one has ever left.", "|The|one has ever left."),
+        ("He|doesn't|go, Al.", "He|don't|go, Al."),
+        ("It|costs 1.5|euros.", "It|cost 1.7|euros."),
+        ("The man|who was sent|it fell.", "The man|sent|it fell."),
+        ("Он|ищет|, где дом.", "Он|ищут|, где дом."),
+        ("他有一|双|手套。", "他有一|枚|手套。"),
+        ("他 有 一|双|手套 。", "他 有 一|枚|手套 。"),
+        ("猫|が|寝ている。", "猫|を|寝ている。"),
+        ("แมวสอง|ตัว|กินปลา", "แมวสอง|คน|กินปลา"),
+        ("लड़का|आता|है।", "लड़का|आती|है।"),
+    ],
+)
+def test_whole_sentences_are_cut_around_the_words_that_differ(tmp_path, good, bad):
+    cells = [tuple(text.split("|")) for text in (good, bad)]
+    texts = [" ".join(own) if " " in good and "一" in good else join_cells(own)[0] for own in cells]
+    table = pairs(good_and_bad(tmp_path, [texts, *FILLERS]))
+    assert table.columns == ("BEFORE", "CUE", "TARGET")
+    assert [(t.label, t.cells, t.annotations["sentence"]) for t in table.pairs[0].twins] == [
+        ("good", cells[0], texts[0]),
+        ("bad", cells[1], texts[1]),
+    ]
+
+
+def test_twins_that_differ_last_are_sent_to_a_behaviour_study(tmp_path, caplog):
+    last = [("Owls hoot.", "Owls hoots."), ("我很喜欢音乐。", "我很喜欢。")]
+    with pytest.raises(UserError, match=r"2 of 2 .* last words.* nothing to swap.*kind: behaviour"):
+        pairs(good_and_bad(tmp_path, last))
+    table = pairs(good_and_bad(tmp_path, last + FILLERS))
+    assert [item.text for item in table.dropped] == [good for good, _ in last]
+    assert "in 2 of 8 pairs the twins differ only in their last words" in caplog.text
+
+
+@pytest.fixture
+def design(tmp_path):
+    rows = ["item,condition,subject,a/b,verb"]
+    for n in range(6):
+        rows += [
+            f"{n},{noun}_{verb},{noun},by {n},{verb}"
+            for noun in ("it", "they")
+            for verb in ("is", "are")
+        ]
+    (path := tmp_path / "design.csv").write_text("\n".join(rows))
+    return path
+
+
+def test_two_conditions_of_a_design_keep_its_regions(design, tmp_path):
+    table = pairs(design, conditions=["it_is", "They_are"], target="verb")
+    assert table.columns == ("subject", "a_b", "verb")
+    assert [(twin.label, twin.cells) for twin in table.pairs[0].twins] == [
+        ("it_is", ("it", "by 0", "is")),
+        ("they_are", ("they", "by 0", "are")),
+    ]
+    write_stimuli(table, tmp_path / "stimuli.tsv")
+    assert read_pairs(tmp_path / "stimuli.tsv") == table
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "`conditions: .a, b.`, from it_is, it_are, they_is, they_are"),
+        ({"conditions": ["it_is", "it_is"]}, "compares two conditions"),
+        ({"conditions": ["it_is", "they_is"]}, "Add `target:` with one of subject, a_b, verb"),
+        ({"conditions": ["it_is", "it_are"], "target": "verb"}, "only in the target.*behaviour"),
+        ({"task": "other"}, "has no task 'other'. Set `task:` to one of design"),
+    ],
+)
+def test_what_a_design_leaves_open_is_asked_for(design, settings, message):
+    with pytest.raises(UserError, match=message):
+        pairs(design, **settings)
+
+
+@pytest.mark.parametrize("task", ["cleft", "npi_ever_obj-relc", "gss_subord"])
+def test_causalgym_keeps_its_rows_and_splits(shared, tmp_path, task):
+    files, published = {}, Counter()
+    for split, name, opener in (("train", "train.json.gz", gzip.open), ("test", "test.json", open)):
+        with opener(shared / "data/causalgym" / name, "rt") as file:
+            rows = [row for row in json.load(file) if row["task"] in (task, "agr_gender")]
+        files[split] = tmp_path / f"{split}.json"
+        files[split].write_text(json.dumps(rows))
+        for row in (row for row in rows if row["task"] == task):
+            base, src = ("".join(row[k])[13:] + row[f"{k}_label"] for k in ("base", "src"))
+            published[split, row["base_type"], base, src] += 1
+    table = build(Source("", files), Recipe(target="TARGET", answers="pair", task=task))
+    assert table.uses_both(None)
+    assert table.start_token
+    assert published == Counter(
+        (pair.split, own.label, own.annotations["sentence"], twin.annotations["sentence"])
+        for pair in table.pairs
+        for own, twin in (pair.twins, pair.twins[::-1])
+    )
