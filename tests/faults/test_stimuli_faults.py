@@ -35,7 +35,7 @@ def twin_of(*paths):
 def clauses(folder, *rows):
     """Clauses such as `Lo/il zio/zio/Masc/Sing dorme`, perhaps after a conjunction."""
     blocks = []
-    for row in rows:
+    for row in rows * 3:  # An article that is attested less often counts as archaic.
         *lead, article, noun, verb = (word.split("/") for word in row.split())
         number, head = f"Number={noun[3]}", len(lead) + 2
         gender = "" if article[0].endswith("'") else f"Gender={noun[2]}|"

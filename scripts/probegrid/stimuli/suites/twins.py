@@ -152,7 +152,9 @@ def _swappable(table: PairTable, source: str, target: str) -> PairTable:
     for pair in table.pairs:
         first, second = (twin.cells for twin in pair.twins)
         differing = [index for index, cell in enumerate(first) if cell != second[index]]
-        if is_aligned and differing and not any(map(str.isalnum, first[-1])):
+        if not differing:
+            reason = "the twins are the same sentence"
+        elif is_aligned and not any(map(str.isalnum, first[-1])):
             reason = _LAST_WORDS
         elif differing == [column]:
             reason = _ONLY_TARGET
