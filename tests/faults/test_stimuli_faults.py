@@ -9,6 +9,7 @@ from probegrid.stimuli import sentences as labelled
 from probegrid.stimuli import table, treebank
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.records import Recipe, Source
+from probegrid.stimuli.survey import survey
 from probegrid.tokens.items import Items
 
 HERE = Path(__file__).parent
@@ -126,6 +127,12 @@ def test_a_column_that_numbers_the_items_gives_no_subsets(name, value, subsets):
             items.add(pair.id, "", 0, pair.split, {name: str(value(int(twin.annotations["item"])))})
     assert list(items.subsets()) == subsets
     assert list(items.annotations) == [name]
+
+
+def test_a_column_that_numbers_the_items_brings_no_figures_of_subsets():
+    recipe = Recipe(target="VERB")
+    pairs = table.build(Source("", {"table": HERE / "item_column_subsets/pairs.tsv"}), recipe)
+    assert not survey(pairs, recipe, "").has_subsets
 
 
 def test_a_label_that_occurs_once_is_warned_of(tmp_path, caplog):

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from probegrid.stimuli.joining import SENTENCE, gives_sentences, join_cells
+from probegrid.stimuli.labels import is_identifier
 from probegrid.stimuli.lookalikes import Lookalike, lookalikes
 from probegrid.stimuli.records import FOLD, SPLITS, Corpus, PairTable, Recipe
 from probegrid.stimuli.splits import limits
@@ -43,6 +44,7 @@ def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) ->
         words = stimuli.characters / stimuli.sentences / _LETTERS_A_WORD
         return Survey([region], counts, stimuli.sentences, words, 2, False)
     notes = [name for name in annotation_names(stimuli) if name != FOLD or not recipe.folds]
+    notes = [name for name in notes if not is_identifier(name, _values(stimuli, name))]
     if isinstance(stimuli, Corpus):
         sentences = stimuli.sentences
         return Survey(
@@ -72,6 +74,12 @@ def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) ->
         [region for region in stimuli.regions if _is_sparse(stimuli, region, both, recipe)],
         lookalikes(stimuli, recipe.target),
     )
+
+
+def _values(stimuli: PairTable | Corpus, name: str) -> list[tuple[str, str]]:
+    if isinstance(stimuli, Corpus):
+        return [(own.id, own.annotations.get(name, "")) for own in stimuli.sentences]
+    return [(pair.id, twin.annotations[name]) for pair in stimuli.pairs for twin in pair.twins]
 
 
 def _is_sparse(table: PairTable, region: str, both: bool, recipe: Recipe) -> bool:

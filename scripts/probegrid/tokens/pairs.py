@@ -22,7 +22,8 @@ TRAINING_TRIALS = 400
 def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> Tokenised:
     """The pairs' items and trials. `size` is applied to the pairs that can be aligned."""
     labels = list(dict.fromkeys(twin.label for p in table.pairs for twin in (p.first, p.second)))
-    aligner = _Aligner(table.columns, labels, tokenizer.starting(settings.start_token), settings)
+    codes = {label: code for code, label in enumerate(labels)}
+    aligner = _Aligner(table.columns, codes, tokenizer.starting(settings.start_token), settings)
     usable: dict[str, list[tuple[Pair, Side, Side]]] = {split: [] for split in SPLITS}
     dropped, noted = [], Counter[str]()
     for pair in table.pairs:
@@ -73,7 +74,7 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
 @dataclass(frozen=True)
 class _Aligner:
     columns: tuple[str, ...]
-    labels: list[str]
+    codes: dict[str, int]  # Of the labels.
     tokenizer: Tokenizer
     settings: Tokenisation
 
@@ -134,5 +135,5 @@ class _Aligner:
             raise UnalignedError("no token comes before the target")
         lead = text[: spans[self.columns.index(target)][0]]
         parts = encoded.ids[:first], encoded.ids[first:stop], encoded.ids[stop:]
-        label = self.labels.index(twin.label)
+        label = self.codes[twin.label]
         return Side(label, text, lead, *parts, regions, tokenizer.mask), notes

@@ -95,10 +95,12 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> list[str]:
         tested = {side.label for trial in own for side in (trial.own, trial.twin)}
         unseen |= tested - set(labels[items.for_fitting(fold)])
     found = [*tokenised.warnings]
-    for label in sorted(unseen):
+    if unseen:
+        names = " or ".join(repr(items.labels[label]) for label in sorted(unseen)[:3])
+        names += f" (of {len(unseen):,} such labels)" if len(unseen) > 3 else ""
         found.append(
-            f"no training item is {items.labels[label]!r}, so probes and fitted directions know "
-            "nothing of its test pairs. Add such pairs, or set `both_directions: true`."
+            f"no training item is {names}, so probes and fitted directions know nothing of those "
+            "test pairs. Add such pairs, or set `both_directions: true`."
         )
     if len(dropped) > WARN_ABOVE * tokenised.offered:
         found.append(f"{loss} dropped.tsv lists them.")
