@@ -1,15 +1,21 @@
 import gzip
 import json
 from collections import Counter
+from dataclasses import replace
+from itertools import permutations
 
+import pandas as pd
 import pytest
 
+from in_process import build as run
+from in_process import planned
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.records import Recipe, Source
 from probegrid.stimuli.storage import write_stimuli
 from probegrid.stimuli.suites.twins import build
 from probegrid.stimuli.table import read_pairs
+from tiny_models import save_tiny_model
 
 FILLERS = [(f"A {n} owl hoots.", f"A {n} owls hoots.") for n in range(6)]
 
@@ -81,7 +87,7 @@ def test_two_conditions_of_a_design_keep_its_regions(design, tmp_path):
         ("they_are", ("they", "by 0", "are")),
     ]
     write_stimuli(table, tmp_path / "stimuli.tsv")
-    assert read_pairs(tmp_path / "stimuli.tsv") == table
+    assert read_pairs(tmp_path / "stimuli.tsv") == replace(table, answers="")
 
 
 @pytest.mark.parametrize(
@@ -118,3 +124,53 @@ def test_causalgym_keeps_its_rows_and_splits(shared, tmp_path, task):
         for pair in table.pairs
         for own, twin in (pair.twins, pair.twins[::-1])
     )
+
+
+@pytest.fixture
+def config(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words = ["A", "owl", "owls", "hoot", "hoots"]
+    model = str(save_tiny_model(tmp_path / "gpt2", "gpt2", words=words))
+    study = {"name": "s", "kind": "pairs", "probes": [], "interventions": ["interchange"]}
+    return lambda **keys: {"models": [model], "studies": [study | keys]}
+
+
+def test_a_file_of_bare_lines_runs_to_its_interventions(config, tmp_path):
+    (tmp_path / "lines.txt").write_text("".join(f"{bad}\n{good}\n" for good, bad in FILLERS))
+    run(config(suite="lines.txt", first="bad", folds=2), "results/s/gpt2/interventions.tsv")
+    scores = pd.read_csv("results/s/gpt2/interventions.tsv", sep="\t").dropna(subset="region")
+    assert set(scores.n[scores.subset == "all"]) == {12}
+    moved = scores.query("metric == 'surprisal_change' and value != 0")
+    assert set(moved.region) == {"CUE"}
+
+
+def test_causalgym_brings_its_answers_and_its_start_token(config, tmp_path):
+    for split, numbers in (("train", range(4)), ("test", range(4, 6))):
+        rows = [
+            {"task": "t", "base_type": a, "src_type": b, "base_label": x, "src_label": y}
+            | {"base": ["<|endoftext|>", f"A {n}", a], "src": ["<|endoftext|>", f"A {n}", b]}
+            for n in numbers
+            for (a, x), (b, y) in permutations([(" owl", " hoots"), (" owls", " hoot")])
+        ]
+        (tmp_path / f"{split}.json").write_text(json.dumps(rows))
+    suite = {"train": "train.json", "test": "test.json"}
+    (own,) = planned(config(suite=suite)).runs
+    assert (own.study.answers, own.start_token, own.reachable) == ("pair", True, ["span2", "span3"])
+    assert own.survey.items == {"train": 8, "dev": 0, "test": 4}
+    assert planned(config(suite=suite, start_token=False)).runs[0].start_token is False
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"table": "t.csv", "task": "a"}, "`task` says how to read a `suite`"),
+        ({"suite": "."}, "is the folder"),
+        ({"suite": {}}, "no stimuli"),
+        ({"suite": {"tset": "a"}}, "tset"),
+        ({"suite": "a", "conditions": ["one"]}, "conditions"),
+        ({"suite": "absent.csv"}, "absent.csv"),
+    ],
+)
+def test_a_misplaced_key_is_named(config, keys, message):
+    with pytest.raises(UserError, match=message):
+        planned(config(**keys))

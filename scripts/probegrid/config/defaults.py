@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from probegrid.config.files import validate
-from probegrid.config.registry import INTERVENTIONS, KINDS, PROBES, Kind
+from probegrid.config.registry import INTERVENTIONS, KINDS, PROBES, SUITE_KEYS, Kind
 from probegrid.config.schema import (
     NAME,
     NAME_HINT,
@@ -132,7 +132,7 @@ def _check_keys(study: Study, kind: Kind, where: str) -> None:
     if key := next((key for key in given if key in foreign), None):
         raise UserError(f"{where}: `{key}` means nothing for `kind: {study.kind}`. Remove it.")
     sources = [f"`{key}`" for key in kind.readers if key in given]
-    if len(sources) != 1 or study.files == Files():
+    if len(sources) != 1 or Files() in (study.files, study.suite):
         raise UserError(
             f"{where}: it has {' and '.join(sources) if sources[1:] else 'no stimuli'}. "
             f"Give exactly one of {', '.join(f'`{key}`' for key in kind.readers)}."
@@ -151,6 +151,17 @@ def _only_scored(study: Study, where: str) -> Study:
 
 def _with_target(study: Study, where: str) -> Study:
     """A pairs study, with the target, the answers and the size that its source brings."""
+    if not study.suite and (key := next((k for k, v in study if v and k in SUITE_KEYS), None)):
+        raise UserError(
+            f"{where}: `{key}` says how to read a `suite`, and there is none. Remove it."
+        )
+    if study.suite:  # Its answers are known once it has been read.
+        if isinstance(study.suite, str) and Path(study.suite).expanduser().is_dir():
+            raise UserError(
+                f"{where}: `suite` is the folder {study.suite}. Name one file in it, or one for "
+                "each split, as in `suite: {train: train.json, test: test.json}`."
+            )
+        return _default(study, target="TARGET")
     if study.template:
         template = load_template(study.template, study.encoding)
         given = study.size.model_dump()

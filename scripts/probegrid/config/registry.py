@@ -56,6 +56,7 @@ _PAIRING = (
     "smallest_effect",
     "bounds",
 )
+SUITE_KEYS = ("task", "conditions", "columns", "first")
 _INFORMATION = ("v_information", "codelength")
 
 KINDS = {
@@ -65,9 +66,10 @@ KINDS = {
             "table": "probegrid.stimuli.table:build",
             "blimp": "probegrid.stimuli.blimp:build",
             "treebank": "probegrid.stimuli.treebank:build",
+            "suite": "probegrid.stimuli.suites.twins:build",
         },
         tokens="probegrid.tokens.pairs:tokenise",
-        keys=("spacing", "chat", *_PROBING, *_PAIRING),
+        keys=("spacing", "chat", *_PROBING, *_PAIRING, *SUITE_KEYS),
         probes=("linear",),
         metrics=("accuracy", *_INFORMATION),
         interventions=("interchange", "reflection"),

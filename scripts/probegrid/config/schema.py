@@ -151,6 +151,12 @@ class Files(Keys):
     test: Omitted[PathText] = ""
 
 
+SuiteFiles = Annotated[
+    Annotated[PathText, Tag("[file]")] | Annotated[Files, Tag("[splits]")],
+    Discriminator(lambda value: "[splits]" if isinstance(value, dict | Files) else "[file]"),
+]
+
+
 class Columns(Keys):
     """A table's columns of good and bad sentences: by name, or by number if it has no header."""
 
@@ -209,6 +215,9 @@ class Study(Keys):
     table: Omitted[PathText] = ""
     blimp: Omitted[PathText] = ""
     treebank: Omitted[Paths] = []
+    suite: Omitted[SuiteFiles] = ""
+    task: Omitted[Text | None] = None
+    conditions: Omitted[Annotated[list[Column], Field(min_length=2, max_length=2)] | None] = None
     suites: Omitted[Paths] = []
     corpus: Omitted[Text] = ""
     files: Omitted[Files | None] = None

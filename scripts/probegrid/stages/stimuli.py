@@ -143,6 +143,7 @@ def plan_origins(config: Config) -> list[Origin]:
 
 def _own_files(study: Study) -> dict[str, Path]:
     files = dict(study.files or {"table": study.table, "blimp": study.blimp})
+    files |= {"suite": study.suite} if isinstance(study.suite, str) else dict(study.suite)
     files |= {f"treebank{index:03}": tree for index, tree in enumerate(study.treebank)}
     suites = suite_files(Path(path).expanduser() for path in study.suites)
     files |= {f"suite{index:06}": suite for index, suite in enumerate(suites)}
@@ -189,6 +190,8 @@ def _origin(study: Study, files: dict[str, Path], made: dict[str, File], corpora
             balance=study.balance,
             columns=(study.columns.good, study.columns.bad) if study.columns else None,
             first=study.first,
+            task=study.task,
+            conditions=study.conditions,
             predictions=study.predictions,
             spacing=study.spacing,
             start_token=study.start_token,

@@ -1,6 +1,7 @@
 """From a row's cells to its sentence: where the language writes a space between two cells."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import regex
 
@@ -104,7 +105,7 @@ def join_cells(
     if sentence and (aligned := align(cells, sentence)):
         return sentence, aligned
     filled = [cell for cell in cells if cell]
-    gaps = iter(_gaps(filled) if spacing == "natural" else [" "] * len(filled))
+    gaps = iter(_gaps(tuple(filled)) if spacing == "natural" else [" "] * len(filled))
     text, spans = "", []
     for cell in cells:
         if cell and text:
@@ -151,7 +152,8 @@ def leans(cell: str) -> bool:
     return _LEANS.match(cell) is not None
 
 
-def _gaps(cells: list[str]) -> list[str]:
+@lru_cache(maxsize=2**16)  # The checks of a table join each sentence several times.
+def _gaps(cells: tuple[str, ...]) -> list[str]:
     """The space or the empty string between each two cells, of which none is empty."""
     text, places, place = " ".join(cells), [], -1
     for cell in cells[:-1]:

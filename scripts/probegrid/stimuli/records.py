@@ -42,7 +42,8 @@ class Recipe:
     """The settings of a study that shape its stimuli, named as in the config.
 
     Pairs use `target`, `both_directions` and `answers`, which is only checked against them.
-    Tagging uses `label`, and attractors `balance`. The last four say how to read a suite.
+    Tagging uses `label`, and attractors `balance`. `folds` and `fits` decide which splits
+    are needed, and the rest say how to read a suite.
     """
 
     size: Mapping[str, int] = field(default_factory=dict)
@@ -105,7 +106,9 @@ class PairTable:
     columns: tuple[str, ...]
     pairs: tuple[Pair, ...]
     dropped: tuple[Dropped, ...] = ()
-    start_token: bool | None = None  # True where the file begins each sentence with one.
+    # What a suite implies, for a study that does not say.
+    answers: str = ""
+    start_token: bool | None = None
 
     @property
     def regions(self) -> tuple[str, ...]:

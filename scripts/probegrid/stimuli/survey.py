@@ -29,6 +29,8 @@ class Survey:
     example: dict[str, str] = field(default_factory=dict)  # One sentence's words, by column.
     sparse: list[str] = field(default_factory=list)  # Regions too often empty to be probed.
     lookalikes: list[Lookalike] = field(default_factory=list)
+    answers: str = ""  # This and `start_token` are what a suite implies.
+    start_token: bool | None = None
 
 
 def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
@@ -73,6 +75,8 @@ def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) ->
         dict(zip(stimuli.columns, cells, strict=True)),
         [region for region in stimuli.regions if _is_sparse(stimuli, region, both, recipe)],
         lookalikes(stimuli, recipe.target),
+        stimuli.answers,
+        stimuli.start_token,
     )
 
 

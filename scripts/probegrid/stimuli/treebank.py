@@ -1,5 +1,6 @@
 """Subject-verb number pairs from a Universal Dependencies treebank."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
@@ -34,6 +35,8 @@ from probegrid.stimuli.trees import Word, read_conllu
 
 COLUMNS = ("_before", "SUBJ", "BETWEEN", "VERB", "_after")
 
+# After a letter, an apostrophe is an elision.
+_OPENED = re.compile(r"(?:[(\[{\"“‘„«]|(?<!\w)')$")
 _SPACING = "the subject or the verb is joined to a word or has unusual spacing"
 # What pairs are made from: how a message names it, and whether a word has it.
 _NEEDED: dict[str, tuple[str, Callable[[Word], bool]]] = {
@@ -95,7 +98,7 @@ def _why_none(words: list[Word], dropped: list[Dropped]) -> str:
 def _twins(clause: Clause, attested: Attested) -> tuple[Twin, Twin]:
     if reason := obstacle(clause, attested):
         raise _NoTwinError(reason)
-    if clause.tree.text[: clause.subject.start].endswith(tuple("([{\"'“‘„«")):
+    if _OPENED.search(clause.tree.text[: clause.subject.start]):
         raise _NoTwinError("a bracket or a quotation mark stands right before the subject")
     first = _twin(clause, clause.number, {})
     text, end = clause.tree.text, clause.verb.end

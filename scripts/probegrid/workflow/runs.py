@@ -64,8 +64,9 @@ class Run:
 
     @property
     def start_token(self) -> bool | None:
-        """The study's `start_token`, or else the model's."""
-        return self.model.start_token if self.study.start_token is None else self.study.start_token
+        """The study's `start_token`, or else the model's, or else that of the study's suite."""
+        said = (self.study.start_token, self.model.start_token, self.survey.start_token)
+        return next((own for own in said if own is not None), None)
 
     @property
     def interventions(self) -> list[str]:
@@ -89,6 +90,7 @@ def make_runs(config: Config) -> list[Run]:
     cards = {name: card_of(model) for name, model in models.items()}
     runs: list[Run] = []
     for study, origin in zip(config.studies, plan_origins(config), strict=True):
+        study = study.model_copy(update={"answers": study.answers or origin.survey.answers})
         for model in study.models:
             card = cards[model.name]
             if study.pooling == "first" and card.checkpoint.causal:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import regex
-from probegrid.stimuli.suites.files import read_suites
-from probegrid.stimuli.suites.record import Item, Reading, Suite
 
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
 from probegrid.stimuli.pairs import check_target, difference, filled_columns, settle_pairs
 from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Recipe, Source, Twin
+from probegrid.stimuli.suites.files import read_suites
+from probegrid.stimuli.suites.record import Item, Reading, Suite
 from probegrid.stimuli.table import MAX_NAME
 
 TARGET = "TARGET"
@@ -56,6 +56,10 @@ def build(source: Source, recipe: Recipe) -> PairTable:
             f"{', '.join(table.regions)}."
         )
     table = filled_columns(_swappable(table, str(source), recipe.target))
+    column = table.columns.index(recipe.target)
+    is_shared = all(pair.first.cells[column] == pair.second.cells[column] for pair in table.pairs)
+    answers = "surprisal" if is_shared else "pair"
+    recipe = replace(recipe, answers=recipe.answers or answers)
     # CausalGym's splits share some sentences. Without those, its scores would not be CausalGym's.
     as_published = suite.answer_last and roles[0] in SPLITS
     table = settle_pairs(table, str(source), recipe, keep_repeats=as_published)
@@ -68,17 +72,19 @@ def build(source: Source, recipe: Recipe) -> PairTable:
             f"{seen} of the {len(tested)} test pairs share a sentence with train, and are kept as "
             "published. Name one file as `suite` to have the splits drawn by the seed."
         )
-    return replace(table, start_token=suite.start_token)
+    return replace(table, answers=answers, start_token=suite.start_token)
 
 
 def _one_suite(path: Path, reading: Reading, task: str | None) -> Suite:
-    suites = {suite.name: suite for suite in read_suites([path], reading)}
-    if task is None and len(suites) == 1:
-        (task,) = suites
-    if task not in suites:
-        cause = f"has no task {task!r}" if task else f"holds {len(suites)} tasks"
-        raise UserError(f"{path} {cause}. Set `task:` to one of {', '.join(suites)}.")
-    return suites[task]
+    names = []
+    for suite in read_suites([path], reading):
+        if suite.name == task:
+            return suite
+        names.append(suite.name)
+    if task is None and len(names) == 1:
+        return suite
+    cause = f"has no task {task!r}" if task else f"holds {len(names)} tasks"
+    raise UserError(f"{path} {cause}. Set `task:` to one of {', '.join(names)}.")
 
 
 def _conditions(suite: Suite, named: Sequence[str] | None) -> Sequence[str]:
