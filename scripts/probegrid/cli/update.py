@@ -5,6 +5,7 @@ from pathlib import Path
 
 from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
+from probegrid.config.series import Member
 from probegrid.errors import UserError, choose
 from probegrid.models.commits import update_commits
 
@@ -13,9 +14,12 @@ def update_models(path: Path, names: Sequence[str]) -> Iterator[str]:
     """Updates the named models, or all of the config's, and yields a line on each."""
     config = complete_config(read_config(path), str(path))
     models = {model.name: model for study in config.studies for model in study.models}
-    known = {*models, *(model.source for model in models.values())}
+    words = {
+        name: {name, model.source, model.series if isinstance(model, Member) else name}
+        for name, model in models.items()
+    }
     for name in names:
-        if name not in known:
+        if not any(name in own for own in words.values()):
             raise UserError(f"{path} has no model {name!r}. {choose(name, list(models))}")
-    chosen = [m for m in models.values() if not names or m.name in names or m.source in names]
+    chosen = [m for m in models.values() if not names or words[m.name] & {*names}]
     return update_commits((model.source, model.revision) for model in chosen)

@@ -18,6 +18,7 @@ from probegrid.config.schema import (
     Size,
     Study,
 )
+from probegrid.config.series import Member, members
 from probegrid.errors import UserError, choose
 from probegrid.stimuli.templates import load_template
 
@@ -62,12 +63,7 @@ def _named(
 ) -> list[Model]:
     """The entries, each with its name. `known` collects them, so that a name means one model."""
     models: dict[str, Model] = {}
-    for entry in entries:
-        if isinstance(entry, Mention):
-            listed = (
-                model for model in known.values() if entry.source in (model.name, model.source)
-            )
-            entry = next(listed, Model(source=entry.source))
+    for entry in (model for given in entries for model in _meant(given, known, where)):
         name = entry.name or Path(normpath(Path(entry.source).expanduser().absolute())).name
         if not NAME.fullmatch(name):
             raise UserError(
@@ -77,7 +73,7 @@ def _named(
         entry = _default(entry, name=name, tolerance=config.tolerance)
         taken = [f"{other}{end}".casefold() for other in known for end in ("", "-untrained")]
         # One study may ask for a model's untrained baseline or start token where another does not.
-        differing = {key for key, _ in set(known.get(name, entry)) ^ set(entry)}
+        differing = {key for key, own in known.get(name, entry) if own != dict(entry).get(key)}
         same = name in known and differing <= {"untrained", "start_token"}
         clash = (name.casefold() in taken and not same) or f"{name}-untrained" in known
         if clash or name in models or name.endswith(".tsv"):
@@ -88,6 +84,19 @@ def _named(
         known.setdefault(name, entry)
         models[name] = entry
     return list(models.values())
+
+
+def _meant(entry: Model, known: Mapping[str, Model], where: str) -> list[Model]:
+    """An entry's models. One word means a listed model or a whole series, or else a source."""
+    if not isinstance(entry, Mention):
+        return members(entry, where)
+    word, listed = entry.source, list(known.values())
+    alone = [own for own in listed if word in (own.name, own.source)]
+    if alone and not (isinstance(alone[0], Member) and alone[1:]):
+        return alone[:1]
+    series = alone[0].series if alone and isinstance(alone[0], Member) else word
+    whole: list[Model] = [own for own in listed if isinstance(own, Member) and own.series == series]
+    return whole or [Model(source=word)]
 
 
 def _completed(given: Study, where: str) -> Study:

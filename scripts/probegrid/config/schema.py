@@ -110,13 +110,28 @@ class Keys(BaseModel):
 class Model(Keys):
     """An entry of `models`."""
 
-    source: PathText
+    source: PathText = ""
     name: Omitted[Name] = ""
     revision: Text | None = None
+    revisions: Omitted[Filled[Unique[Text]]] = []
+    checkpoints: Omitted[Paths] = []
+    tokenizer: Omitted[PathText] = ""
     tolerance: Tolerance | None = None
     start_token: bool | None = None
     untrained: bool = False
     trust_remote_code: bool = False
+
+    @model_validator(mode="after")
+    def _names_its_weights_once(self) -> "Model":
+        if not (self.source or self.checkpoints):
+            raise ValueError("`source` is missing. Add it.")
+        for key in ("source", "revision", "revisions") if self.checkpoints else ():
+            if getattr(self, key):
+                hint = " To name their tokenizer, use `tokenizer`." * (key == "source")
+                raise ValueError(f"`checkpoints` names the weights. Remove `{key}`.{hint}")
+        if self.revision and self.revisions:
+            raise ValueError("it has `revision` and `revisions`. List them all in `revisions`.")
+        return self
 
 
 class Mention(Model):

@@ -14,6 +14,8 @@ class Checkpoint:
     causal: bool
     trust_remote_code: bool = False
     untrained_seed: int | None = None
+    # The tokenizer's folder, if it is not the model's. `revision` covers its files.
+    tokenizer: str = field(default="", compare=False)
 
     def folder(self) -> Path:
         """The folder that holds the model's files, once they are downloaded."""

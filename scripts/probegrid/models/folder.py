@@ -46,6 +46,18 @@ def has_weights(folder: Path) -> bool:
     return bool(files) and all(path.exists() for path in files)
 
 
+def has_tokenizer(folder: Path) -> bool:
+    """Whether the folder has a tokenizer's vocabulary."""
+    vocabularies = ("tokenizer.json", "vocab.*", "tekken.json", "*.model", "*.tiktoken")
+    return any(any(folder.glob(pattern)) for pattern in vocabularies)
+
+
+def tokenizer_files(folder: Path) -> list[Path]:
+    """The files of a folder that its tokenizer is made from."""
+    found = {path for pattern in _TOKENIZER for path in folder.glob(pattern) if path.is_file()}
+    return sorted(path for path in found if not path.name.startswith("."))
+
+
 def model_files(folder: Path, own_code: bool) -> list[Path]:
     """The files of the weights, the tokenizer and any code that may run, but no notes or logs."""
     weights = weight_files(folder)
@@ -59,9 +71,8 @@ def model_files(folder: Path, own_code: bool) -> list[Path]:
             f"Model {folder}: {len(missing)} of the {len(weights)} shards of its weights are "
             f"missing, such as {missing[0]}. Copy or download the folder again."
         )
-    patterns = [*_TOKENIZER, "*.py"] if own_code else _TOKENIZER
-    others = {path for pattern in patterns for path in folder.glob(pattern) if path.is_file()}
-    return weights + sorted(path for path in others if not path.name.startswith("."))
+    code = [path for path in folder.glob("[!.]*.py") if own_code and path.is_file()]
+    return weights + sorted([*tokenizer_files(folder), *code])
 
 
 def refuse_adapter(source: str, folder: Path) -> None:

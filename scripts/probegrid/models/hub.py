@@ -52,7 +52,7 @@ def download(checkpoint: Checkpoint) -> None:
         _top_up(checkpoint)
     else:
         # The weights come last, so that a cache which has them all has the rest too.
-        listed = _download_texts(checkpoint)
+        listed = download_texts(checkpoint.source, checkpoint.revision)
         refuse_adapter(source, folder)
         if not (first := next((name for name in WEIGHTS if name in listed), None)):
             raise UserError(f"Model {source}: its repository has no PyTorch weights.")
@@ -70,16 +70,16 @@ def download_tokenizer(checkpoint: Checkpoint) -> None:
     if has_weights(checkpoint.folder()) or (checkpoint.folder() / "tokenizer.json").exists():
         _top_up(checkpoint)
     else:
-        _download_texts(checkpoint)
+        download_texts(checkpoint.source, checkpoint.revision)
 
 
-def _download_texts(checkpoint: Checkpoint) -> list[str]:
+def download_texts(source: str, commit: str) -> list[str]:
     """Download the small files, and return the names of all that the repository has."""
-    with _named_failure(checkpoint.source, checkpoint.revision):
-        listed = hub.HfApi().list_repo_files(checkpoint.source, revision=checkpoint.revision)
+    with _named_failure(source, commit):
+        listed = hub.HfApi().list_repo_files(source, revision=commit)
         for name in listed:
             if "/" not in name and any(fnmatch(name, pattern) for pattern in _TEXTS):
-                hub.hf_hub_download(checkpoint.source, name, revision=checkpoint.revision)
+                hub.hf_hub_download(source, name, revision=commit)
     return listed
 
 

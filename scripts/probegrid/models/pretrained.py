@@ -60,7 +60,8 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     options = {"trust_remote_code": checkpoint.trust_remote_code}
     try:
         config = AutoConfig.from_pretrained(checkpoint.folder(), **options)
-        loaded = AutoTokenizer.from_pretrained(checkpoint.folder(), **options)
+        folder = checkpoint.tokenizer or checkpoint.folder()
+        loaded = AutoTokenizer.from_pretrained(folder, **options)
     except Exception as error:  # Each file format fails in its own way.
         raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
 
@@ -70,7 +71,7 @@ def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     if not hasattr(loaded, "backend_tokenizer"):
         raise refuse("gives no character offsets to align words by. Save a tokenizer.json with it")
     if len(loaded) <= len(loaded.all_special_ids):
-        raise refuse("is missing. Save it beside the weights with save_pretrained()")
+        raise refuse("is missing. Save it beside the weights, or name it under `tokenizer`")
     if not checkpoint.causal and loaded.mask_token_id is None:
         raise refuse("has no mask token. Choose another model")
     if _highest_token(loaded, checkpoint.causal) >= config.vocab_size:

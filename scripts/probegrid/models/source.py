@@ -8,8 +8,14 @@ from typing import Any
 
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint, ModelCard
-from probegrid.models.folder import model_files, read_json, refuse_adapter
-from probegrid.models.hub import config_file
+from probegrid.models.folder import (
+    has_tokenizer,
+    model_files,
+    read_json,
+    refuse_adapter,
+    tokenizer_files,
+)
+from probegrid.models.hub import config_file, download_texts
 
 # Keys of a config.json that say only where and with what it was saved.
 _INCIDENTAL = ("_name_or_path", "transformers_version")
@@ -23,6 +29,7 @@ def resolve_model(
     revision: str | None,
     trust_remote_code: bool,
     hash_files: Callable[[Sequence[Path]], str],
+    tokenizer: str = "",
 ) -> ModelCard:
     """The card of a hub model or a folder. The hub is asked only if no `config.json` is cached."""
     local = is_folder(source)
@@ -33,11 +40,16 @@ def resolve_model(
             raise UserError(f"Model {folder}: a folder has no `revision`. Remove that key.")
         refuse_adapter(source, folder)
         files = hash_files(model_files(folder, trust_remote_code))
+        if tokenizer:
+            tokenizer = str(_tokenizer_folder(tokenizer, source))
+            files += hash_files(tokenizer_files(Path(tokenizer)))
         config = read_json(folder / "config.json")
         settings = {key: value for key, value in config.items() if key not in _INCIDENTAL}
         revision = hashlib.sha256(
             json.dumps([files, settings], sort_keys=True).encode()
         ).hexdigest()
+    elif tokenizer:
+        raise UserError(f"Model {source}: only a folder takes another `tokenizer`. Remove it.")
     else:
         path = config_file(source, revision)
         refuse_adapter(source, path.parent)
@@ -46,7 +58,9 @@ def resolve_model(
     causal = not architecture.endswith(_MASKED)
     return ModelCard(
         name=name,
-        checkpoint=Checkpoint(source, revision, local, causal, trust_remote_code),
+        checkpoint=Checkpoint(
+            source, revision, local, causal, trust_remote_code, tokenizer=tokenizer
+        ),
         architecture=architecture,
         model_type=config.get("model_type", ""),
         blocks=_stated(source, config, "num_hidden_layers", "n_layers", "n_layer", "num_layers"),
@@ -58,6 +72,19 @@ def resolve_model(
 def is_folder(source: str) -> bool:
     """Whether a `source` names a folder, and not a model on the hub."""
     return source.startswith((".", "/", "~")) or Path(source).is_dir()
+
+
+def _tokenizer_folder(source: str, model: str) -> Path:
+    """The folder that `tokenizer` names: one of the user's, or a model's in the hub's cache."""
+    folder = Path(source).expanduser() if is_folder(source) else config_file(source, None).parent
+    if not (is_folder(source) or has_tokenizer(folder)):
+        download_texts(source, folder.name)
+    if not has_tokenizer(folder):
+        raise UserError(
+            f"Model {model}, `tokenizer`: {source} holds no tokenizer. Check the path, "
+            "and save the tokenizer there with save_pretrained()."
+        )
+    return folder
 
 
 def _architecture(source: str, config: Mapping[str, Any], remote: bool) -> str:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from probegrid.config.registry import KINDS, Kind
@@ -112,7 +113,8 @@ def make_runs(config: Config) -> list[Run]:
 def card_of(model: Model) -> ModelCard:
     """The checkpoint that an entry of `models` names, and its size."""
     revision = recorded_revision(model.source, model.revision)
-    return resolve_model(model.name, model.source, revision, model.trust_remote_code, files_hash)
+    trust = model.trust_remote_code
+    return resolve_model(model.name, model.source, revision, trust, files_hash, model.tokenizer)
 
 
 def commits_of(runs: Iterable[Run]) -> dict[str, str]:
@@ -125,6 +127,7 @@ def check_unchanged(checkpoint: Checkpoint) -> None:
     """Raises if a model's folder no longer holds the files that were planned with."""
     if checkpoint.local:
         entry = Model(source=checkpoint.source, trust_remote_code=checkpoint.trust_remote_code)
+        entry = entry.model_copy(update={"tokenizer": checkpoint.tokenizer})
         if card_of(entry).checkpoint.revision != checkpoint.revision:
             raise UserError(f"{entry.source} has changed since this run was planned. Run again.")
 
@@ -161,7 +164,7 @@ def _tokens(checkpoint: Checkpoint, text: str) -> object:
 def _bare_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
     """The checkpoint's tokenizer.json, read without torch. If it has none, a job must check."""
     download_tokenizer(checkpoint)
-    if not (path := checkpoint.folder() / "tokenizer.json").exists():
+    if not (path := Path(checkpoint.tokenizer or checkpoint.folder(), "tokenizer.json")).exists():
         return None
     return Tokenizer(path.read_text(encoding="utf-8"), None, None, [], MAX_TOKENS)
 
