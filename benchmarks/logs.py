@@ -13,6 +13,7 @@ class Usage:
     mathematics_s: float
     threads: int
     peak_mib: float
+    cpu_s: float
 
 
 def read_usage(log: Path) -> Usage:

@@ -31,6 +31,7 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - sentencepiece==0.2.3
+      - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - torch==2.13.0
       - transformers==5.27.1

@@ -9,6 +9,7 @@ import time
 
 import h5py
 import numpy as np
+import psutil
 import pytest
 
 CACHE = "own/bert/activations/layer_0.h5"
@@ -16,9 +17,9 @@ SWEEP = "own/bert/sweeps/interchange/1.npz"
 FIT = "own/bert/cells/linear/SUBJ/1.fit.tsv"
 # The job says that it has started, and then stays until it is ended.
 HANG = """\
-    import time, probegrid.stages.tables as tables
-    if os.path.exists("hang"):
-        tables.Gather.run = lambda _: (os.rename("hang", f"{os.getpid()}.pid"), time.sleep(300))
+        if os.path.exists("hang"):
+            os.rename("hang", "hanging"), time.sleep(300)
+        job.run()
 """
 # Prints how far the job is at each step, and kills it at the step given.
 WATCH = """
@@ -97,13 +98,15 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
     table = project.results / "scores.tsv"
     expected, hang = table.read_bytes(), project.work / "hang"
     table.unlink()
-    project.edit(project.code / "scripts/run_job.py", "    main()", HANG + "    main()")
+    project.edit(project.code / "scripts/probegrid/workflow/job.py", "        job.run()\n", HANG)
     hang.touch()
     command = project.command("results/scores.tsv")
     with subprocess.Popen(command, env=project.environment, stderr=subprocess.DEVNULL) as owner:
         while hang.exists():
             assert owner.poll() is None
             time.sleep(0.05)
+        # The job, its server and its `run_job.py`.
+        processes = psutil.Process(owner.pid).children(recursive=True)
         try:
             for _ in range(2):  # A run that is refused leaves the lock as it is.
                 refusal = project.run("results/scores.tsv", fails=True)
@@ -112,12 +115,11 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
             owner.send_signal(signal.SIGKILL)
     assert project.jobs(project.run("results/scores.tsv")) == {"gather"}
     assert table.read_bytes() == expected
-    assert not is_running(int(next(project.work.glob("*.pid")).stem))
+    assert len(processes) >= 3
+    assert not any(is_running(process.pid) for process in processes)
 
 
 def is_running(pid):
-    import psutil
-
     return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
 

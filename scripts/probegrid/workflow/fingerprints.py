@@ -5,7 +5,7 @@ alone the jobs that use only its neighbours. Comments, docstrings and layout pla
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +37,18 @@ def fingerprint(name: str) -> str:
         # `from package import module` reaches the whole module.
         waiting += [f"{module}.{own}:{other}" for other in _definitions(f"{module}.{own}")]
     return digest(sorted(filter(None, hashes.values())))[:16]
+
+
+def imported_by(stage: str, but: Collection[str]) -> set[str]:
+    """The library's modules that the stage `module:Class` imports, `but` through those stages."""
+    reached, waiting = set(), [stage]
+    while waiting:
+        if (name := waiting.pop()) not in reached and name not in but:
+            reached.add(name)
+            module, _, own = name.partition(":")
+            if module.startswith("probegrid.stages."):
+                waiting += _definitions(module).get(own, ("", []))[1]
+    return {module for name in reached if _definitions(module := name.partition(":")[0])}
 
 
 @cache

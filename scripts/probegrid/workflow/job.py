@@ -1,5 +1,6 @@
 """The process that runs one job: its spec and its log, and outputs that are whole or absent."""
 
+import contextlib
 import json
 import logging
 import os
@@ -10,6 +11,7 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 from pydantic import TypeAdapter
 
 from probegrid.errors import UserError, disk_fault
@@ -76,28 +78,37 @@ def _check_inputs(job: Stage) -> None:
 
 def main() -> None:
     """Runs `run_job.py MODULE:STAGE SPEC LOG`, and ends the process."""
-    name, spec, log = sys.argv[1:]
+    _follow_owner()
+    os._exit(run_job(*sys.argv[1:]))  # Tearing down torch would take up to a second.
+
+
+def run_job(name: str, spec: str, log: str) -> int:
+    """Runs the job as the last thing that this process does, and returns its exit status."""
     start = time.perf_counter()
     job = read_spec(pkgutil.resolve_name(name), Path(spec))
     _start_logging(job.title, Path(log))
-    _follow_owner()
     if not job.local:  # A node may have no network.
         os.environ["HF_HUB_OFFLINE"] = "1"
+        if constants := sys.modules.get("huggingface_hub.constants"):  # It has read that already.
+            vars(constants)["HF_HUB_OFFLINE"] = True
     try:
         execute(job)
+        # Snakemake sets this variable to the job's share of the cores.
+        threads = os.environ.get("OMP_NUM_THREADS", "")
+        usage = {"work_s": time.perf_counter() - start, "mathematics_s": CLOCK.seconds}
+        usage |= {"threads": int(threads) if threads.isdigit() else 1, "peak_mib": peak_mib()}
+        usage["cpu_s"] = time.process_time()
+        logging.getLogger("usage").debug(json.dumps(usage))
     except KeyboardInterrupt:
-        sys.exit(130)
+        return 130
     except Exception as error:
         _report(error)
-        sys.exit(1)
-    # Snakemake sets this variable to the job's share of the cores.
-    threads = os.environ.get("OMP_NUM_THREADS", "")
-    usage = {"work_s": time.perf_counter() - start, "mathematics_s": CLOCK.seconds}
-    usage |= {"threads": int(threads) if threads.isdigit() else 1, "peak_mib": peak_mib()}
-    logging.getLogger("usage").debug(json.dumps(usage))
-    # Tearing down torch takes up to a second, and everything has been written.
-    logging.shutdown()
-    os._exit(0)
+        return 1
+    finally:
+        logging.shutdown()
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+    return 0
 
 
 def _report(error: Exception) -> None:
@@ -123,12 +134,9 @@ def _follow_owner() -> None:
     owner = int(os.environ.get("PROBEGRID_OWNER", 0))
 
     def follow() -> None:
-        while True:
-            try:
-                os.kill(owner, 0)
-            except ProcessLookupError:
-                os._exit(1)
+        while psutil.pid_exists(owner):
             time.sleep(0.2)
+        os._exit(1)
 
     if owner:
         threading.Thread(target=follow, daemon=True).start()

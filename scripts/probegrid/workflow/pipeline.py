@@ -27,6 +27,7 @@ from probegrid.workflow.job import spec_path, write_spec
 from probegrid.workflow.plan import Plan
 from probegrid.workflow.records import is_current, write_planned
 from probegrid.workflow.runs import commits_of
+from probegrid.workflow.servers import start_servers
 from probegrid.workflow.stage import Stage
 from probegrid.workflow.submissions import pack
 
@@ -41,7 +42,7 @@ def command(stage: type[Stage]) -> str:
 
     Snakemake reruns a job whose command changes, so paths that may vary are in the environment.
     """
-    name = f"{stage.__module__}:{stage.__name__}"
+    name = stage.import_name()
     return f'"$PROBEGRID_PYTHON" "$PROBEGRID_JOB" {name} {{input.spec:q}} {{log:q}}'
 
 
@@ -91,6 +92,7 @@ class Pipeline:
             PROBEGRID_JOB=str(root / "scripts/run_job.py"),
             PROBEGRID_LIBRARY=str(Path(__file__).parents[2]),
             PROBEGRID_OWNER=str(os.getpid()),
+            PROBEGRID_SERVERS="",
         )
 
     def depths(self) -> dict[int, str]:
@@ -204,10 +206,14 @@ class Pipeline:
         return group
 
     def start(self) -> None:
-        """Locks what the run will write, and sets aside what the config no longer makes."""
+        """Locks what the run will write, sets aside what it no longer makes, and starts servers."""
         with _one_message():
             self._locks = folder.lock(self._scheduled.values())
         folder.set_aside(self.plan)
+        workflow = self._workflow
+        elsewhere = workflow.non_local_exec or workflow.deployment_settings.deployment_method
+        if sys.platform == "linux" and self._scheduled and not elsewhere:
+            os.environ["PROBEGRID_SERVERS"] = start_servers(self._scheduled.values())
 
     def succeed(self) -> None:
         """Says where the results are."""

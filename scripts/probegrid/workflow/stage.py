@@ -139,6 +139,11 @@ class Stage:
         return ()
 
     @classmethod
+    def import_name(cls) -> str:
+        """The stage as `module:Class`."""
+        return f"{cls.__module__}:{cls.__name__}"
+
+    @classmethod
     @once
     def wildcards(cls) -> list[str]:
         """The fields that tell this stage's jobs apart, in the order of its first output's path."""
@@ -158,7 +163,7 @@ class Stage:
     @cached_property
     def key(self) -> str:
         """A hash of the job's settings, its code and its inputs' keys, and so of all above it."""
-        return digest([fingerprint(f"{self.__module__}:{type(self).__name__}"), self])[:32]
+        return digest([fingerprint(self.import_name()), self])[:32]
 
     def key_of(self, role: str) -> str:
         """The key that an output hands down."""
