@@ -8,6 +8,7 @@ rule surprisals:
     output:
         "results/{study}/{model}/surprisals.tsv.gz",
         "results/{study}/{model}/unscored.tsv",
+        "results/{study}/{model}/tokens/unscored.txt",
     log:
         "results/_logs/{study}/{model}/surprisals.log",
     group:

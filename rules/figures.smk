@@ -1,4 +1,4 @@
-from probegrid.stages.figures import Figure, ModelsFigure, VerdictFigure
+from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, VerdictFigure
 
 
 rule figure:
@@ -11,7 +11,7 @@ rule figure:
     log:
         "results/_logs/{study}/{model}/{figure}/figure.log",
     wildcard_constraints:
-        figure=r"(?!(?:verdicts|probe_vs_effect|methods)\b)\w+",
+        figure=r"(?!(?:verdicts|probe_vs_effect|methods|accuracy|surprisal)\b)\w+",
     group:
         pipeline.group(Figure)
     conda:
@@ -45,8 +45,30 @@ rule verdict_figure:
         command(VerdictFigure)
 
 
+rule behaviour_figure:
+    """A behaviour study's accuracy by suite, or its surprisal along the sentence."""
+    input:
+        **pipeline.reads(BehaviourFigure, "scores", "surprisals"),
+    output:
+        report("results/{study}/{model}/figures/{figure}.png", **caption(BehaviourFigure)),
+        "results/{study}/{model}/figures/{figure}.pdf",
+    log:
+        "results/_logs/{study}/{model}/{figure}/behaviour_figure.log",
+    wildcard_constraints:
+        figure="accuracy|surprisal",
+    group:
+        pipeline.group(BehaviourFigure)
+    conda:
+        pipeline.conda
+    threads: pipeline.threads(BehaviourFigure)
+    resources:
+        **pipeline.resources(BehaviourFigure),
+    shell:
+        command(BehaviourFigure)
+
+
 rule models_figure:
-    """A study's models side by side, on relative depth."""
+    """A study's models side by side: on relative depth, or by suite."""
     input:
         **pipeline.reads(ModelsFigure, "scores"),
     output:

@@ -1,4 +1,4 @@
-from probegrid.stages.report import TEMPLATES, Examples, Report, Section
+from probegrid.stages.report import TEMPLATES, BehaviourSection, Examples, Report, Section
 
 
 report: str(TEMPLATES / "workflow.rst")
@@ -53,6 +53,34 @@ rule report_section:
         **pipeline.resources(Section),
     shell:
         command(Section)
+
+
+rule behaviour_section:
+    """One model's part of the report, in a behaviour study."""
+    input:
+        **pipeline.reads(
+            BehaviourSection,
+            "provenance",
+            "scores",
+            "predictions",
+            "surprisals",
+            "warnings",
+            "dropped",
+            "figures",
+        ),
+    output:
+        "results/{study}/{model}/report/behaviour.json",
+    log:
+        "results/_logs/{study}/{model}/behaviour_section.log",
+    group:
+        pipeline.group(BehaviourSection)
+    conda:
+        pipeline.conda
+    threads: pipeline.threads(BehaviourSection)
+    resources:
+        **pipeline.resources(BehaviourSection),
+    shell:
+        command(BehaviourSection)
 
 
 rule report_page:

@@ -118,16 +118,20 @@ def test_only_what_changed_is_scored_again(config, scored):
 def test_each_key_reaches_the_stages_that_it_should(config):
     def keys(**changes):
         jobs = planned(config("bert", **changes)).jobs.values()
-        return {job.name: job.key for job in jobs if job.name in ("surprisals", "behaviour")}
+        return {getattr(job, "figure", job.name): job.key for job in jobs}
 
     def due(**changes):
         return {name for name, key in keys(**changes).items() if key != before[name]}
 
     before = keys()
     Path("suites/pairs.csv").write_text(PAIRS.replace(",", ";").replace("\n", "\r\n"))
-    assert due() == set()
-    assert due(seed=1) == {"behaviour"}
-    assert due(scoring="pll") == due(size={"test": 3}) == {"surprisals", "behaviour"}
+    recorded = {"provenance", "behaviour_section", "report"}
+    judged = {"behaviour", "accuracy", "surprisal", "gather", *recorded}
+    assert due() == {"stimuli", *recorded}
+    before = keys()
+    assert due(seed=1) == {"stimuli", *judged}
+    assert due(scoring="pll") == {"surprisals", "cautions", *judged}
+    assert due(size={"test": 3}) == {"stimuli", "surprisals", "cautions", *judged}
 
 
 def test_another_scoring_or_other_weights_use_no_kept_scores(config, scored, tmp_path):
@@ -171,7 +175,8 @@ def test_a_suite_of_many_parts_is_read_back_whole(config, monkeypatch):
 
 
 def test_an_empty_list_of_predictions_gives_surprisals_alone(config):
-    score(config(suites="suites/design.csv", predictions=[]))
+    build(config(suites="suites/design.csv", predictions=[]) | {"figures": {"dpi": 50}})
+    assert "surprisals and no accuracy" in Path("results/report.html").read_text(encoding="utf-8")
     assert (len(table("surprisals.tsv.gz")), len(table("behaviour.tsv"))) == (36, 0)
 
 

@@ -33,6 +33,12 @@ CONFIG = {
             "probes": ["linear"],
             "layers": [0, 2],
         },
+        {
+            "name": "task",
+            "kind": "behaviour",
+            "suites": "design.csv",
+            "predictions": ["(2;%<u>a%) < (2;%$b$%)"],
+        },
     ],
 }
 
@@ -48,6 +54,8 @@ def folder(tmp_path_factory):
         file.write(f"odd\t{LABELS[1]}\ttest\tthese\tbab\tcats\tare\tbab\t.\n")
     rows = [f"{word} {WORDS[i % 2]}\t{LABELS[i % 2]}\n" for i, word in enumerate(BLANKS)]
     (folder / "sentences.tsv").write_text("sentence\tlabel\n" + "".join(rows))
+    design = "item,condition,<s>,VERB\n1,<u>a,this <i>cat,is\n1,$b$,these <i>cat,is\n"
+    (folder / "design.csv").write_text(design)
     with contextlib.chdir(folder):
         build(CONFIG)
     return folder
@@ -87,17 +95,19 @@ def test_it_opens_with_the_findings(page):
     assert "1.00 [1.00, 1.00] for swap_mean" in text
     assert "Warning. The untouched model fails the task" in text
     assert "The untrained model gets" in text
+    assert "In design, (2;%<u>a%) < (2;%$b$%) has a mean effect of" in text
+    assert text.count("Warning. 1 of the items differ in their first token") == 1
 
 
 def test_users_text_stays_text(page):
     text = page.locator("main").inner_text()
-    assert all(own in text for own in (*LABELS, END, "<b>cat</b>"))
+    assert all(own in text for own in (*LABELS, END, "<b>cat</b>", "<u>a: this <i>cat"))
     assert page.evaluate("[window.ran, document.scripts.length]") == [None, 1]
 
 
 def test_every_figure_shows_and_nothing_is_wider_than_the_screen(page):
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 10
+    assert len(widths) == 15
     assert min(widths) > 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -117,7 +127,7 @@ def test_a_cell_shows_its_value_interval_and_n(page, folder):
 
 def test_it_credits_its_sources_and_names_no_folder(folder):
     html = (folder / "results/report.html").read_text(encoding="utf-8")
-    assert all(name in html for name in ("Mareček 2023", "Arora", "Dubey"))
+    assert all(name in html for name in ("Mareček 2023", "Arora", "Dubey", "Kauf"))
     assert not any(name in html for name in ("Belrose", "Voita"))
     assert str(folder) not in html
 

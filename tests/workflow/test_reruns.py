@@ -89,7 +89,8 @@ def delete_caches(project):
 
 
 def test_the_project_has_a_job_of_every_stage():
-    apart = {"surprisals", "behaviour"}  # In tests/behaviour/test_study.py.
+    # These are in tests/behaviour/test_study.py.
+    apart = {"surprisals", "behaviour", "behaviour_figure", "behaviour_section"}
     assert {job.split()[0] for job in EVERYTHING} | apart == {stage.name for stage in all_stages()}
 
 

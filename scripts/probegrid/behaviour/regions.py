@@ -12,8 +12,12 @@ from probegrid.stimuli.suites.record import Item, Sentence, Suite
 from probegrid.tokens.tokenizer import Encoded, Tokenizer, UnalignedError
 
 NO_REGION = -1
-_UNKNOWN = "hold text that the tokenizer lacks, so different words may score alike"
-_STRADDLING = "have a token in two regions, which counts in the first"
+_UNKNOWN = "sentences hold text that the tokenizer lacks, so different words may score alike"
+_STRADDLING = "sentences have a token in two regions, which counts in the first"
+_FIRST_TOKEN = (
+    "items differ in their first token, which a causal model does not score, and whose state is "
+    "unlike any other. Set `start_token: true`"
+)
 
 
 class Placed(NamedTuple):
@@ -38,15 +42,19 @@ class Aligner:
         for item in items:
             sentences = [item.sentences[condition] for condition in suite.conditions]
             try:
-                readable.append((item, [self._place(suite, sentence) for sentence in sentences]))
+                placed = [self._place(suite, sentence) for sentence in sentences]
             except UnalignedError as error:
                 name = f"{suite.name}:{item.name}"
                 self.dropped.append(Dropped(name, sentences[0].text, str(error)))
+                continue
+            readable.append((item, placed))
+            if self.tokenizer.mask is None and len({own.encoded.ids[0] for own in placed}) > 1:
+                self._faults[_FIRST_TOKEN] += 1
         return readable
 
     def warnings(self) -> list[str]:
         """One sentence for each kind of fault among all that has been aligned."""
-        found = [f"{count:,} of the sentences {fault}." for fault, count in self._faults.items()]
+        found = [f"{count:,} of the {fault}." for fault, count in self._faults.items()]
         for reason, count in Counter(own.reason for own in self.dropped).items():
             first = next(own.item for own in self.dropped if own.reason == reason)
             found.append(f"{count:,} of the items are not scored, such as {first}: {reason}.")

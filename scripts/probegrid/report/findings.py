@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from probegrid.behaviour.accuracy import PredictionScore
 from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.verdicts.bounds import Estimate
 from probegrid.verdicts.effects import SHARE
@@ -142,7 +143,7 @@ def number(value: float, digits: int = 2) -> str:
     return f"{value:z,.{digits if abs(value) < 100 else 0}f}".replace("-", "−")
 
 
-def estimate(found: Score | Association | Estimate, digits: int = 2) -> str:
+def estimate(found: Score | Association | Estimate | PredictionScore, digits: int = 2) -> str:
     """A value with its interval, as in "0.80 [0.70, 0.90]"."""
     value, low, high = (number(own, digits) for own in (found.value, found.low, found.high))
     return f"{value} [{low}, {high}]"

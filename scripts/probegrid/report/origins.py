@@ -19,12 +19,15 @@ _HANNA = (
     "Hanna, Zamparelli and Mareček 2023, “The Functional Relevance of Probed Information: "
     "A Case Study”, EACL, for probing and intervening on minimal pairs."
 )
+_PLL = "Salazar et al. 2020, for pseudo-log-likelihood."
 _SWAPS = "Arora, Jurafsky and Potts 2024 (CausalGym), for direction swaps."
 _LINZEN = "Linzen, Dupoux and Goldberg 2016, for the agreement sentences."
-# By a study's kind, source, corpus, metric or intervention.
+# By a study's kind, source, corpus, metric, intervention or scoring.
 _PAPERS = {
     "pairs": [_HANNA, _BETTING],
     **{kind: [_DUBEY] for kind in ("phrases", "tagging", "sentences", "attractors")},
+    "pll": [_PLL],
+    "pll_word_l2r": [_PLL, "Kauf and Ivanova 2023, for masking the rest of a word."],
     "v_information": ["Xu et al. 2020, for V-information."],
     "codelength": ["Voita and Titov 2020, for the online codelength."],
     "selectivity": ["Hewitt and Liang 2019, for control tasks and selectivity."],
@@ -72,10 +75,10 @@ class Provenance(BaseModel, defer_build=True, frozen=True):
     key: str = ""
 
 
-def papers(study: Study) -> list[str]:
-    """The papers behind a study's kind, source and methods."""
+def papers(study: Study, *more: str) -> list[str]:
+    """The papers behind a study's kind, source and methods, and behind `more` methods."""
     source = "blimp" if study.blimp else study.corpus.split("/")[0]
-    topics = [study.kind, source, *study.metrics, *study.interventions]
+    topics = [study.kind, source, *study.metrics, *study.interventions, *more]
     return list(dict.fromkeys(paper for topic in topics for paper in _PAPERS.get(topic, [])))
 
 
@@ -86,7 +89,8 @@ def origins(made: Provenance) -> list[tuple[str, str]]:
     """
     model, study = made.model, made.study
     source = PurePath(model.source).name if model.local else model.source
-    keys = {*_SETTINGS, *study.probes}
+    keys = {*_SETTINGS, *study.probes, "start_token", "task", "conditions"}
+    keys |= {"spacing"} if study.spacing != "natural" else set()
     keys |= {"smallest_effect"} if "interchange" in study.interventions else set()
     named = study.model_copy(update={"template": PurePath(study.template).name})
     settings = [

@@ -16,8 +16,10 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from PIL import Image
 
+from probegrid.behaviour.accuracy import PredictionScore
 from probegrid.figures.style import EFFECT_LABELS, VERDICT_LOOKS
 from probegrid.report import findings
+from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
 from probegrid.report.findings import METRIC_NAMES, estimate, number
 from probegrid.report.origins import Provenance, origins, papers
 from probegrid.scores.tidy import Score
@@ -64,7 +66,6 @@ class RunResults:
 
 def run_section(run: RunResults, note: str, colormap: str) -> str:
     """One run's findings, warnings and HTML, as the JSON that `report_page` takes."""
-    study, model = run.provenance.study, run.provenance.model
     tested = any(v.used != NOT_TESTED for v in run.verdicts)
     sentences = [
         *findings.verdict_findings(run.verdicts),
@@ -79,9 +80,9 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
     for score in run.recovered:
         if score.metric == SHARE and score.layer is None:
             shares.setdefault(score.method, {})[score.region] = score
-    allowance, grids = _RUN_BYTES // max(1, len(run.figures)), score_grids(run.scores, colormap)
+    grids = score_grids(run.scores, colormap)
     html = _TEMPLATES.get_template("section.html").render(
-        figures=[(_picture(png, allowance), _caption(name)) for name, png in run.figures.items()],
+        figures=_pictures(run.figures),
         grids=[_verdict_grid(run.verdicts), *grids] if tested else grids,
         associations=run.associations,
         shares=shares,
@@ -91,19 +92,58 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
         origins=origins(run.provenance),
         estimate=estimate,
     )
-    section = {
-        "study": study.name,
-        "model": model.name,
-        "untrained": model.untrained_seed is not None,
+    about = {
+        "smallest_effect": run.provenance.study.smallest_effect if tested else None,
+        "bootstrap": any(v.basis == BOOTSTRAP for v in run.verdicts),
+    }
+    return json.dumps(_section(run.provenance, note, sentences, run.warnings, html) | about)
+
+
+@dataclass(frozen=True)
+class BehaviourResults:
+    """What one behaviour study found on one model."""
+
+    provenance: Provenance
+    scores: Sequence[Score]
+    predictions: Sequence[PredictionScore]
+    surprisals: Path
+    warnings: Sequence[str]
+    dropped: Path
+    figures: Mapping[str, Path]
+
+
+def behaviour_section(run: BehaviourResults, note: str) -> str:
+    """The same as `run_section`, for a behaviour study."""
+    html = _TEMPLATES.get_template("behaviour.html").render(
+        figures=_pictures(run.figures if run.scores else {"surprisal": run.figures["surprisal"]}),
+        suites=by_suite(run.scores),
+        predictions=run.predictions,
+        items=first_items(run.surprisals),
+        losses=_losses(run.dropped),
+        origins=origins(run.provenance),
+        estimate=estimate,
+    )
+    sentences = list(behaviour_findings(run.scores, run.predictions))
+    section = _section(run.provenance, note, sentences, run.warnings, html)
+    cited = papers(run.provenance.study, *(score.method for score in run.scores[:1]))
+    return json.dumps(section | {"behavioural": True, "papers": cited})
+
+
+def _section(
+    made: Provenance, note: str, sentences: list[str], warnings: Sequence[str], html: str
+) -> dict[str, object]:
+    return {
+        "study": made.study.name,
+        "model": made.model.name,
+        "untrained": made.model.untrained_seed is not None,
         "note": note,
         "findings": sentences,
-        "warnings": run.warnings,
-        "smallest_effect": study.smallest_effect if tested else None,
-        "bootstrap": any(v.basis == BOOTSTRAP for v in run.verdicts),
-        "papers": papers(study),
+        "warnings": warnings,
+        "smallest_effect": None,
+        "behavioural": False,
+        "papers": papers(made.study),
         "html": html,
     }
-    return json.dumps(section)
 
 
 def report_page(sections: list[str], dropped: dict[str, Path], figures: dict[str, Path]) -> str:
@@ -121,6 +161,11 @@ def report_page(sections: list[str], dropped: dict[str, Path], figures: dict[str
     cited = dict.fromkeys(paper for run in runs for paper in run["papers"])
     page = _TEMPLATES.get_template("page.html")
     return page.render(studies=studies, papers=cited, models_caption=_caption("models")) + "\n"
+
+
+def _pictures(figures: Mapping[str, Path]) -> list[tuple[tuple[str, int, int], str]]:
+    """A run's figures with their captions. They share the run's allowance."""
+    return [(_picture(png, _RUN_BYTES // len(figures)), _caption(n)) for n, png in figures.items()]
 
 
 def _caption(figure: str) -> str:

@@ -46,6 +46,7 @@ class Surprisals(FinalStage, name="surprisals"):
 
     table = Output(RUN + "/surprisals.tsv.gz")
     unscored = Output(RUN + "/unscored.tsv")
+    warnings = Output(RUN + "/tokens/unscored.txt")
 
     @classmethod
     def serves(cls, run: Run) -> bool:
@@ -84,8 +85,9 @@ class Surprisals(FinalStage, name="surprisals"):
         scored = scorer.score(read_parts(self.stimuli.path))
         write_surprisals(self.draft(self.table), _counted(scored, Progress(self.items, "items")))
         write_dropped(self.draft(self.unscored), aligner.dropped)
-        for warning in aligner.warnings():
+        for warning in (found := aligner.warnings()):
             logging.warning("%s", warning)
+        self.draft(self.warnings).write_text("".join(f"{w}\n" for w in found), encoding="utf-8")
 
     def _start(self, tokenizer: Tokenizer) -> "Score":
         from probegrid.behaviour.surprisal import token_surprisals

@@ -9,6 +9,7 @@ from probegrid.config.registry import INTERVENTIONS
 from probegrid.config.schema import Style
 from probegrid.scores.tidy import UNTOUCHED
 from probegrid.stages.activations import Tokenise
+from probegrid.stages.behaviour import Surprisals
 from probegrid.stages.interventions import ScoreSweeps
 from probegrid.stages.probes import Project, probe_parts
 from probegrid.stages.tables import tables
@@ -175,8 +176,45 @@ class VerdictFigure(FigureStage, name="verdict_figure"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BehaviourFigure(FigureStage, name="behaviour_figure"):
+    """A run's accuracy by suite, or its surprisal along the sentence."""
+
+    model: str
+    scores: list[File] = field(default_factory=list)
+    surprisals: File | None = None
+    seed: int = 0
+
+    @classmethod
+    def serves(cls, run: Run) -> bool:
+        return run.kind.behavioural
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> list[Self]:
+        along = {"surprisals": Surprisals.plan(run).table, "seed": run.study.seed}
+        drawn: list[_Drawn] = [
+            ("accuracy", "behaviour:suite_accuracy", {"scores": tables(run)}),
+            ("surprisal", "behaviour:surprisal", along),
+        ]
+        return [cls.of(run, name, code, model=run.card.name, **own) for name, code, own in drawn]
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        return outputs_of(job for run in runs for job in cls.plan(run))
+
+    def run(self) -> None:
+        from probegrid.figures.behaviour import mean_surprisals
+        from probegrid.figures.page import read_frame
+
+        if self.surprisals:
+            self.draw(mean_surprisals(self.surprisals.path, self.seed))
+        else:
+            self.draw(read_frame(file.path for file in self.scores))
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelsFigure(FigureStage, name="models_figure"):
-    """A study's models side by side, on relative depth."""
+    """A study's models side by side: on relative depth, or by suite."""
 
     blocks: dict[str, int]
     scores: dict[str, list[File]]
@@ -185,16 +223,21 @@ class ModelsFigure(FigureStage, name="models_figure"):
     pdf = Output(RESULTS + "/{study}/figures/models.pdf")
 
     @classmethod
+    def serves(cls, run: Run) -> bool:
+        return True
+
+    @classmethod
     def plan(cls, runs: Sequence[Run], study: str) -> Self | None:
         runs = [run for run in runs if run.study.name == study and run.trained]
         if len(runs) < 2:
             return None
         # Interchange is the full effect; a study without it shows its first intervention.
         shown = sorted(runs[0].study.interventions, key=lambda method: method != INTERCHANGE)[:1]
+        by_suite = runs[0].kind.behavioural
         return cls.of(
             runs[0],
             "models",
-            "comparisons:models_side_by_side",
+            "behaviour:suite_accuracy" if by_suite else "comparisons:models_side_by_side",
             heading=study,
             regions=tuple(max(runs, key=lambda run: len(run.regions)).regions),
             blocks={run.card.name: run.card.blocks for run in runs},

@@ -9,7 +9,8 @@ from typing import Self
 from probegrid.report.origins import Provenance
 from probegrid.scores.tidy import Score, read_scores
 from probegrid.stages.activations import Tokenise
-from probegrid.stages.figures import Figure, ModelsFigure, VerdictFigure
+from probegrid.stages.behaviour import Judge, Surprisals
+from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, VerdictFigure
 from probegrid.stages.interventions import swept
 from probegrid.stages.models import EngineSetup, running
 from probegrid.stages.tables import WriteProvenance, tables
@@ -158,6 +159,54 @@ class Section(RunStage, name="section"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BehaviourSection(RunStage, name="behaviour_section"):
+    """A behaviour study's part of the report, for one model."""
+
+    note: str
+    templates: str
+    provenance: File
+    scores: File
+    predictions: File
+    surprisals: File
+    warnings: File
+    dropped: File
+    figures: dict[str, File]
+
+    section = Output(RUN + "/report/behaviour.json")
+
+    @classmethod
+    def plan(cls, run: Run) -> Self:
+        scored, judged = Surprisals.plan(run), Judge.plan(run)
+        return cls(
+            **run.names,
+            note=run.note,
+            templates=_templates_hash("behaviour.html"),
+            provenance=WriteProvenance.plan(run).provenance,
+            scores=judged.scores,
+            predictions=judged.predictions,
+            surprisals=scored.table,
+            warnings=Cautions.plan(run).warnings,
+            dropped=scored.unscored,
+            figures={job.figure: job.png for job in BehaviourFigure.plan(run)},
+        )
+
+    def run(self) -> None:
+        from probegrid.report.behaviour import read_predictions
+        from probegrid.report.page import BehaviourResults, behaviour_section
+
+        results = BehaviourResults(
+            provenance=Provenance.model_validate_json(self.provenance.path.read_bytes()),
+            scores=read_scores([self.scores.path]),
+            predictions=read_predictions(self.predictions.path),
+            surprisals=self.surprisals.path,
+            warnings=self.warnings.path.read_text(encoding="utf-8").splitlines(),
+            dropped=self.dropped.path,
+            figures={name: file.path for name, file in self.figures.items()},
+        )
+        self.draft(self.section).write_text(behaviour_section(results, self.note), encoding="utf-8")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report(Stage, name="report"):
     """The report, as one self-contained page."""
 
@@ -169,11 +218,16 @@ class Report(Stage, name="report"):
     page = Output(RESULTS + "/report.html")
 
     @classmethod
+    def serves(cls, run: Run) -> bool:
+        return True
+
+    @classmethod
     def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        parts = ((BehaviourSection if run.kind.behavioural else Section).plan(run) for run in runs)
         dropped = {run.study.name: run.origin.job.dropped for run in runs}
         return cls(
             templates=_templates_hash("page.html", "page.css", "page.js"),
-            sections=[Section.plan(run).section for run in runs],
+            sections=outputs_of(parts),
             dropped=dropped,
             figures={name: job.png for name in dropped if (job := ModelsFigure.plan(runs, name))},
         ).outputs

@@ -1,11 +1,12 @@
 """The stages that draw conclusions from one run's outcomes."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Self
 
 from probegrid.scores.tidy import read_scores, write_scores, write_table
 from probegrid.stages.activations import Tokenise
+from probegrid.stages.behaviour import Surprisals
 from probegrid.stages.interventions import swept
 from probegrid.stages.probes import FitProbe
 from probegrid.stages.tables import tables
@@ -149,19 +150,25 @@ class Recovered(FinalStage, name="recovered"):
 class Cautions(FinalStage, name="cautions"):
     """Warnings where a run's results mean little, on screen and in a file of one a line."""
 
-    own_words: bool  # The answers are the sentences' own words, which may well be unlikely.
-    probes: int
-    sampled: bool
+    own_words: bool = False  # The answers are the sentences' own words, which may be unlikely.
+    probes: int = 0
+    sampled: bool = False
     on_tokens: File  # Warnings that an earlier job has shown already.
-    items: File
-    scores: list[File]
-    verdicts: File | None
+    items: File | None = None
+    scores: list[File] = field(default_factory=list)
+    verdicts: File | None = None
 
     warnings = Output(RUN + "/warnings.txt")
 
     @classmethod
+    def serves(cls, run: Run) -> bool:
+        return True
+
+    @classmethod
     @once
     def plan(cls, run: Run) -> Self:
+        if run.kind.behavioural:
+            return cls(**run.names, on_tokens=Surprisals.plan(run).warnings)
         verdicts = causal_verdicts(run)
         return cls(
             **run.names,
@@ -185,7 +192,7 @@ class Cautions(FinalStage, name="cautions"):
 
         scores = read_scores(file.path for file in self.scores)
         found = list(task_cautions(scores, self.own_words))
-        if self.verdicts:
+        if self.verdicts and self.items:
             verdicts, pairs = (
                 read_verdicts(self.verdicts.path),
                 count_pairs(Items.load(self.items.path)),

@@ -1,0 +1,77 @@
+"""A behaviour study's part of the report: its findings, and a few items with their surprisals."""
+
+import csv
+import gzip
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
+
+from probegrid.behaviour.accuracy import PredictionScore
+from probegrid.report.findings import estimate, listing
+from probegrid.scores.tidy import Score
+from probegrid.stimuli.suites.record import GOOD_IS_LIKELIER
+
+_MOST_NAMED, _SUITES_SHOWN = 6, 3
+# A suite's name, and the words and bits of each region in each condition of one item.
+Item = tuple[str, dict[str, list[tuple[str, float]]]]
+
+
+def read_predictions(path: Path) -> list[PredictionScore]:
+    """The rows of a `predictions.tsv`."""
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.reader(file, delimiter="\t"))[1:]
+    found = []
+    for suite, prediction, comparison, formula, metric, value, low, high, n in rows:
+        place = suite, int(prediction), int(comparison) if comparison else None, formula, metric
+        found.append(PredictionScore(*place, float(value), float(low), float(high), int(n)))
+    return found
+
+
+def by_suite(scores: Sequence[Score]) -> dict[str, Score]:
+    """Each suite's row of `behaviour.tsv`, by its name."""
+    return {s.subset.removeprefix("suite="): s for s in scores if s.subset != "all"}
+
+
+def behaviour_findings(
+    scores: Sequence[Score], predictions: Sequence[PredictionScore]
+) -> Iterator[str]:
+    """Sentences on the accuracy, on the best and worst suites, and on the effects in bits."""
+    suites = by_suite(scores)
+    if not suites:
+        yield "The study has no predictions, so it gives surprisals and no accuracy."
+        return
+    mean = next(s for s in scores if s.subset == "all")
+    worst, *_ = ranked = sorted(suites, key=lambda name: suites[name].value)
+    where = f"On {worst}" if len(suites) == 1 else f"Averaged over {len(suites)} suites"
+    yield f"{where}, accuracy is {estimate(mean)}, with {mean.n:,} items and {mean.method} scoring."
+    if suites[worst].value < suites[best := ranked[-1]].value:
+        yield (
+            f"It is highest on {best}, at {estimate(suites[best])}, and lowest on {worst}, at "
+            f"{estimate(suites[worst])}."
+        )
+    effects = [p for p in predictions if p.metric == "effect"]
+    if len(effects) <= _MOST_NAMED:
+        for p in effects:
+            claim = f"{p.formula} has a mean effect of"
+            if p.formula == GOOD_IS_LIKELIER:
+                claim = "the bad sentence's surprisal less the good one's is on average"
+            yield f"In {p.suite}, {claim} {estimate(p)} bits."
+    elif contrary := list(dict.fromkeys(p.suite for p in effects if p.high < 0)):
+        names, more = contrary[:_MOST_NAMED], len(contrary) - _MOST_NAMED
+        names += [f"{more} more"] if more > 0 else []
+        yield f"A comparison's mean effect is shown to go the wrong way in {listing(names)}."
+
+
+def first_items(surprisals: Path) -> list[Item]:
+    """The first item of each of the first few suites in a `surprisals.tsv.gz`."""
+    items: list[Item] = []
+    with gzip.open(surprisals, "rt", encoding="utf-8", newline="") as file:
+        suites = groupby(csv.DictReader(file, delimiter="\t"), itemgetter("suite"))
+        for suite, rows in islice(suites, _SUITES_SHOWN):
+            conditions: dict[str, list[tuple[str, float]]] = {}
+            for row in next(groupby(rows, itemgetter("item")))[1]:
+                regions = conditions.setdefault(row["condition"], [])
+                regions += [(row["text"], float(row["surprisal"]))] if row["text"].strip() else []
+            items.append((suite, conditions))
+    return items
