@@ -51,6 +51,13 @@ SPELLINGS = {
     "words.jsonl": lines(
         *({"good": "a", "bad": "b"} | o for o in objects("good_sent", "bad_sent"))
     ),
+    "climp.csv": ",0,1,2,3\n"
+    + "".join(f'{n},sv,a,"{text}",{1 - n % 2}.0\n' for n, text in enumerate((G1, B1, G2, B2))),
+    "jblimp.jsonl": lines(
+        *objects("good_sentence", "bad_sentence", good_sentence_raw="a", bad_sentence_raw="b")
+    ),
+    "turblimp.tsv": "good_sentence\tbad_sentence\tgood_cue\tbad_cue\n"
+    + f"{G1}\t{B1}\ta\tb\n{G2}\t{B2}\ta\tb\n",
     "starred.txt": f"{G1}\n*{B1}\n* {B2}\n{G2}\n",
     "by_id.tsv": f"pair\tsentence\tlabel\n7\t{G1}\tyes\n8\t{G2}\tyes\n8\t{B2}\tno\n7\t{B1}\tno\n",
     "labels.jsonl": lines(
@@ -78,6 +85,11 @@ def test_a_file_that_says_which_sentence_is_good_needs_no_key(tmp_path, name):
         ("t.tsv", f"source\ttarget\n{G1}\t{B1}\n{G2}\t{B2}", {"columns": ("Source", "target")}),
         ("t.jsonl", lines(*objects("s1", "s2")), {"columns": ("s1", "s2")}),
         ("t.txt", f"{B1}\t{G1}\n{B2}\t{G2}\n", {"columns": (2, 1)}),
+        ("t.tsv", f"sent_more\tsent_less\n{G1}\t{B1}\n{G2}\t{B2}\n", {"columns": (1, 2)}),
+        ("sling.txt", f"{G1}@@@{B1}\n{G2}@@@{B2}\n", {"columns": (1, 2)}),
+        ("t.txt", f"{G1} ||| {B1}\n{G2} ||| {B2}\n", {"columns": (1, 2)}),
+        ("t.csv", f'0,ba,"{G1}"\n1,ba,"{B1}"\n2,ba,{G2}\n3,ba,{B2}\n', {"first": "good"}),
+        ("t.tsv", f"id\tsentence\n1\t{G1}\n1\t{B1}\n2\t{G2}\n2\t{B2}\n", {"first": "good"}),
     ],
 )
 def test_a_file_that_leaves_it_open_is_refused_until_the_key_is_given(tmp_path, name, content, key):
@@ -111,6 +123,7 @@ def test_a_column_that_lacks_its_twin_is_named(tmp_path, caplog):
         ("a.csv", "good,bad\nYes, he is.,Yes, he are.\n", "row 2: has 4 cells"),
         ("a.csv", "good,bad\nA cat.,#NAME?\n", "row 2: .*#NAME"),
         ("a.csv", "prefix,correct,wrong\nThe cat,is,are\n", "nothing says which"),
+        ("a.txt", f"ok\t{G1}\nodd\t{B1}\nodd\t{B2}\nok\t{G2}\n", "which sentence is good"),
         ("a.txt", "True\ta\nFalse\tb\nTrue\tc\n", "row 3: 'c' has no bad twin"),
         ("a.txt", "True\ta\nFalse\tb\nTru\tc\nFalse\td\n", "row 3: the label 'Tru'"),
         ("a.json", '{"items": [1,]}', "line 1, character"),

@@ -24,6 +24,8 @@ from probegrid.text import clean, decode, read_bytes
 
 _HEADER_WITHIN = 20
 _WORKBOOK = b"PK\x03\x04"
+_BETWEEN_TWINS = re.compile(r"@@@|\|+")  # SLING has the first.
+_COLUMN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 
 
 def read_suites(paths: Sequence[Path], reading: Reading) -> Iterator[Suite]:
@@ -90,7 +92,7 @@ def _read_file(name: str, path: Path, reading: Reading) -> Iterator[Suite]:
         if has_tabs or suffixes & {".csv", ".tsv"} or any(map(is_header, top)):
             grid = read_delimited(text, path, is_header)
         else:
-            grid = _label_first(lines)
+            grid = _plain_lines(lines)
     grid = {row: own for row, cells in grid.items() if any(own := list(map(clean, cells)))}
     start = next((row for row in islice(grid, _HEADER_WITHIN) if is_header(grid[row])), None)
     if start is not None:
@@ -100,8 +102,11 @@ def _read_file(name: str, path: Path, reading: Reading) -> Iterator[Suite]:
         yield _from_headless(name, str(path), grid, reading)
 
 
-def _label_first(lines: dict[int, str]) -> Grid:
-    """Plain lines, cut after their first word if that is a label in every one."""
+def _plain_lines(lines: dict[int, str]) -> Grid:
+    """Lines without tabs, cut where most have a separator, or after a label that opens each."""
+    cut = {row: _BETWEEN_TWINS.split(line) for row, line in lines.items()}
+    if sum(len(cells) > 1 for cells in cut.values()) > len(cut) / 2:
+        return cut
     cut = {row: re.split(r"[\s,;:]+", line.strip(), maxsplit=1) for row, line in lines.items()}
     if {judgement(cells[0]) for cells in cut.values()} == {True, False}:
         return cut
@@ -175,23 +180,35 @@ def _from_table(name: str, table: Table, reading: Reading) -> Iterator[Suite]:
 def _from_headless(name: str, origin: str, grid: Grid, reading: Reading) -> Suite:
     if sum(any(cells[1:]) for cells in grid.values()) > len(grid) / 2:
         grid = dict(dropwhile(lambda row: not any(row[1][1:]), grid.items()))  # Titles.
+    first_row, *others = grid.values()
+    if others and _has_only_names(first_row) and not any(map(_has_only_names, others)):
+        grid = dict(islice(grid.items(), 1, None))  # A header, though of no known names.
     filled = sorted({index for cells in grid.values() for index, cell in enumerate(cells) if cell})
     table = Table.of_grid(origin, [str(index + 1) for index in range(filled[-1] + 1)], grid)
     columns = [str(index + 1) for index in filled]
-    if len(columns) == 1:
-        lines = [(row, text) for row, (text,) in table.cells(*columns)]
-        return minimal_pairs.from_bare_lines(name, origin, lines, reading.first)
     if pairs := _given_columns(columns, reading):
         return minimal_pairs.from_rows(name, table, pairs)
     values = {column: {text for _, (text,) in table.cells(column)} for column in columns}
     judged = {column: list(map(judgement, own)) for column, own in values.items()}
     labels = [c for c, own in judged.items() if {True, False} <= {*own} and own.count(None) <= 2]
+    labels = [c for c in labels if len(values[c]) < max(3, len(grid))]  # An index starts 0, 1 too.
     # A column of numbers is an index, and one that repeats itself names a construction.
-    others = [c for c in columns if c not in labels and not all(map(str.isdecimal, values[c]))]
-    texts = [c for c in others if len(others) == 1 or len(values[c]) > len(grid) / 2]
+    worded = [c for c in columns if c not in labels and not all(map(str.isdecimal, values[c]))]
+    texts = [c for c in worded if len(worded) == 1 or len(values[c]) > len(grid) / 2]
     if len(labels) == len(texts) == 1:
         return minimal_pairs.from_labelled_rows(name, table, texts[0], labels[0])
-    raise _open_columns(origin, next(iter(grid.values())))
+    # Beside bare sentences, only what twins share may stand. Anything else may say which is good.
+    rest = [cells for _, cells in table.cells(*(c for c in worded if c not in texts))]
+    if len(texts) == 1 and not labels and rest[: len(rest) // 2 * 2 : 2] == rest[1::2]:
+        lines = [(row, text) for row, (text,) in table.cells(*texts)]
+        return minimal_pairs.from_bare_lines(name, origin, lines, reading.first)
+    raise _open_columns(origin, first_row)
+
+
+def _has_only_names(cells: Sequence[str]) -> bool:
+    """Whether a row of several cells holds no sentence, but only such as `sent_more` and `0`."""
+    filled = list(filter(None, cells))
+    return len(filled) > 1 and all(map(_COLUMN_NAME.fullmatch, filled))
 
 
 def _open_columns(origin: str, first_row: Sequence[str]) -> UserError:

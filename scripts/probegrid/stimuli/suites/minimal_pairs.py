@@ -8,8 +8,14 @@ from probegrid.errors import UserError
 from probegrid.stimuli.suites.record import BAD, GOOD, Suite, pair_suite
 from probegrid.stimuli.suites.table import Table, find_column, name_words
 
-GOOD_WORDS = ("good", "grammatical", "gram", "acceptable", "correct", "wellformed")
-BAD_WORDS = ("bad", "ungrammatical", "ungram", "unacceptable", "incorrect", "wrong", "illformed")
+GOOD_WORDS = (
+    *("good", "grammatical", "gram", "acceptable", "correct", "wellformed"),
+    *("plausible", "felicitous"),
+)
+BAD_WORDS = (
+    *("bad", "ungrammatical", "ungram", "unacceptable", "incorrect", "wrong", "illformed"),
+    *("implausible", "infelicitous"),
+)
 SENTENCE_WORDS = ("sentence", "sentences", "sent", "sen", "text")
 LABEL_COLUMNS = (
     *("grammaticality", "acceptability", "judgment", "judgement"),
@@ -34,7 +40,7 @@ class Line(NamedTuple):
 
 def judgement(label: str) -> bool | None:
     """Whether a label such as `True` or `ungrammatical` calls its sentence good, if it says."""
-    return _JUDGEMENTS.get(label.lower())
+    return _JUDGEMENTS.get(label.lower().removesuffix(".0"))
 
 
 def paired_columns(columns: Sequence[str]) -> list[tuple[str, str]]:
