@@ -134,6 +134,8 @@ def test_a_column_that_lacks_its_twin_is_named(tmp_path, caplog):
         ("a.csv", DESIGN, "conditions match, mismatch should be likelier. Add `predictions`"),
         ("a.csv", DESIGN + "2,match,A,b,.\n", "row 4: item 2 lacks the condition 'mismatch'"),
         ("a.csv", DESIGN + "1,match,A,b,.\n", "row 4: item 1 has the condition 'match' twice"),
+        ("a.csv", DESIGN.replace("end", "Notes"), "'Notes' would become part of the sentence"),
+        ("a.csv", DESIGN.replace("end", "end,ID").replace(".\n", ".,7\n"), "'ID' would become"),
         ("a.csv", DESIGN + "2,match,A,b\n", "row 4: has no cell for end"),
     ],
 )
@@ -176,6 +178,11 @@ def test_a_design_is_the_same_in_every_format(tmp_path):
         assert (suite.regions, suite.predictions) == (("SUBJ", "VERB", "end"), tuple(MATCH))
         assert texts(suite) == [("The cat is.", "The cat are.")]
     assert texts(*read(tmp_path, "a.csv", DESIGN, MATCH, "spaces"))[0][0] == "The cat is ."
+
+
+def test_words_after_every_full_stop_are_warned_of(tmp_path, caplog):
+    read(tmp_path, "a.csv", DESIGN.replace("end", "end,by").replace(".\n", ".,AB\n"), MATCH)
+    assert "every sentence ends in end, but 'AB' follows in by" in caplog.text
 
 
 def test_an_exact_sentence_overrides_the_joining(tmp_path):

@@ -6,6 +6,7 @@ from itertools import permutations
 
 import pandas as pd
 import pytest
+import tokenizers
 
 from in_process import build as run
 from in_process import planned
@@ -15,6 +16,10 @@ from probegrid.stimuli.records import Recipe, Source
 from probegrid.stimuli.storage import write_stimuli
 from probegrid.stimuli.suites.twins import build
 from probegrid.stimuli.table import read_pairs
+from probegrid.tokens.cue import WIDENED
+from probegrid.tokens.pairs import tokenise
+from probegrid.tokens.tokenised import Tokenisation
+from probegrid.tokens.tokenizer import Tokenizer
 from tiny_models import save_tiny_model
 
 FILLERS = [(f"A {n} owl hoots.", f"A {n} owls hoots.") for n in range(6)]
@@ -174,3 +179,47 @@ def test_causalgym_brings_its_answers_and_its_start_token(config, tmp_path):
 def test_a_misplaced_key_is_named(config, keys, message):
     with pytest.raises(UserError, match=message):
         planned(config(**keys))
+
+
+def test_the_cue_grows_to_whole_tokens_where_the_tokenizer_joins_it(tmp_path):
+    pieces = [*"他有一双枚手套纽扣。", "一双", "枚纽", "手套", "套。"]
+    backend = tokenizers.Tokenizer(tokenizers.models.Unigram([(p, -1.0) for p in pieces], 0))
+    tokenizer = Tokenizer(backend.to_str(), None, None, [0], 50)
+    rows = [
+        ("有一双手套。", "有一枚手套。"),
+        ("有双纽扣。", "有枚纽扣。"),
+        ("有双手。", "有枚手。"),
+    ]
+    rows.append(("有双纽。", "有枚纽。"))  # This one would keep no target.
+    (path := tmp_path / "zh.csv").write_text("good,bad\n" + "\n".join(map(",".join, rows)), "utf-8")
+    table = build(Source("", {"suite": path}), Recipe(target="TARGET", folds=2))
+    assert table.cut_at_difference
+    settings = Tokenisation("TARGET", "last_token", True, cut_at_difference=True)
+    done = tokenise(table, tokenizer, settings)
+    cues = [
+        "".join(tokenizer.pieces([trial.own.sentence[i] for i in trial.own.regions["CUE"]]))
+        for trial in done.trials["test"]
+    ]
+    assert cues == ["一双", "一枚", "双纽", "枚纽", "双", "枚"]
+    assert [own.item for own in done.dropped] == ["4"]
+    assert f"In 2 of 4 pairs, {WIDENED}" in done.warnings
+    assert len(tokenise(table, tokenizer, replace(settings, cut_at_difference=False)).dropped) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "kept"),
+    [
+        ("clams_french/prep_anim.txt", {}, 8),
+        ("mandarin_suites/Classifier_none.csv", {}, 79),
+        ("mandarin_suites/cls_none_tkd.csv", {}, 66),
+        ("marvin_linzen/sample_sents.txt", {}, 41),
+        ("rublimp", {"columns": ("source_sentence", "target_sentence")}, 40),
+        ("zorro", {"first": "bad"}, 50),
+    ],
+)
+def test_the_published_samples_are_pairs_too(shared, name, key, kept):
+    source = Source("", {"suite": shared / "data/suites" / name})
+    table = build(source, Recipe(target="TARGET", **key))
+    assert (len(table.pairs), table.answers) == (kept, "surprisal")
+    for first, second in (pair.twins for pair in table.pairs):
+        assert [a == b for a, b in zip(first.cells, second.cells, strict=True)] == [1, 0, 1]

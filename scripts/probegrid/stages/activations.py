@@ -59,6 +59,7 @@ class Tokenise(RunStage, name="tokenise"):
                 start_token=run.start_token,
                 chat=Chat(**dict(study.chat)) if study.chat else None,
                 folds=study.folds,
+                cut_at_difference=run.survey.cut_at_difference,
             ),
             # A study that would fit something with nothing to train on has been refused by now.
             supervised=run.kind.supervised and bool(study.folds or run.survey.items["train"]),

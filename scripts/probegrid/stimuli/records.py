@@ -109,6 +109,7 @@ class PairTable:
     # What a suite implies, for a study that does not say.
     answers: str = ""
     start_token: bool | None = None
+    cut_at_difference: bool = False  # The suite had no regions.
 
     @property
     def regions(self) -> tuple[str, ...]:

@@ -29,8 +29,9 @@ class Survey:
     example: dict[str, str] = field(default_factory=dict)  # One sentence's words, by column.
     sparse: list[str] = field(default_factory=list)  # Regions too often empty to be probed.
     lookalikes: list[Lookalike] = field(default_factory=list)
-    answers: str = ""  # This and `start_token` are what a suite implies.
+    answers: str = ""  # This and the rest are what a suite implies.
     start_token: bool | None = None
+    cut_at_difference: bool = False
 
 
 def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
@@ -77,6 +78,7 @@ def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) ->
         lookalikes(stimuli, recipe.target),
         stimuli.answers,
         stimuli.start_token,
+        stimuli.cut_at_difference,
     )
 
 

@@ -3,6 +3,7 @@
 import logging
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 
 from probegrid.errors import UserError
@@ -17,7 +18,7 @@ from probegrid.stimuli.records import (
     Twin,
     check_sentence_length,
 )
-from probegrid.stimuli.sheets import Spreadsheet, read_sheet
+from probegrid.stimuli.sheets import Row, Spreadsheet, read_sheet
 
 MAX_NAME = 50
 
@@ -42,8 +43,8 @@ def read_pairs(path: Path, encoding: str | None = None, target: str = "") -> Pai
     sheet = read_sheet(path, ("pair", "label"), encoding)
     columns = _sentence_columns(sheet)
     filled = [column for column in columns if any(row.cells[column] for row in sheet.rows)]
-    if filled[-1:] != [target]:
-        _check_ending(sheet, columns)
+    if filled[-1:] != [target] and (fault := trailing_words(sheet.rows, columns)):
+        raise UserError(f"{path}, {fault}")
     notes = read_annotations(sheet)
     _keep_exact_sentences(sheet, columns, notes)
     labels = unify_labels(row.cells["label"] for row in sheet.rows)
@@ -168,11 +169,17 @@ def _check_regions(columns: tuple[str, ...], path: Path) -> None:
             raise UserError(
                 f"{path}, header: {region!r} is reserved for the masked target. Rename the column."
             )
-        if region.lower() in _NOTES or (region.lower() in _BOOKKEEPING and not region.isupper()):
-            raise UserError(
-                f"{path}, header: the column {region!r} would become part of the sentence. "
-                f"Call it #{region} to keep it out, or another name if it is a region."
-            )
+        refuse_notes(region, str(path))
+
+
+def refuse_notes(region: str, origin: str, is_numeric: bool = False) -> None:
+    """Raises if a region is named as people name their notes."""
+    may_be_region = region.isupper() and not is_numeric
+    if region.lower() in _NOTES or (region.lower() in _BOOKKEEPING and not may_be_region):
+        raise UserError(
+            f"{origin}, header: the column {region!r} would become part of the sentence. "
+            f"Call it #{region} to keep it out, or another name if it is a region."
+        )
 
 
 def _check_key_order(sheet: Spreadsheet, columns: tuple[str, ...]) -> None:
@@ -193,18 +200,19 @@ def _check_key_order(sheet: Spreadsheet, columns: tuple[str, ...]) -> None:
             )
 
 
-def _check_ending(sheet: Spreadsheet, columns: tuple[str, ...]) -> None:
-    """Words that trail off after every sentence's full stop are notes, or out of order."""
+def trailing_words(rows: Sequence[Row], columns: Sequence[str]) -> str:
+    """A message if words trail off after every sentence's full stop, as notes do; else nothing."""
     for index in reversed(range(len(columns))):
-        if all(_SENTENCE_END.search(row.cells[columns[index]][-10:]) for row in sheet.rows):
+        if all(_SENTENCE_END.search(row.cells[columns[index]][-10:]) for row in rows):
             later = columns[index + 1 :]
-            for row in sheet.rows:
+            for row in rows:
                 rest = " ".join(row.cells[column] for column in later).strip()
                 if rest and not _SENTENCE_END.search(rest[-10:]):
-                    raise UserError(
-                        f"{sheet.path}, row {row.line}: every sentence ends in {columns[index]}, "
+                    return (
+                        f"row {row.line}: every sentence ends in {columns[index]}, "
                         f"but {rest[:40]!r} follows in {', '.join(later)}. Put the columns in "
                         "the order of the sentence, and a # before the name of one that holds "
                         "notes. If this is a second sentence, end it with a full stop."
                     )
-            return
+            break
+    return ""

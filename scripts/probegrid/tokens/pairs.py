@@ -8,6 +8,7 @@ from probegrid.stimuli.joining import SENTENCE, Span, exact_sentence, gives_sent
 from probegrid.stimuli.records import FOLD, SPLITS, Dropped, Pair, PairTable, Twin
 from probegrid.stimuli.splits import limits, sample
 from probegrid.tokens.chat import in_chat
+from probegrid.tokens.cue import WIDENED, widen_cue
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder
 from probegrid.tokens.slots import Slot
@@ -26,14 +27,15 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
     aligner = _Aligner(table.columns, codes, tokenizer.starting(settings.start_token), settings)
     usable: dict[str, list[tuple[Pair, Side, Side]]] = {split: [] for split in SPLITS}
     dropped, noted = [], Counter[str]()
-    for pair in table.pairs:
+    for given in table.pairs:
+        pair = widen_cue(given, tokenizer) if settings.cut_at_difference else given
         try:
             first, second, notes = aligner.sides(pair)
         except UnalignedError as reason:
             dropped.append(Dropped(pair.id, aligner.joined(pair.first)[0], str(reason)))
             continue
         usable[pair.split].append((pair, first, second))
-        noted.update(notes)
+        noted.update(notes if pair is given else [WIDENED, *notes])
     warnings = [f"In {n:,} of {len(table.pairs):,} pairs, {note}" for note, n in noted.items()]
     exact = gives_sentences(table)  # Then that column gives no subsets.
     both = table.uses_both(settings.both_directions)

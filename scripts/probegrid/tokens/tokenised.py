@@ -31,6 +31,7 @@ class Tokenisation:
     start_token: bool | None = None
     chat: Chat | None = None
     folds: int | None = None
+    cut_at_difference: bool = False  # The regions are not the user's, so their borders may move.
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Factorial designs: a spreadsheet with one sentence a row, and SyntaxGym's JSON and CSV."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
@@ -8,10 +9,11 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import align
 from probegrid.stimuli.records import MAX_COLUMNS
-from probegrid.stimuli.sheets import cell_text
+from probegrid.stimuli.sheets import Row, cell_text
 from probegrid.stimuli.suites.minimal_pairs import SENTENCE_WORDS, judgement
 from probegrid.stimuli.suites.record import Item, Sentence, Suite
 from probegrid.stimuli.suites.table import Table, find_column
+from probegrid.stimuli.table import refuse_notes, trailing_words
 
 _ITEM_COLUMNS = ("item", "itemnumber", "itemid", "itemno", "itemnum")
 _CONDITION_COLUMNS = ("condition", "conditionname", "cond")
@@ -52,6 +54,11 @@ def from_design(name: str, table: Table, item: str, condition: str) -> Suite:
                 f"{table.origin}, row {row}: has no cell for {lacking[0]}. Give each row one cell "
                 "a column, even if empty."
             )
+    rows = [Row(n, dict(zip(regions, own, strict=True))) for n, own in table.cells(*regions)]
+    for region in regions:
+        refuse_notes(region, table.origin, all(row.cells[region].isdecimal() for row in rows))
+    if fault := trailing_words(rows, regions):  # A design may well end within a second sentence.
+        logging.warning("%s, %s", table.origin, fault)
     entries, last = [], ""
     for row, (number, level, text, *cells) in table.cells(item, condition, exact, *regions):
         last = number or last  # People often type an item's number on its first row only.

@@ -46,7 +46,7 @@ def build(source: Source, recipe: Recipe) -> PairTable:
         if role in SPLITS:
             found = [replace(pair, id=f"{role}/{pair.id}", split=role) for pair in found]
         pairs += found
-    if len(suite.regions) == 1:
+    if is_whole := len(suite.regions) == 1:
         table = PairTable(ALIGNED, tuple(map(_aligned, pairs)))
     else:
         table = PairTable(_column_names(suite), tuple(pairs))
@@ -72,7 +72,9 @@ def build(source: Source, recipe: Recipe) -> PairTable:
             f"{seen} of the {len(tested)} test pairs share a sentence with train, and are kept as "
             "published. Name one file as `suite` to have the splits drawn by the seed."
         )
-    return replace(table, answers=answers, start_token=suite.start_token)
+    return replace(
+        table, answers=answers, start_token=suite.start_token, cut_at_difference=is_whole
+    )
 
 
 def _one_suite(path: Path, reading: Reading, task: str | None) -> Suite:
