@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from in_process import Study, table_of
-from probegrid.engines.engine import Copies, Engine
+from probegrid.engines.copies import Copies, Rewrite
+from probegrid.engines.engine import Engine
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.products import PRODUCTS
 from probegrid.engines.treatments import Patch, Point, Site
@@ -84,7 +85,7 @@ def test_treatments_of_several_patches_agree_with_the_hook_loop(tiny, family):
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4, err_msg=name)
 
 
-@pytest.mark.parametrize("point", [Point(4), Point(1, "mlp"), Point(1, head=0)])
+@pytest.mark.parametrize("point", [Point(4), Point(0, "mlp"), Point(1, head=0)])
 def test_a_point_that_the_engine_lacks_is_refused(tiny, point):
     study = Study(tiny("bert"), PAIRS, unequal="last_token")
     treatment = (Patch(Site(Point(0), "SUBJ"), take_twin), Patch(Site(point, "SUBJ"), take_twin))
@@ -152,7 +153,8 @@ def test_patching_every_token_gives_the_twins_output(tiny, family):
     assert (twins[0] - twins[1]).abs().max() > 0.01
     for engine in model.engines().values():
         for layer, states in enumerate(engine.states(ids)):
-            found = engine.resume(Copies(layer, ids, states, read, source, states.flip(0)))
+            swap = Rewrite(Point(layer), torch.arange(ids.numel()), states.flip(0).flatten(0, 1))
+            found = engine.resume(Copies(layer, ids, states, read, source, [swap]))
             torch.testing.assert_close(found.log_softmax(-1), twins, rtol=0, atol=1e-4)
 
 
@@ -187,6 +189,12 @@ class Cramped(Engine):
     def resume(self, copies):
         self._hold(len(copies.ids))
         return self.engine.resume(copies)
+
+    def observe(self, copies, points):
+        return self.engine.observe(copies, points)
+
+    def predictions(self, ids, wanted):
+        return self.engine.predictions(ids, wanted)
 
     def _hold(self, sentences):
         if sentences > self.room:

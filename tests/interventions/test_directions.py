@@ -8,6 +8,7 @@ from in_process import ORIGIN, Model, Study, table_of, write_caches
 from probegrid.activations.cache import open_cache
 from probegrid.activations.extraction import fill_caches
 from probegrid.config.schema import Linear
+from probegrid.engines.copies import rewritten
 from probegrid.engines.engine import Engine
 from probegrid.engines.treatments import Point, Site
 from probegrid.interventions import directions
@@ -35,10 +36,16 @@ class Reader(Engine):
         self.table[:, :2] = (2.0 * (torch.arange(50) % 2) - 1)[:, None] * torch.tensor([1, 2])
 
     def states(self, ids, wanted=None):
-        yield self.table[ids]
+        yield from [self.table[ids]] * 2
 
     def resume(self, copies):
-        return 3 * copies.patched[:, 0, :1] * torch.tensor([-1, 1])
+        states = rewritten(copies.clean[copies.source].flatten(0, 1), copies.rewrites)
+        return 3 * states[:: copies.ids.shape[1], :1] * torch.tensor([-1, 1])
+
+    def observe(self, copies, points):
+        raise NotImplementedError
+
+    predictions = observe
 
 
 @pytest.fixture
@@ -53,7 +60,8 @@ def training(tmp_path):
         rows.keep([word], "SUBJ", [0], word)
     key = AnswerKey([[[0]], [[1]]], {t.item: [t.own.label, t.twin.label] for t in trials})
     path, probe = tmp_path / "cache.h5", tmp_path / "probe.npz"
-    fill_caches(engine, rows.finish(), items, [path], WIDTH, "float32", ORIGIN, tmp_path / "done")
+    paths = [path, tmp_path / "last.h5"]
+    fill_caches(engine, rows.finish(), items, paths, WIDTH, "float32", ORIGIN, tmp_path / "done")
     with open_cache(path) as cache:
         yield Training(Task(engine, trials, key), items, cache, {SITE: probe}, 0)
 

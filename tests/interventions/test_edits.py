@@ -17,9 +17,8 @@ from probegrid.probes.probe import Examples, Task
 def tokens():
     torch.manual_seed(0)
     labels = torch.arange(30) % 3
-    return Tokens(
-        torch.randn(30, 8), torch.randn(30, 8), labels, (labels + 1) % 3, torch.arange(30)
-    )
+    each = [torch.arange(30)] * 3
+    return Tokens(torch.randn(30, 8), torch.randn(30, 8), labels, (labels + 1) % 3, *each)
 
 
 def with_states(tokens, states):
@@ -70,6 +69,6 @@ def test_after_leace_a_new_linear_probe_is_at_chance(examples, labels):
         return probe.judge(train.states, train.labels)[1].mean()
 
     assert bits(states) < 0.05
-    assert bits(eraser(states, y, labels)(Tokens(states, states, y, y, y))) == pytest.approx(
+    assert bits(eraser(states, y, labels)(Tokens(states, states, *[y] * 5))) == pytest.approx(
         np.log2(labels), abs=1e-4
     )

@@ -13,9 +13,11 @@ from torch import Tensor
 
 from probegrid.engines.blueprint import Blueprint, open_blueprint, save_blueprint
 from probegrid.engines.calibration import HEAD_ROWS, fastest_product, kept_rates
-from probegrid.engines.engine import Copies, Engine
+from probegrid.engines.copies import Copies, Rewrite
+from probegrid.engines.engine import Engine
 from probegrid.engines.general import GeneralEngine, NoBlocksError
 from probegrid.engines.products import ACTIVATIONS, Linear
+from probegrid.engines.treatments import Point
 from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
@@ -165,7 +167,9 @@ def _behaviour(engine: Engine, ids: Tensor) -> list[Tensor]:
 
 def _resume(engine: Engine, layer: int, ids: Tensor, clean: Tensor, patched: Tensor) -> Tensor:
     read = torch.full((len(ids),), ids.shape[1] - 2)
-    return engine.resume(Copies(layer, ids, clean, read, torch.arange(len(ids)), patched))
+    places = (patched != clean).any(-1).flatten().nonzero()[:, 0]
+    rewrite = Rewrite(Point(layer), places, patched.flatten(0, 1)[places])
+    return engine.resume(Copies(layer, ids, clean, read, torch.arange(len(ids)), [rewrite]))
 
 
 def _some_layers(engine: Engine) -> list[int]:

@@ -2,19 +2,28 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from itertools import accumulate, islice, takewhile
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, takewhile
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from probegrid.engines.copies import (
+    Batch,
+    Copies,
+    Placed,
+    Rewrite,
+    columns,
+    needs,
+    receivers_of,
+    start_of,
+)
 from probegrid.engines.passes import Pass, Questions
-from probegrid.engines.treatments import Edit, Patch, Point, Tokens, Treatment
+from probegrid.engines.treatments import OF_HEADS, Donor, Point, Treatment
 from probegrid.errors import UserError
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.trials import Side, Trial
@@ -23,6 +32,10 @@ T = TypeVar("T")
 # Enough rows for the matrix products to reach their rate, few enough to stay near the cache.
 _CPU_TOKENS = 1536
 _GPU_BYTES_PER_TOKEN = 2**20
+# A batch has room for at most so many treatments of each sentence. More take turns.
+_TREATMENTS = 12
+# The untouched values of so many points, and the twin's, weigh about as much as a running copy.
+_POINTS = 8
 
 
 @dataclass(frozen=True)
@@ -36,39 +49,12 @@ class Stored:
 NOTHING_STORED = Stored()
 
 
-@dataclass(frozen=True)
-class Rewrite:
-    """A patch in a batch: its `places` [token] are numbered through the batch's sentences."""
-
-    point: Point
-    places: Tensor
-    edit: Edit
-    untouched: Tokens
-
-    def apply(self, values: Tensor, rows: Tensor | None = None) -> Tensor:
-        """Returns `values` [row, width], edited at `rows`, which by default are `places`."""
-        rows = self.places if rows is None else rows
-        edited = self.edit(replace(self.untouched, states=values[rows]))
-        return values.index_put((rows,), edited.to(values.dtype))
-
-
-@dataclass(frozen=True)
-class Copies:
-    """Patched copies of one layer's states, for a batch of sentences of one length."""
-
-    layer: int
-    ids: Tensor  # [sentence, token]
-    clean: Tensor  # [sentence, token, width]
-    read: Tensor  # [sentence]: the position whose prediction is wanted
-    source: Tensor  # [copy]: the sentence that each copy was made from
-    patched: Tensor  # [copy, token, width]
-    later: Sequence[Rewrite] = ()  # The patches above that layer, placed in the copies.
-
-
 class Engine(ABC):
-    """Runs treatments on a model. A subclass supplies the arithmetic: `states` and `resume`."""
+    """Runs treatments on a model. A subclass supplies the arithmetic, in the abstract methods."""
 
     batch_size: int | None = None  # In sentences. None sizes batches to the device.
+    heads = 0  # Of queries, in each block.
+    shares_rows = False  # Whether a copy costs only the tokens that its patches can change.
 
     def __init__(self, blocks: int, causal: bool, device: torch.device) -> None:
         self.blocks, self.causal, self.device = blocks, causal, device
@@ -84,7 +70,11 @@ class Engine(ABC):
 
     @abstractmethod
     def resume(self, copies: Copies) -> Tensor:
-        """Returns the logits [copy, vocabulary] that follow from the patched states."""
+        """Returns the logits [copy, vocabulary] at the positions that are read."""
+
+    @abstractmethod
+    def observe(self, copies: Copies, points: Collection[Point]) -> dict[Point, Tensor]:
+        """Returns the copies' values [copy, token, width] at some points of all heads."""
 
     @abstractmethod
     def predictions(self, ids: Tensor, wanted: Tensor) -> Iterator[Tensor]:
@@ -112,74 +102,113 @@ class Engine(ABC):
         Where the mask [treatment, trial] is false, the treatment provably changes nothing and
         was not run: the untouched model's values stand.
         """
-        questions = Questions(trials, key, self.device)
-        passes, counts = questions.passes, Counter(p.index for p in questions.passes)
-        trial_of = self.indices([p.index for p in passes])
-        # The factors of one answer are run all or none, and their other batches are not known yet.
-        always = self.indices([counts[p.index] > 1 for p in passes]) > 0
-        starts = [min((p.site.point.layer for p in own), default=self.blocks) for own in treatments]
-
-        def work(group: list[int], batch: slice) -> tuple[Tensor, ...]:
-            chosen = [treatments[index] for index in group]
-            copies, which, moved = self.copies(passes[batch], chosen, always[batch], stored)
-            at, read = copies.source + batch.start, copies.clean.new_zeros(0, questions.width)
-            if len(at):
-                read = questions.read(self.resume(copies), at)
-            return self.indices(group)[which], at, read, moved
-
-        parts, lengths = [], [len(p.ids) for p in passes]
-        for layer in set(starts):  # Treatments that begin at one layer share its untouched states.
-            group = [index for index, start in enumerate(starts) if start == layer]
-            parts += [part for _, part in self.batches(lengths, partial(work, group), len(group))]
-        treatment, at, read, moved = map(torch.cat, zip(*parts, strict=True))
-        table = read.new_zeros(len(treatments), len(passes), questions.width)
-        holds = moved.new_zeros(len(treatments), len(trials))
-        holds[treatment[moved], trial_of[at[moved]]] = True
-        return questions.combine(table.index_put((treatment, at), read)), holds
-
-    def copies(
-        self,
-        passes: Sequence[Pass],
-        treatments: Sequence[Treatment],
-        always: Tensor,
-        stored: Stored = NOTHING_STORED,
-    ) -> tuple[Copies, Tensor, Tensor]:
-        """Copies each pass for each treatment that can move it, or for all where `always` [pass].
-
-        Also returns each copy's treatment, and whether it can move. The passes have one length,
-        and the treatments one lowest layer.
-        """
-        layer = min((p.site.point.layer for p in treatments[0]), default=self.blocks)
-        own = cache(lambda point: self._own(point, passes, stored))
-        twins = cache(lambda point: self._twins(point, passes, own(point), stored))
-        ids = self.indices([p.ids for p in passes])
-        read = self.indices([p.trial.own.read(p.filled) for p in passes])
-        clean, length = own(Point(layer)), ids.shape[1]
-        edited, later = [], []
+        questions, needed = Questions(trials, key, self.device), self._needs(treatments)
+        passes = questions.passes
+        table = torch.zeros(len(treatments), len(passes), questions.width, device=self.device)
+        moves = torch.zeros(table.shape[:2], dtype=torch.long, device=self.device)
+        groups = defaultdict(list)  # Treatments that begin at one layer share its untouched states.
         for index, treatment in enumerate(treatments):
-            edited.append(clean.flatten(0, 1))
-            for patch in treatment:
-                rewrite = self._place(
-                    patch, passes, own(patch.site.point), *twins(patch.site.point)
+            groups[start_of(treatment, self.blocks), receivers_of(treatment)].append(index)
+
+        def work(span: slice) -> None:
+            batch = self._batch(passes[span], needed, stored)
+            for group in groups.values():
+                like = treatments[group[0]]
+                for turn in self._turns(batch, {index: treatments[index] for index in group}):
+                    indices = self.indices(list(turn))
+                    moved = torch.stack([own.live.any(1) | (not like) for own in turn.values()])
+                    # An answer's factors are run all or none, and their other batches are unknown.
+                    run = moved | questions.several[span]
+                    moves[indices, span] = moved.long()
+                    if run.any():
+                        copies = self._copies(batch, like, list(turn.values()), run)
+                        at = copies.source + span.start
+                        read = questions.read(self.resume(copies), at)
+                        table[indices[run.nonzero()[:, 0]], at] = read
+
+        together = min(_TREATMENTS, max(map(len, groups.values())))
+        self._each_batch(passes, work, max(together, len(needed[None]) // _POINTS))
+        return questions.combine(table), questions.by_trial(moves) > 0
+
+    @torch.inference_mode(False)
+    @torch.no_grad()
+    def attributed(
+        self,
+        trials: Sequence[Trial],
+        key: AnswerKey,
+        treatments: Sequence[Treatment],
+        stored: Stored = NOTHING_STORED,
+    ) -> Tensor:
+        """Returns the first-order change [treatment, trial] of log P(wrong) − log P(right).
+
+        It takes one forward and one backward pass for all treatments (Syed, Rager and Conmy 2023),
+        and an engine with gradients. With no wrong answer, it is the change of −log P(right).
+        """
+        patches = [patch for treatment in treatments for patch in treatment]
+        if any(p.receivers is not None or p.site.point.component == "score" for p in patches):
+            raise ValueError("Paths and cuts have no first-order estimate.")
+        questions, needed = Questions(trials, key, self.device), self._needs(treatments)
+        passes, points = questions.passes, list(dict.fromkeys(p.site.point.whole for p in patches))
+        table = torch.zeros(len(passes), questions.width, device=self.device)
+        if questions.several.any():  # A pass's weight in its answer depends on the other passes.
+            table = self._lens(questions, [self.blocks], stored)[0]
+        estimates = torch.zeros(len(treatments), len(passes), device=self.device)
+
+        def work(span: slice) -> None:
+            batch, layer = self._batch(passes[span], needed, stored), min(p.start for p in points)
+            each = torch.arange(len(batch.ids), device=self.device)
+            places = torch.arange(batch.ids.numel(), device=self.device)
+            zeros = [torch.zeros_like(batch.own[p].flatten(0, 1)).requires_grad_() for p in points]
+            nudges = [Rewrite(p, places, z, torch.add) for p, z in zip(points, zeros, strict=True)]
+            copies = Copies(layer, batch.ids, batch.own[Point(layer)], batch.read, each, nudges)
+            with torch.enable_grad():
+                read = questions.read(self.resume(copies), each + span.start)
+                logs = questions.combine(table.index_put((each + span.start,), read)[None])[0]
+                odds = logs[:, 1].nan_to_num(neginf=0) - logs[:, 0]
+                slopes = dict(zip(points, torch.autograd.grad(odds.sum(), zeros), strict=True))
+            estimates[:, span] = 0
+            for index, treatment in enumerate(treatments):
+                for r in map(batch.rewrite, treatment):
+                    each_token = (batch.change(r) * slopes[r.point][r.places, r.columns]).sum(-1)
+                    estimates[index, span].index_add_(0, r.places // batch.ids.shape[1], each_token)
+
+        # The backward pass keeps every block's workings.
+        self._each_batch(passes, work, max(self.blocks // 2, len(needed[None]) // _POINTS, 1))
+        return questions.by_trial(estimates)
+
+    def lens(
+        self, trials: Sequence[Trial], key: AnswerKey, stored: Stored = NOTHING_STORED
+    ) -> Tensor:
+        """Returns log P(right) and log P(wrong) [layer, trial, 2] by the logit lens.
+
+        That is the final norm and the output head on each layer's state (nostalgebraist 2020).
+        """
+        questions = Questions(trials, key, self.device)
+        return questions.combine(self._lens(questions, range(self.blocks + 1), stored))
+
+    def values(self, ids: Tensor, points: Collection[Point]) -> dict[Point, Tensor]:
+        """Returns the untouched values [sentence, token, width] at each point, from one pass."""
+        self.require(points)
+        found = self._computed(ids, {point.whole for point in points})
+        return {p: found[p.whole][..., columns(p, found[p.whole], self.heads)] for p in points}
+
+    def require(self, points: Iterable[Point]) -> None:
+        """Refuses a point that the model lacks."""
+        for point in points:
+            stray = point.head is not None and point.component not in OF_HEADS
+            if stray or point.start < 0 or point.layer > self.blocks:
+                raise ValueError(f"The engine has no {point}.")
+            if point.head is not None and not 0 <= point.head < self.heads:
+                raise UserError(
+                    f"The model has no head L{point.start}H{point.head}: each of its blocks has "
+                    f"{self.heads}, which count from 0. Name another."
                 )
-                if rewrite and rewrite.point == Point(layer):
-                    edited[index] = rewrite.apply(edited[index])
-                elif rewrite:
-                    later.append((index, rewrite))
-        patched = torch.stack(edited).unflatten(1, ids.shape)
-        touched = (patched != clean).any(-1)
-        for index, rewrite in later:
-            touched[index].view(-1)[rewrite.places] = True
-        # After the last block, no token can reach the one that is read.
-        moved = touched[:, range(len(passes)), read] if layer == self.blocks else touched.any(-1)
-        moved[[index for index, treatment in enumerate(treatments) if not treatment]] = True
-        which, source = (moved | always).nonzero(as_tuple=True)
-        first = number(moved | always) * length
-        placed = [
-            replace(r, places=first[i, r.places // length] + r.places % length) for i, r in later
-        ]
-        copies = Copies(layer, ids, clean, read, source, patched[which, source], placed)
-        return copies, which, moved[which, source]
+
+    def logits_after(self, trial: Trial, treatment: Treatment) -> Tensor:
+        """Returns the logits [vocabulary] of one trial's target under one treatment."""
+        batch = self._batch([Pass(0, trial, 1, ())], self._needs([treatment]), NOTHING_STORED)
+        run = self.indices([[1]]) > 0
+        return self.resume(self._copies(batch, treatment, [batch.place(treatment)], run))[0]
 
     def batches(
         self, lengths: Sequence[int], work: Callable[[slice], T], copies: int = 1, start: int = 0
@@ -190,8 +219,7 @@ class Engine(ABC):
         """
         while start < len(lengths):
             length = lengths[start]
-            tokens = self.batch_size * length if self.batch_size else self._tokens
-            most = max(1, int(min(tokens, self._ceiling)) // (length * copies))
+            most = max(1, self._room(length) // (length * copies))
             size = len(list(takewhile(length.__eq__, lengths[start : start + most])))
             try:
                 result = work(slice(start, start + size))
@@ -214,66 +242,117 @@ class Engine(ABC):
         """Returns the values as a tensor of integers on the engine's device."""
         return torch.as_tensor(values, dtype=torch.long, device=self.device)
 
-    def _place(
-        self, patch: Patch, passes: Sequence[Pass], own: Tensor, twins: Tensor, starts: list[int]
-    ) -> Rewrite | None:
-        aligned = [
-            (index, here, starts[index] + there)
-            for index, p in enumerate(passes)
-            for here, there in zip(*p.trial.aligned(patch.site.region, p.slots), strict=True)
-        ]
-        if not aligned:
-            return None
-        sentence, position, twin_rows = self.indices(aligned).T
-        about = self.indices(
-            [(p.trial.own.label, p.trial.twin.label, p.trial.item) for p in passes]
+    def _room(self, length: int) -> int:
+        """The tokens of a batch."""
+        return int(
+            min(self.batch_size * length if self.batch_size else self._tokens, self._ceiling)
         )
-        tokens = Tokens(own[sentence, position], twins[twin_rows], *about[sentence].T)
-        places = sentence * own.shape[1] + position
-        return Rewrite(patch.site.point, places, patch.edit, tokens)
 
-    def _own(self, point: Point, passes: Sequence[Pass], stored: Stored) -> Tensor:
-        return torch.stack(self._values(point, [(p.trial.own, p.ids) for p in passes], stored))
+    def _each_batch(
+        self, passes: Sequence[Pass], work: Callable[[slice], None], copies: int
+    ) -> None:
+        for _ in self.batches([len(p.ids) for p in passes], work, copies):
+            pass
 
-    def _twins(
-        self, point: Point, passes: Sequence[Pass], own: Tensor, stored: Stored
-    ) -> tuple[Tensor, list[int]]:
-        """The twins' values [row, width], and where each begins. If causal, up to the target."""
-        sides = [
-            (p.trial.twin, p.trial.twin.context(p.slots, () if self.causal else p.filled))
-            for p in passes
-        ]
-        twins = self._values(point, sides, stored)
-        # Up to their first difference causal twins are one sentence, whatever rounding says.
-        for index, p in enumerate(passes if self.causal else ()):
-            tokens = zip(p.trial.own.before, p.trial.twin.before, strict=False)
-            same = len(list(takewhile(lambda both: both[0] == both[1], tokens)))
-            twins[index] = torch.cat([own[index, :same], twins[index][same:]])
-        return torch.cat(twins), list(accumulate(map(len, twins), initial=0))
+    def _turns(
+        self, batch: Batch, treatments: Mapping[int, Treatment]
+    ) -> Iterator[dict[int, Placed]]:
+        """Places the treatments, as many at a time as there is room for."""
+        (sentences, length), used = batch.ids.shape, 0
+        turn: dict[int, Placed] = {}
+        for index, treatment in treatments.items():
+            placed, cost = batch.place(treatment), sentences * length
+            if self.shares_rows and not self.batch_size:
+                # Even a copy of one row has its attention and its logits.
+                cost = int((placed.live.sum(1) + length // 4 + 1).clamp(max=length).sum())
+            if turn and used + cost > self._room(length):
+                yield turn
+                turn, used = {}, 0
+            turn[index], used = placed, used + cost
+        yield turn
+
+    def _copies(
+        self, batch: Batch, like: Treatment, placed: Sequence[Placed], run: Tensor
+    ) -> Copies:
+        """The copies whose logits are wanted. For a path into heads, that is its second pass."""
+        copies = batch.copies(like, placed, run)
+        receivers = [point for point in receivers_of(like) or () if point.layer > copies.layer]
+        if not (receivers and copies.rewrites):
+            return copies
+        arrived = self.observe(copies, {point.whole for point in receivers})
+        return batch.received(copies, receivers, arrived)
+
+    def _lens(self, questions: Questions, layers: Sequence[int], stored: Stored) -> Tensor:
+        """What each pass is asked for [layer, pass, column], were each layer the last."""
+        passes = questions.passes
+        table = torch.zeros(len(layers), len(passes), questions.width, device=self.device)
+
+        def work(span: slice) -> None:
+            batch = self._batch(passes[span], {None: set(map(Point, layers))}, stored)
+            each = torch.arange(len(batch.ids), device=self.device)
+            for index, layer in enumerate(layers):
+                copies = Copies(self.blocks, batch.ids, batch.own[Point(layer)], batch.read, each)
+                table[index, span] = questions.read(self.resume(copies), each + span.start)
+
+        self._each_batch(passes, work, max(1, len(layers) // _POINTS))
+        return table
+
+    def _needs(self, treatments: Sequence[Treatment]) -> dict[Donor | None, set[Point]]:
+        patches = [patch for treatment in treatments for patch in treatment]
+        self.require({point for p in patches for point in (p.site.point, *(p.receivers or ()))})
+        needed = needs(treatments, self.blocks)
+        self.require(needed[None])
+        return needed
 
     @torch.no_grad()
-    def _values(
-        self, point: Point, contexts: Sequence[tuple[Side, tuple[int, ...]]], stored: Stored
-    ) -> list[Tensor]:
-        """Each context's untouched values [token, width]: as stored, or else from the model."""
-        if point != Point(point.layer) or not 0 <= point.layer <= self.blocks:
-            raise ValueError(f"The engine has no {point}.")
-        found: dict[tuple[int, ...], Tensor] = {}
-        lacking: dict[int, dict[tuple[int, ...], None]] = {}
-        for side, ids in contexts:
-            row = stored.rows.get(side.cached)
-            if point in stored.readers and row is not None and side.cached[: len(ids)] == ids:
-                values = stored.readers[point](slice(row, row + len(ids)))
-                found[ids] = torch.from_numpy(values).to(self.device)
-            else:
-                lacking.setdefault(len(ids), {})[ids] = None
-        for batch in lacking.values():
-            layers = self.states(self.indices(list(batch)))
-            (computed,) = deque(islice(layers, point.layer + 1), maxlen=1)
-            found.update(zip(batch, computed, strict=True))
-        return [found[ids] for _, ids in contexts]
+    def _batch(
+        self, passes: Sequence[Pass], needed: Mapping[Donor | None, set[Point]], stored: Stored
+    ) -> Batch:
+        found = self._fetch({p.ids: p.trial.own for p in passes}, needed[None], stored)
+        own = {point: torch.stack([found[p.ids][point] for p in passes]) for point in needed[None]}
+        donated: dict[tuple[Donor, Point], list[Tensor]] = {}
+        for donor, points in needed.items():
+            if donor:
+                contexts = [(p.context_of(donor(p.trial)), donor(p.trial)) for p in passes]
+                others = {ids: side for ids, side in contexts if ids not in found}
+                known = found | self._fetch(others, points, stored)
+                donated |= {(donor, p): [known[ids][p] for ids, _ in contexts] for p in points}
+        return Batch(passes, own, donated, self.blocks, self.heads, self.causal)
 
+    def _fetch(
+        self, contexts: Mapping[tuple[int, ...], Side], points: set[Point], stored: Stored
+    ) -> dict[tuple[int, ...], dict[Point, Tensor]]:
+        """Each context's values [token, width]: as stored, or else from the nearest that are."""
+        groups: dict[tuple[int, bool], dict[tuple[int, ...], int]] = defaultdict(dict)
+        found: dict[tuple[int, ...], dict[Point, Tensor]] = {}
+        for ids, side in contexts.items():
+            row = stored.rows.get(side.cached) if side.cached[: len(ids)] == ids else None
+            groups[len(ids), row is not None][ids] = row or 0
+        for (length, is_stored), rows in groups.items():
+            readers = stored.readers if is_stored else {}
+            lacking = points.difference(readers)
+            lowest = min((point.start for point in lacking), default=-1)
+            start = max((n for n in range(lowest + 1) if Point(n) in readers), default=None)
+            values = {}
+            for point in points - lacking | ({Point(start)} if start is not None else set()):
+                read = [readers[point](slice(row, row + length)) for row in rows.values()]
+                values[point] = torch.from_numpy(np.stack(read)).to(self.device)
+            if lacking:
+                given = None if start is None else (start, values[Point(start)])
+                values |= self._computed(self.indices(list(rows)), lacking, given)
+            found |= {ids: {p: values[p][n] for p in points} for n, ids in enumerate(rows)}
+        return found
 
-def number(mask: Tensor) -> Tensor:
-    """Numbers a mask's true entries from 0, in reading order."""
-    return mask.flatten().cumsum(0).view_as(mask) - 1
+    def _computed(
+        self, ids: Tensor, points: set[Point], given: tuple[int, Tensor] | None = None
+    ) -> dict[Point, Tensor]:
+        """The untouched values, from a `given` layer and its states, or else from the tokens."""
+        if not given and all(point.component == "residual" for point in points):
+            layers = enumerate(islice(self.states(ids), max(p.layer for p in points) + 1))
+            return {Point(n): states for n, states in layers if Point(n) in points}
+        layer, states = given or (0, self._embedded(ids))
+        each = torch.arange(len(ids), device=self.device)
+        return self.observe(Copies(layer, ids, states, torch.zeros_like(each), each), points)
+
+    def _embedded(self, ids: Tensor) -> Tensor:
+        return next(self.states(ids))

@@ -1,7 +1,7 @@
 """The general engine: any Hugging Face language model, through its own modules."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from itertools import count
 from typing import Any
@@ -9,9 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from probegrid.engines.engine import Copies, Engine
+from probegrid.engines.anatomy import Anatomy, dissect, replace_forward
+from probegrid.engines.copies import Copies, rewritten
+from probegrid.engines.engine import Engine
 from probegrid.engines.shortcuts import Shortcuts
 from probegrid.engines.treatments import Point
+from probegrid.errors import UserError
 
 # Stands in for a block: it gets the block's index, its input, and the block as a function.
 Around = Callable[[int, Tensor, Callable[[Tensor], Tensor]], Tensor]
@@ -19,6 +22,10 @@ Around = Callable[[int, Tensor, Callable[[Tensor], Tensor]], Tensor]
 
 class NoBlocksError(Exception):
     """The model is not one stack of blocks that each take and give the states."""
+
+
+class _SeenError(Exception):
+    """Ends a pass that has given all that was wanted of it."""
 
 
 class GeneralEngine(Engine):
@@ -31,7 +38,9 @@ class GeneralEngine(Engine):
     def __init__(
         self, model: Any, causal: bool, shortcuts: bool = True, precision: str = "float32"
     ) -> None:
-        super().__init__(model.config.num_hidden_layers, causal, model.device)
+        self._config = model.config.get_text_config()
+        super().__init__(self._config.num_hidden_layers, causal, model.device)
+        self.heads = getattr(self._config, "num_attention_heads", 0)
         self.model, self.shortcuts = model, shortcuts
         self._bfloat16 = precision == "bfloat16"
         self._untouched = Shortcuts(model, causal, self._bfloat16)
@@ -40,27 +49,36 @@ class GeneralEngine(Engine):
         layers = []
 
         def record(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
-            layers.append(states.to(torch.float32, copy=True))
+            layers.append(states.to(self.device, torch.float32, copy=True))
             states = block(states)
             if index + 1 == self.blocks:
-                layers.append(states.to(torch.float32, copy=True))
+                layers.append(states.to(self.device, torch.float32, copy=True))
             return states
 
         self._run(ids, record, torch.zeros_like(ids[:, 0]))
         return iter(layers)
 
     def resume(self, copies: Copies) -> Tensor:
-        def patch(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
-            if index == copies.layer:
-                states = copies.patched.clone()
-            if index >= copies.layer or not self.shortcuts:
-                states = block(states)
-            for rewrite in copies.later:
-                if rewrite.point == Point(index + 1):
-                    states = rewrite.apply(states.flatten(0, 1)).view_as(states)
-            return copies.patched if index + 1 == copies.layer == self.blocks else states
+        return self._patched(copies, (), {}).float()
 
-        return self._run(copies.ids[copies.source], patch, copies.read[copies.source]).float()
+    def observe(self, copies: Copies, points: Collection[Point]) -> dict[Point, Tensor]:
+        seen: dict[Point, Tensor] = {}
+        with suppress(_SeenError):
+            self._patched(copies, points, seen)
+        return seen
+
+    def require(self, points: Iterable[Point]) -> None:
+        for point in points:
+            known = point.component == "residual" or not 0 < point.layer <= self.blocks
+            if not known and point.component not in self._anatomy[point.start].components:
+                name = "cut_attention" if point.component == "score" else point.component
+                has = [c for c in self._anatomy[point.start].components if c != "score"]
+                raise UserError(
+                    f"`{name}` cannot be used with {self.model.name_or_path}: layer {point.layer} "
+                    f"of this {self._config.model_type} model does not show that part. "
+                    f"Its components are: {', '.join(['residual', *has])}."
+                )
+            super().require([point])
 
     def predictions(self, ids: Tensor, wanted: Tensor) -> Iterator[Tensor]:
         return self._untouched.predictions(ids, wanted)
@@ -70,6 +88,69 @@ class GeneralEngine(Engine):
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
             return self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
 
+    def _embedded(self, ids: Tensor) -> Tensor:
+        seen = []
+
+        def stop(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
+            seen.append(states.to(self.device, torch.float32))
+            raise _SeenError
+
+        with suppress(_SeenError):
+            self._run(ids, stop, torch.zeros_like(ids[:, 0]))
+        return seen[0]
+
+    def _patched(
+        self, copies: Copies, watched: Collection[Point], seen: dict[Point, Tensor]
+    ) -> Tensor:
+        """The copies' logits. With `watched` points, it fills `seen` and raises `_SeenError`."""
+        ids = copies.ids[copies.source]
+        points = {*copies.at, *watched, *(Point(layer, "head") for layer in copies.frozen)}
+
+        def tap(point: Point, values: Tensor) -> Tensor:
+            if point not in points:
+                return values
+            rows = values.reshape(ids.numel(), -1).to(self.device, torch.float32)
+            if point.component == "head" and point.layer in copies.frozen:
+                rows = copies.frozen[point.layer][copies.source].flatten(0, 1)
+            rows = rewritten(rows, copies.at.get(point, ()))
+            if point in watched:  # Some models go on to add to it in place.
+                seen[point] = rows.unflatten(0, ids.shape).clone()
+                if len(seen) == len(watched):
+                    raise _SeenError
+            return rows.to(values).reshape(values.shape)
+
+        def patch(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
+            if index == copies.layer:
+                states = tap(Point(index), copies.clean[copies.source].to(states.device))
+            if index >= copies.layer:
+                inside = [p for p in points if p.start == index and p.layer > index]
+                with ExitStack() as undo:
+                    if inside:
+                        taps = {p.component: partial(tap, p) for p in inside}
+                        self._anatomy[index].attach(taps, undo)
+                    return tap(Point(index + 1), block(states))
+            states = states if self.shortcuts else block(states)
+            if index + 1 == self.blocks:
+                return tap(Point(self.blocks), copies.clean[copies.source].to(states.device))
+            return states
+
+        return self._run(ids, patch, copies.read[copies.source])
+
+    @cached_property
+    def _anatomy(self) -> list[Anatomy]:
+        """Where each block keeps its components, as found by running it."""
+        found = []
+
+        def visit(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
+            with torch.autocast(self.device.type, enabled=False):
+                found.append(dissect(self._block_list[0], block, states, self.heads, self.causal))
+            return block(states)
+
+        ids = torch.arange(5, 19, device=self.device).view(2, 7)
+        with torch.no_grad():
+            self._run(ids, visit, ids[:, 0] * 0)
+        return found
+
     def _run(self, ids: Tensor, around: Around, read: Tensor) -> Tensor:
         """The logits [sentence, vocabulary] at the positions `read`."""
         each = torch.arange(len(ids), device=self.device)
@@ -78,17 +159,18 @@ class GeneralEngine(Engine):
 
         def step_in(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             extras = blanks
+            given = args[0] if args else kwargs.pop("hidden_states")
 
             def block(states: Tensor) -> Tensor:
                 nonlocal extras
                 states, extras = _unpack(forward(states, *args[1:], **kwargs))
                 return states
 
-            states = around(next(calls), args[0] if args else kwargs.pop("hidden_states"), block)
+            states = around(next(calls), given, block)
             return states if extras is None else (states, *extras)
 
         def narrow(_: nn.Module, args: tuple[Tensor, ...]) -> Tensor:
-            return args[0][each, read, None]
+            return args[0][each.to(args[0].device), read.to(args[0].device), None]
 
         # No earlier: after its last block, GPT-2 reshapes the states to the sentence's length.
         output = self.model.get_output_embeddings() if self.shortcuts else None
@@ -97,9 +179,8 @@ class GeneralEngine(Engine):
                 undo.enter_context(output.register_forward_pre_hook(narrow))
             # A hook can change a module's output but not skip its work, so `forward` is replaced.
             for module in set(stack):
-                module.forward = partial(step_in, module.forward)
-                undo.callback(delattr, module, "forward")
-            logits = self.logits(ids)
+                replace_forward(module, partial(step_in, module.forward), undo)
+            logits = self.logits(ids).to(self.device)
         return logits[:, 0] if logits.shape[1] == 1 else logits[each, read]
 
     @cached_property
@@ -119,7 +200,7 @@ class GeneralEngine(Engine):
                 self.logits(ids)
             if len(outputs) == self.blocks:
                 states, extras = _unpack(outputs[0])
-                if states.shape == (*ids.shape, self.model.config.hidden_size):
+                if states.shape == (*ids.shape, self._config.hidden_size):
                     return stack, extras and (None,) * len(extras)
         raise NoBlocksError
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from probegrid.tokens.answers import AnswerKey
-from probegrid.tokens.trials import Trial
+from probegrid.tokens.trials import Side, Trial
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Pass:
     def ids(self) -> tuple[int, ...]:
         """The model's input."""
         return self.trial.own.context(self.slots, self.filled)
+
+    def context_of(self, twin: Side) -> tuple[int, ...]:
+        """Returns the input that gives a twin's values. A causal one's ends before the target."""
+        return twin.context(self.slots, () if twin.mask is None else self.filled)
 
 
 class Questions:
@@ -59,9 +63,13 @@ class Questions:
         self.width = max(len(own.columns) for own in self.passes)
         padded = [own.columns + [0] * (self.width - len(own.columns)) for own in self.passes]
         self._columns = self._tensor(padded)
-        self._factors = self._tensor([place[name] * self.width + at for name, at, _ in factors])
-        self._answer_of = self._tensor([answer for *_, answer in factors])
-        self._side_of = self._tensor(sides)
+        # Passes are combined on the CPU, since not every device has float64.
+        self._factors = torch.tensor([place[name] * self.width + at for name, at, _ in factors])
+        self._answer_of = torch.tensor([answer for *_, answer in factors])
+        self._side_of = torch.tensor(sides)
+        self._trial_of = torch.tensor([own.index for own in self.passes])
+        # For each pass, whether its trial has others.
+        self.several = (self._trial_of.bincount()[self._trial_of] > 1).to(device)
 
     def read(self, logits: Tensor, passes: Tensor) -> Tensor:
         """The log-probabilities [row, column] that each row's pass is asked for."""
@@ -74,8 +82,8 @@ class Questions:
         return torch.where(columns < 0, of_sets, asked)
 
     def combine(self, read: Tensor) -> Tensor:
-        """From [region, pass, column] to [region, trial, 2]: log P(right) and log P(wrong)."""
-        factors = read.flatten(1)[:, self._factors].double()
+        """From [cell, pass, column] to [cell, trial, 2]: log P(right) and log P(wrong)."""
+        factors = read.cpu().flatten(1)[:, self._factors].double()
         answers = factors.new_zeros(len(read), len(self._side_of))
         answers = answers.index_add(1, self._answer_of, factors)
         sides = factors.new_zeros(len(read), 2 * self._trials)
@@ -83,6 +91,11 @@ class Questions:
         top = sides.scatter_reduce(1, index, answers.detach(), "amax", include_self=False)
         total = sides.index_add(1, self._side_of, (answers - top.gather(1, index)).exp())
         return (total.log() + top).unflatten(1, (-1, 2))
+
+    def by_trial(self, values: Tensor) -> Tensor:
+        """Returns the sum [cell, trial] of `values` [cell, pass] over each trial's passes."""
+        values = values.cpu()
+        return values.new_zeros(len(values), self._trials).index_add(1, self._trial_of, values)
 
     def _answers(self, key: AnswerKey, choice: int) -> list[tuple[int, ...]]:
         """A set's answers, with all those of one token merged into one column."""

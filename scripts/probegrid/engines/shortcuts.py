@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from probegrid.engines.anatomy import replace_forward
 from probegrid.engines.calibration import fastest_product
 from probegrid.engines.prefixes import Prefixes, share_prefixes
 from probegrid.errors import UserError
@@ -32,7 +33,8 @@ class Shortcuts:
         """As `Engine.predictions`."""
         run, length = self._short if self.hold else self._whole, ids.shape[1]
         per_sentence = len(wanted) / len(ids) if self.hold else length
-        step = max(1, int(_LOGITS_AT_ONCE / self._model.config.vocab_size / per_sentence))
+        vocabulary = self._model.config.get_text_config().vocab_size
+        step = max(1, int(_LOGITS_AT_ONCE / vocabulary / per_sentence))
         for start in range(0, len(ids), step):
             own = wanted[wanted // length // step == start // step] - start * length
             with torch.autocast(ids.device.type, torch.bfloat16, enabled=self._bfloat16):
@@ -67,8 +69,7 @@ class Shortcuts:
             for module in self._model.modules():
                 if type(module) is nn.Linear:
                     shared = None if module is output else prefixes
-                    module.forward = partial(_linear, module, shared)  # type: ignore[method-assign]
-                    undo.callback(delattr, module, "forward")
+                    replace_forward(module, partial(_linear, module, shared), undo)
             hook = output.register_forward_pre_hook(lambda _, x: x[0].flatten(0, 1)[None, wanted])
             undo.enter_context(hook)
             return self._logits(ids)[0]

@@ -56,7 +56,8 @@ class Site:
 class Tokens:
     """A site's values [token, width] and labels [token], beside those of the untouched twins.
 
-    `items` [token] gives each token's item.
+    Each token also has its item, its position, and the number of `slots` that the answer takes in
+    its sentence.
     """
 
     states: Tensor
@@ -64,6 +65,8 @@ class Tokens:
     labels: Tensor
     twin_labels: Tensor
     items: Tensor
+    positions: Tensor
+    slots: Tensor
 
     def __getitem__(self, rows: Tensor) -> "Tokens":
         return Tokens(**{name: values[rows] for name, values in vars(self).items()})

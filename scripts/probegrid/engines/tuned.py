@@ -1,19 +1,20 @@
 """The tuned engine: a known family's arithmetic, less all that a patch leaves unchanged."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from probegrid.engines.attention import IN_ATTENTION
+from probegrid.engines.block import Block, Grid
 from probegrid.engines.blueprint import Blueprint
-from probegrid.engines.engine import Copies, Engine, number
+from probegrid.engines.copies import SHARED, Copies, number, reach, rewritten
+from probegrid.engines.engine import Engine
 from probegrid.engines.prefixes import share_prefixes
 from probegrid.engines.products import Linear
 from probegrid.engines.treatments import Point
-from probegrid.usage import CLOCK
+from probegrid.engines.weights import Weights
 
 # The logits of this many tokens take under 32 MiB with GPT-2's vocabulary, so malloc reuses them.
 _HEAD_TOKENS = 160
@@ -21,6 +22,8 @@ _HEAD_TOKENS = 160
 
 class TunedEngine(Engine):
     """Runs a blueprint. `product` multiplies in the blocks, and `head_product` in the head."""
+
+    shares_rows = True
 
     def __init__(
         self,
@@ -31,7 +34,7 @@ class TunedEngine(Engine):
         head_product: type[Linear] | None = None,
     ) -> None:
         super().__init__(blueprint.shape.blocks, blueprint.shape.causal, torch.device(device))
-        dtype = getattr(torch, precision)
+        self.heads, dtype = blueprint.shape.heads, getattr(torch, precision)
         self._weights = Weights(blueprint, product, dtype, self.device)
         self._head_weights = Weights(blueprint, head_product or product, dtype, self.device)
         self._stack = [Block(self._weights, index) for index in range(self.blocks)]
@@ -51,19 +54,16 @@ class TunedEngine(Engine):
             yield grid.spread(rows)
 
     def resume(self, copies: Copies) -> Tensor:
-        read = copies.read[copies.source]
-        tokens = torch.arange(len(read), device=self.device) * copies.ids.shape[1] + read
-        if copies.layer == self.blocks:
-            return self._head(copies.patched.flatten(0, 1)[tokens])
-        rows, grid, above, distinct = _share_rows(copies, self.causal)
-        for layer, block in enumerate(self._stack[copies.layer :], copies.layer + 1):
-            rewrites = [rewrite for rewrite in copies.later if rewrite.point == Point(layer)]
-            if layer == self.blocks and not rewrites:
-                return self._head(block.at(rows, grid, read))
-            rows, grid = block(rows, grid, distinct), above
-            for rewrite in rewrites:
-                rows = rewrite.apply(rows, grid.rows_of(rewrite.places))
-        return self._head(grid.pick(rows, tokens))
+        stream = _Stream(copies, self.causal)
+        for layer in range(copies.layer + 1, self.blocks):
+            stream.through(self._stack[layer - 1], layer)
+        return self._head(stream.end(self._stack[-1], self.blocks))
+
+    def observe(self, copies: Copies, points: Collection[Point]) -> dict[Point, Tensor]:
+        stream = _Stream(copies, self.causal, points)
+        for layer in range(copies.layer + 1, max(point.layer for point in points) + 1):
+            stream.through(self._stack[layer - 1], layer)
+        return stream.seen
 
     def predictions(self, ids: Tensor, wanted: Tensor) -> Iterator[Tensor]:
         length, (*below, top) = ids.shape[1], self._stack
@@ -77,10 +77,10 @@ class TunedEngine(Engine):
             rows, grid = self._embed_once(ids)
             for block in below:
                 rows, grid = block(rows, grid), Grid(length)
-            rows = top.at(rows, grid, wanted % length)
+            rows = top.finish(top.attend_once(rows, grid, wanted), grid.pick(rows, wanted))
         return map(self._head, rows.tensor_split(-(-len(rows) // _HEAD_TOKENS)))
 
-    def _embed_once(self, ids: Tensor) -> tuple[Tensor, "Grid"]:
+    def _embed_once(self, ids: Tensor) -> tuple[Tensor, Grid]:
         """Equal tokens at one position share a row, and so the first block's projections."""
         length = ids.shape[1]
         placed = ids * length + torch.arange(length, device=self.device)
@@ -101,177 +101,115 @@ class TunedEngine(Engine):
         return weights.linear("head.out")(weights.norm("head.norm", x))
 
 
-@dataclass(frozen=True)
-class Grid:
-    """Sentences of one length over a table of distinct rows.
+class _Stream:
+    """The residual stream of some copies, on its way up the blocks.
 
-    `slots` [sentence, token] gives each token's row; None means that no row is shared.
+    A copy's token shares its sentence's row until a rewrite can reach it. So the untouched
+    sentences run along, after the copies in the grid, as far as they are borrowed from.
     """
 
-    length: int
-    slots: Tensor | None = None
+    def __init__(self, copies: Copies, causal: bool, watched: Collection[Point] = ()) -> None:
+        self._copies, self._causal, self._watched = copies, causal, watched
+        self._count, self._length = len(copies.source), copies.ids.shape[1]
+        self.seen: dict[Point, Tensor] = {}
+        slots = torch.arange(copies.ids.numel(), device=copies.ids.device).view_as(copies.ids)
+        self._rows = copies.clean.flatten(0, 1)
+        self._grid = Grid(self._length, torch.cat([slots[copies.source], slots]))
+        # [copy, token]: whether it has a row of its own. With no rewrite, there is none to share.
+        self._own = torch.full_like(slots[copies.source], not copies.rewrites, dtype=torch.bool)
+        self._rewrite_residual(copies.layer)
 
-    def spread(self, rows: Tensor) -> Tensor:
-        """Lays rows [row, width] out as sentences [sentence, token, width]."""
-        if self.slots is not None:
-            rows = rows.index_select(0, self.slots.flatten())
-        return rows.unflatten(0, (-1, self.length))
+    def through(self, block: Block, layer: int) -> None:
+        """Moves the stream through the block that writes `layer`."""
+        points = self._points(layer)
+        own = self._own | self._places(point for point in points if point.component in SHARED)
+        if layer not in self._copies.frozen:
+            own = reach(own, self._causal)
+        own = own | self._places(points)
+        grid, above, tokens = self._grid.first(self._count), Grid(self._length), None
+        if not own.all():
+            grid, (above, tokens) = self._grid, self._share(own)
+        taps = {
+            point.component: partial(
+                self._tap, point, Grid(self._length) if point.component in IN_ATTENTION else above
+            )
+            for point in points
+        }
+        if layer not in self._copies.frozen or taps.keys() & IN_ATTENTION:
+            context = block.attend(self._rows, grid, tokens, taps)
+        if layer in self._copies.frozen:
+            context = self._frozen(layer, tokens)
+        self._rows = block.finish(context, grid.pick(self._rows, tokens), taps)
+        self._grid, self._own = above, own
+        self._rewrite_residual(layer)
 
-    def rows_of(self, tokens: Tensor) -> Tensor:
-        """Returns the row of each of some tokens, which are numbered through all sentences."""
-        return tokens if self.slots is None else self.slots.flatten()[tokens]
+    def end(self, block: Block, layer: int) -> Tensor:
+        """Returns the last layer's states [copy, width], at the positions that are read alone."""
+        copies, grid = self._copies, self._grid.first(self._count)
+        read = copies.read[copies.source]
+        tokens = torch.arange(self._count, device=read.device) * self._length + read
+        if copies.layer == layer:
+            return grid.pick(self._rows, tokens)
+        is_read = torch.arange(self._length, device=read.device) == read[:, None]
 
-    def pick(self, rows: Tensor, tokens: Tensor | None) -> Tensor:
-        """Returns some tokens' values [token, width]. None is all."""
-        return self.spread(rows).flatten(0, 1) if tokens is None else rows[self.rows_of(tokens)]
+        def at_read(point: Point, values: Tensor) -> Tensor:
+            rewrites = [rewrite.within(is_read) for rewrite in copies.at.get(point, ())]
+            return rewritten(values, rewrites, lambda places: places // self._length)
 
-
-def _share_rows(copies: Copies, causal: bool) -> tuple[Tensor, Grid, Grid, Tensor | None]:
-    """The rows and their grid at the patched layer; the grid and the distinct tokens above it.
-
-    At that layer, copies share every unpatched token with their sentence. Above it, a masked
-    model's tokens all differ. A causal model's are clean up to the first patched one, so the clean
-    sentences run along, after the copies, as far as they are needed.
-    """
-    sentences, length, _ = copies.clean.shape
-    source, device = copies.source, copies.clean.device
-    changed = (copies.patched != copies.clean[source]).any(-1)
-    for rewrite in copies.later:
-        changed.view(-1)[rewrite.places] = True
-    rows = torch.cat([copies.clean.flatten(0, 1), copies.patched[changed]])
-    clean_slots = torch.arange(sentences * length, device=device).view(sentences, length)
-    slots = torch.where(changed, number(changed) + sentences * length, clean_slots[source])
-    if not causal:
-        return rows, Grid(length, slots), Grid(length), None
-
-    own = changed.cumsum(1) > 0
-    borrowers = torch.zeros_like(clean_slots).index_add_(0, source, (~own).long())
-    distinct = torch.cat([own, borrowers > 0])
-    # A clean token that nobody borrows gets some row; no needed token attends to it.
-    above = number(distinct).clamp_(min=0)
-    above[: len(source)] = torch.where(own, above[: len(source)], above[len(source) :][source])
-    at_patch = Grid(length, torch.cat([slots, clean_slots]))
-    return rows, at_patch, Grid(length, above), distinct.flatten().nonzero()[:, 0]
-
-
-class Weights:
-    """A blueprint's tensors on a device, each loaded and packed when it is first used."""
-
-    def __init__(
-        self, blueprint: Blueprint, product: type[Linear], dtype: torch.dtype, device: torch.device
-    ) -> None:
-        self.shape = blueprint.shape
-        self._stored, self.names = blueprint.tensors, set(blueprint.tensors)
-        self._product, self._dtype, self._device = product, dtype, device
-        self._tensors: dict[str, Tensor] = {}
-        self._linears: dict[str, Linear] = {}
-
-    def tensor(self, name: str) -> Tensor:
-        """Returns the tensor of that name, in float32."""
-        if name not in self._tensors:
-            with CLOCK.aside():
-                self._tensors[name] = self._stored[name].to(self._device)
-        return self._tensors[name]
-
-    def linear(self, name: str) -> Linear:
-        """Returns the linear map of that name."""
-        if name not in self._linears:
-            with CLOCK.aside():
-                weight = self._stored[f"{name}.weight"].to(self._device)
-                self._linears[name] = self._product(weight, self._bias(name), self._dtype)
-        return self._linears[name]
-
-    def norm(self, name: str, x: Tensor) -> Tensor:
-        """Applies the normalisation of that name to x [row, width]."""
-        weight = self.tensor(f"{name}.weight")
-        if self.shape.rms_norm:
-            return F.rms_norm(x, weight.shape, weight, self.shape.eps)
-        return F.layer_norm(x, weight.shape, weight, self._bias(name), self.shape.eps)
-
-    def rotate(self, x: Tensor) -> Tensor:
-        """Rotary positions (Su et al. 2021) on x [sentence, head, token, head width]."""
-        angles = torch.arange(x.shape[-2], device=x.device)[:, None] * self.tensor("rotary")
-        cos, sin = angles.cos(), angles.sin()
-        a, b = x.chunk(2, dim=-1)
-        return torch.cat([a * cos - b * sin, b * cos + a * sin], dim=-1)
-
-    def _bias(self, name: str) -> Tensor | None:
-        return self.tensor(f"{name}.bias") if f"{name}.bias" in self.names else None
-
-
-class Block:
-    """One transformer block, on rows that sentences may share."""
-
-    def __init__(self, weights: Weights, index: int) -> None:
-        self._weights, self._shape, self._name = weights, weights.shape, f"{index}."
-
-    def __call__(self, rows: Tensor, grid: Grid, tokens: Tensor | None = None) -> Tensor:
-        """The block's output [token, width] at `tokens`, which are numbered through the grid."""
-        shape = self._shape
-        qkv = grid.spread(self._linear("qkv", self._attention_input(rows)))
-        heads = qkv.unflatten(-1, (-1, shape.head_width)).transpose(1, 2)
-        q, k, v = heads.split([shape.heads, shape.key_heads, shape.key_heads], dim=1)
-        if "rotary" in self._weights.names:
-            q, k = self._weights.rotate(q), self._weights.rotate(k)
-        context = F.scaled_dot_product_attention(
-            q, k, v, is_causal=shape.causal, enable_gqa=shape.key_heads != shape.heads
-        )
-        context = context.transpose(1, 2).reshape(-1, shape.heads * shape.head_width)
-        return self._finish(context if tokens is None else context[tokens], grid.pick(rows, tokens))
-
-    def at(self, rows: Tensor, grid: Grid, read: Tensor) -> Tensor:
-        """The output [sentence, width] at one position each of the grid's first sentences.
-
-        With one query, the key and value projections need not touch every token:
-        q·(W_k x) = (W_kᵀ q)·x, and Σ a (W_v x) = W_v Σ a x. The key's bias cancels in the softmax.
-        """
-        shape, count = self._shape, len(read)
-        tokens = torch.arange(count, device=rows.device) * grid.length + read
-        if (
-            "rotary" in self._weights.names
-        ):  # A rotated key depends on its position: it cannot fold.
-            return self(rows, grid, tokens)
-        w_q, b_q, w_k, w_v, b_v = self._folded
-        inputs = self._attention_input(rows)
-        x = grid.spread(inputs)[:count]
-        q = F.linear(grid.pick(inputs, tokens), w_q, b_q).view(count, shape.heads, -1)
-        q = torch.bmm(q.transpose(0, 1) * shape.head_width**-0.5, w_k).transpose(0, 1)
-        scores = q @ x.transpose(1, 2)  # [sentence, head, token]
-        if shape.causal:
-            later = torch.arange(grid.length, device=rows.device) > read[:, None, None]
-            scores = scores.masked_fill(later, -torch.inf)
-        mixed = (scores.softmax(-1) @ x).transpose(0, 1)
-        context = torch.bmm(mixed, w_v.transpose(1, 2)).transpose(0, 1).flatten(1) + b_v
-        return self._finish(context, grid.pick(rows, tokens))
-
-    @cached_property
-    def _folded(self) -> tuple[Tensor, ...]:
-        w_q, w_k, w_v = self._weights.tensor(self._name + "qkv.weight").chunk(3)
-        b_q, _, b_v = self._weights.tensor(self._name + "qkv.bias").chunk(3)
-        by_head = (self._shape.heads, self._shape.head_width)
-        return w_q, b_q, w_k.unflatten(0, by_head), w_v.unflatten(0, by_head), b_v
-
-    def _attention_input(self, rows: Tensor) -> Tensor:
-        return self._norm("attention_norm", rows) if self._shape.pre_norm else rows
-
-    def _finish(self, context: Tensor, residual: Tensor) -> Tensor:
-        x = self._linear("mix", context, residual=residual)
-        if self._shape.pre_norm:
-            return self._mlp(self._norm("mlp_norm", x), x)
-        x = self._norm("attention_norm", x)
-        return self._norm("mlp_norm", self._mlp(x, x))
-
-    def _mlp(self, x: Tensor, residual: Tensor) -> Tensor:
-        if self._name + "gate.weight" in self._weights.names:
-            hidden = self._linear("gate", x, self._shape.activation) * self._linear("up", x)
+        taps = {
+            point.component: partial(self._tap, point, Grid(self._length))
+            if point.component in IN_ATTENTION
+            else partial(at_read, point)
+            for point in self._points(layer)
+        }
+        if layer in copies.frozen:
+            context = self._frozen(layer, tokens)
+        elif taps.keys() & IN_ATTENTION:
+            context = block.attend(self._rows, grid, tokens, taps)
         else:
-            hidden = self._linear("up", x, self._shape.activation)
-        return self._linear("down", hidden, residual=residual)
+            context = block.attend_once(self._rows, grid, tokens)
+        return at_read(Point(layer), block.finish(context, grid.pick(self._rows, tokens), taps))
 
-    def _linear(
-        self, name: str, x: Tensor, activation: str = "none", residual: Tensor | None = None
-    ) -> Tensor:
-        return self._weights.linear(self._name + name)(x, activation, residual)
+    def _rewrite_residual(self, layer: int) -> None:
+        new = self._places([Point(layer)]) & ~self._own
+        if self._grid.slots is not None and new.any():
+            slots, count = self._grid.slots.clone(), len(self._rows)
+            self._rows = torch.cat([self._rows, self._rows[slots[: self._count][new]]])
+            slots[: self._count][new] = torch.arange(count, len(self._rows), device=slots.device)
+            self._grid, self._own = Grid(self._length, slots), self._own | new
+        self._rows = self._tap(Point(layer), self._grid, self._rows)
 
-    def _norm(self, name: str, x: Tensor) -> Tensor:
-        return self._weights.norm(self._name + name, x)
+    def _tap(self, point: Point, grid: Grid, rows: Tensor) -> Tensor:
+        rows = rewritten(rows, self._copies.at.get(point, ()), grid.rows_of)
+        if point in self._watched:
+            self.seen[point] = grid.first(self._count).spread(rows)[: self._count]
+        return rows
+
+    def _points(self, layer: int) -> set[Point]:
+        """Those inside a block that are rewritten or watched."""
+        points = (*self._copies.at, *self._watched)
+        return {point for point in points if point.layer == layer and point.start < layer}
+
+    def _places(self, points: Iterable[Point]) -> Tensor:
+        marked = torch.zeros_like(self._own)
+        for point in points:
+            for rewrite in self._copies.at.get(point, ()):
+                marked.view(-1)[rewrite.places] = True
+        return marked
+
+    def _share(self, own: Tensor) -> tuple[Grid, Tensor]:
+        """The grid in which only `own` tokens have rows of their own, and each row's token."""
+        source = self._copies.source
+        borrowers = torch.zeros_like(self._copies.ids).index_add_(0, source, (~own).long())
+        distinct = torch.cat([own, borrowers > 0])
+        # A clean token that nobody borrows gets some row; no needed token attends to it.
+        slots = number(distinct).clamp_(min=0)
+        slots[: len(own)] = torch.where(own, slots[: len(own)], slots[len(own) :][source])
+        return Grid(self._length, slots), distinct.flatten().nonzero()[:, 0]
+
+    def _frozen(self, layer: int, tokens: Tensor | None) -> Tensor:
+        source, heads = self._copies.source, self._copies.frozen[layer]
+        if tokens is None:
+            return heads[source].flatten(0, 1)
+        sentences = torch.cat([source, torch.arange(len(heads), device=source.device)])
+        return heads[sentences[tokens // self._length], tokens % self._length]

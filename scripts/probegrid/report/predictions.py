@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 
 from probegrid.engines.engine import Engine
-from probegrid.engines.passes import Pass
 from probegrid.engines.treatments import Patch, Point, Site, Treatment
 from probegrid.interventions.interchange import take_twin
 from probegrid.tokens.trials import Trial
@@ -29,9 +28,7 @@ def top_predictions(
     """Untouched, and then under interchange in each cell that the trial has words for."""
 
     def top(treatment: Treatment) -> list[tuple[str, float]]:
-        always = engine.indices([1]) > 0
-        copies, *_ = engine.copies([Pass(0, trial, 1, ())], [treatment], always)
-        (logits,) = engine.resume(copies)
+        logits = engine.logits_after(trial, treatment)
         shares, tokens = logits.float().softmax(-1).topk(min(TOP, len(logits)))
         # A special token, a bare space or a row of padding in the head has no text but its number.
         return [

@@ -1,0 +1,128 @@
+"""The arithmetic of one transformer block, on rows that sentences may share."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from probegrid.engines.attention import IN_ATTENTION, NO_TAPS, Taps, tapped_attention
+from probegrid.engines.treatments import Component
+from probegrid.engines.weights import Weights
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Sentences of one length over a table of distinct rows.
+
+    `slots` [sentence, token] gives each token's row; None means that no row is shared.
+    """
+
+    length: int
+    slots: Tensor | None = None
+
+    def spread(self, rows: Tensor) -> Tensor:
+        """Lays rows [row, width] out as sentences [sentence, token, width]."""
+        if self.slots is not None:
+            rows = rows.index_select(0, self.slots.flatten())
+        return rows.unflatten(0, (-1, self.length))
+
+    def first(self, sentences: int) -> "Grid":
+        """Returns the grid of the first sentences. If no row is shared, it has no others."""
+        return self if self.slots is None else Grid(self.length, self.slots[:sentences])
+
+    def rows_of(self, tokens: Tensor) -> Tensor:
+        """Returns the row of each of some tokens, which are numbered through all sentences."""
+        return tokens if self.slots is None else self.slots.flatten()[tokens]
+
+    def pick(self, rows: Tensor, tokens: Tensor | None) -> Tensor:
+        """Returns some tokens' values [token, width]. None is all."""
+        return self.spread(rows).flatten(0, 1) if tokens is None else rows[self.rows_of(tokens)]
+
+
+class Block:
+    """One block, in two halves: `attend` mixes the tokens, and `finish` takes each by itself.
+
+    Tokens are numbered through the grid. `taps` step in at the components that they name.
+    """
+
+    def __init__(self, weights: Weights, index: int) -> None:
+        self._weights, self._shape, self._name = weights, weights.shape, f"{index}."
+
+    def __call__(self, rows: Tensor, grid: Grid, tokens: Tensor | None = None) -> Tensor:
+        """Returns the block's output [token, width] at `tokens`. None is all."""
+        return self.finish(self.attend(rows, grid, tokens), grid.pick(rows, tokens))
+
+    def attend(
+        self, rows: Tensor, grid: Grid, tokens: Tensor | None = None, taps: Taps = NO_TAPS
+    ) -> Tensor:
+        """Returns the heads' outputs [token, width] at `tokens`. Taps see every token."""
+        shape = self._shape
+        qkv = grid.spread(self._linear("qkv", self._attention_input(rows)))
+        heads = qkv.unflatten(-1, (-1, shape.head_width)).transpose(1, 2)
+        q, k, v = heads.split([shape.heads, shape.key_heads, shape.key_heads], dim=1)
+        if "rotary" in self._weights.names:
+            q, k = self._weights.rotate(q), self._weights.rotate(k)
+        if taps.keys() & IN_ATTENTION:
+            context = tapped_attention(q, k, v, taps, causal=shape.causal)
+        else:
+            context = F.scaled_dot_product_attention(
+                q, k, v, is_causal=shape.causal, enable_gqa=shape.key_heads != shape.heads
+            )
+        context = context.transpose(1, 2).reshape(-1, shape.heads * shape.head_width)
+        return context if tokens is None else context[tokens]
+
+    def attend_once(self, rows: Tensor, grid: Grid, tokens: Tensor) -> Tensor:
+        """As `attend`, for one token of each of the grid's sentences.
+
+        With one query, the key and value projections need not touch every token:
+        q·(W_k x) = (W_kᵀ q)·x, and Σ a (W_v x) = W_v Σ a x. The key's bias cancels in the softmax.
+        """
+        if "rotary" in self._weights.names:  # A rotated key depends on its position: no folding.
+            return self.attend(rows, grid, tokens)
+        shape, by_head = self._shape, (self._shape.heads, self._shape.head_width)
+        w_q, w_k, w_v = self._weights.tensor(self._name + "qkv.weight").chunk(3)
+        b_q, _, b_v = self._weights.tensor(self._name + "qkv.bias").chunk(3)
+        inputs = self._attention_input(rows)
+        x = grid.spread(inputs)
+        q = F.linear(grid.pick(inputs, tokens), w_q, b_q).unflatten(1, by_head).transpose(0, 1)
+        q = torch.bmm(q * shape.head_width**-0.5, w_k.unflatten(0, by_head)).transpose(0, 1)
+        scores = q @ x.mT  # [sentence, head, token]
+        if shape.causal:
+            positions = torch.arange(grid.length, device=rows.device)
+            scores = scores.masked_fill(positions > tokens[:, None, None] % grid.length, -torch.inf)
+        mixed = (scores.softmax(-1) @ x).transpose(0, 1)
+        return torch.bmm(mixed, w_v.unflatten(0, by_head).mT).transpose(0, 1).flatten(1) + b_v
+
+    def finish(self, context: Tensor, residual: Tensor, taps: Taps = NO_TAPS) -> Tensor:
+        """Returns the output [token, width], given the heads' outputs and the block's input."""
+        context = taps["head"](context) if "head" in taps else context
+        x = self._add("mix", context, residual, taps, "attention")
+        if self._shape.pre_norm:
+            return self._add("down", self._hidden(self._norm("mlp_norm", x)), x, taps, "mlp")
+        x = self._norm("attention_norm", x)
+        return self._norm("mlp_norm", self._add("down", self._hidden(x), x, taps, "mlp"))
+
+    def _attention_input(self, rows: Tensor) -> Tensor:
+        return self._norm("attention_norm", rows) if self._shape.pre_norm else rows
+
+    def _hidden(self, x: Tensor) -> Tensor:
+        if self._name + "gate.weight" in self._weights.names:
+            return self._linear("gate", x, self._shape.activation) * self._linear("up", x)
+        return self._linear("up", x, self._shape.activation)
+
+    def _add(
+        self, name: str, x: Tensor, residual: Tensor, taps: Taps, component: Component
+    ) -> Tensor:
+        """The residual plus a sublayer's last linear map, which is the `component`."""
+        if component in taps:
+            return residual + taps[component](self._linear(name, x))
+        return self._linear(name, x, residual=residual)
+
+    def _linear(
+        self, name: str, x: Tensor, activation: str = "none", residual: Tensor | None = None
+    ) -> Tensor:
+        return self._weights.linear(self._name + name)(x, activation, residual)
+
+    def _norm(self, name: str, x: Tensor) -> Tensor:
+        return self._weights.norm(self._name + name, x)
