@@ -55,7 +55,7 @@ def plain_loop(model: Any, layout: Layout, paths: Sequence[Path], size: int, cou
 
 
 def ours(files: dict[str, Path], layout: Layout, paths: Sequence[Path], width: int) -> float:
-    engine = Choice.load(files["engine"], files["weights"]).start(device="cpu")
+    engine = Choice.load(files["engine"]).start(device="cpu")
     items = Items.load(files["items"])
     discarded = np.empty((len(layout.item), width), np.float32)
     next(extract(engine, layout, [discarded] * len(paths)))  # The warm-up.

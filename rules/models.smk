@@ -20,12 +20,11 @@ rule fetch_model:
 
 
 rule check_engine:
-    """The choice of engine, checked on a few sentences, and the tuned engine's weights."""
+    """The choice of engine, checked on a few sentences, and where each of its weights is stored."""
     input:
         **pipeline.reads(CheckEngine, "tokenizer"),
     output:
         "results/_models/{model}/engine.json",
-        "results/_models/{model}/weights.safetensors",
     log:
         "results/_logs/{model}/check_engine.log",
     group:

@@ -11,8 +11,7 @@ import hook_loop
 from probegrid.activations.cache import open_cache
 from probegrid.activations.extraction import fill_caches
 from probegrid.config.defaults import complete_config
-from probegrid.engines.blueprint import open_blueprint, save_blueprint
-from probegrid.engines.choice import check_engines
+from probegrid.engines.choice import Choice, check_engines
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.registry import family_of
 from probegrid.engines.treatments import Patch, Point, Site
@@ -21,7 +20,7 @@ from probegrid.interventions.interchange import take_twin
 from probegrid.interventions.reflection import reflect
 from probegrid.interventions.sweep import Task, run_baseline, run_sweep, stored_in
 from probegrid.models.hub import download
-from probegrid.models.pretrained import load_model, read_tokenizer
+from probegrid.models.pretrained import load_model, map_model, read_tokenizer
 from probegrid.models.source import resolve_model
 from probegrid.stimuli.records import Pair, PairTable, Twin
 from probegrid.tokens.answers import answer_key
@@ -88,13 +87,14 @@ class Model:
         return hook_loop.HookLoop(self.checkpoint.folder(), self.checkpoint.causal)
 
     def engines(self, folder=None):
-        """Each engine that applies. With a folder, the tuned one's weights pass through a file."""
+        """Each engine that applies. With a folder, the tuned one is opened as in a job."""
         general = GeneralEngine(self.loaded, self.checkpoint.causal, self.checked.shortcuts)
         if (blueprint := self.checked.blueprint) is None:
             return {"general": general}
         if folder:
-            save_blueprint(blueprint, folder / "weights")
-            blueprint = open_blueprint(folder / "weights")
+            mapped = family_of(self.card.model_type)(map_model(self.checkpoint))
+            Choice(self.checkpoint, True, mapped).save(folder / "engine.json")
+            blueprint = Choice.load(folder / "engine.json").blueprint
         return {"general": general, "tuned": TunedEngine(blueprint)}
 
 

@@ -113,14 +113,14 @@ def save_tiny_model(folder, family="bert", *, blocks=2, seed=0, words=()):
     )
     auto = "AutoModelForCausalLM" if family in CAUSAL else "AutoModelForMaskedLM"
     model = getattr(transformers, auto).from_config(config)
-    _randomise(model, seed)
+    randomise(model, seed)
     transformers.logging.disable_progress_bar()
     model.save_pretrained(folder)
     return Path(folder)
 
 
 @torch.no_grad()
-def _randomise(model, seed):
+def randomise(model, seed):
     """The usual initial weights are so small that attention is flat and no patch matters."""
     generator = torch.Generator().manual_seed(seed)
     for parameter in model.parameters():

@@ -33,7 +33,7 @@ from probegrid.tokens.trials import Side, Trial, load_trials
 def main(contest_file: str, out: str) -> None:
     contest = Contest.load(Path(contest_file))
     files = {role: Path(path) for role, path in contest.files.items()}
-    engine = Choice.load(files["engine"], files["weights"]).start(device="cpu")
+    engine = Choice.load(files["engine"]).start(device="cpu")
     trials = {
         trial.item: Trial(trial.item, _as_peers_read(trial.own), _as_peers_read(trial.twin))
         for trial in load_trials(files["trials"])["test"]

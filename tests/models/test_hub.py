@@ -15,7 +15,7 @@ from models.mock_hub import NAME, Hub
 from probegrid.cli.update import update_models
 from probegrid.errors import UserError
 from probegrid.models import commits
-from probegrid.models.hub import download, download_tokenizer
+from probegrid.models.hub import download, download_tokenizer, newest_commit
 from probegrid.models.pretrained import load_model, read_tokenizer
 from tiny_models import save_tiny_model
 
@@ -147,21 +147,22 @@ def test_what_a_repository_lacks_is_named(hub, removed, message):
 
 
 @pytest.mark.parametrize("config", ["none", "on the hub", "cached"])
-def test_an_adapter_on_the_hub_is_refused_by_name(hub, config):
+def test_an_adapter_on_the_hub_is_fetched_and_its_base_found(hub, saved, config):
     files = hub.commits[hub.main]
-    files["adapter_config.json"] = b'{"base_model_name_or_path": "some/base"}'
+    for name in [name for name in files if name.startswith(("model", "pytorch_model"))]:
+        del files[name]
+    files["adapter_config.json"] = json.dumps({"base_model_name_or_path": str(saved)}).encode()
+    files["adapter_model.safetensors"] = b"weights"
     if config == "none":
         del files["config.json"]
     if config == "cached":
         huggingface_hub.hf_hub_download(NAME, "config.json")
-    with pytest.raises(UserError, match="PEFT adapter for some/base"):
-        download(card_of(NAME).checkpoint)
-    assert not any(name.endswith(".safetensors") for name in hub.sent)
-
-
-def test_a_mirror_need_not_say_why_a_file_is_missing(hub):
-    hub.fault = lambda method, name: 404 if name == "adapter_config.json" else None
-    assert card_of(NAME).checkpoint.revision == hub.main
+        with pytest.raises(UserError, match="turns out to be a PEFT adapter"):
+            download(card_of(NAME).checkpoint)
+    download(checkpoint := card_of(NAME).checkpoint)
+    assert (checkpoint.revision, checkpoint.base.source) == (hub.main, str(saved))
+    assert (checkpoint.folder() / "adapter_model.safetensors").exists()
+    assert newest_commit(NAME, None) == hub.main
 
 
 def current():

@@ -149,18 +149,6 @@ def test_a_models_own_code_runs_only_when_asked(folder, tmp_path, monkeypatch):
     assert mark.exists()
 
 
-@pytest.mark.parametrize("with_base", [True, False])
-def test_an_adapters_folder_is_refused_by_name(folder, with_base):
-    (folder / "adapter_config.json").write_text('{"base_model_name_or_path": "some/base"}')
-    (folder / "model.safetensors").rename(folder / "adapter_model.safetensors")
-    if with_base:
-        shutil.copy(folder / "adapter_model.safetensors", folder / "model.safetensors")
-    else:
-        (folder / "config.json").unlink()
-    with pytest.raises(UserError, match=r"PEFT adapter for some/base.*merge_and_unload"):
-        card_of(folder)
-
-
 def test_a_folder_that_lacks_a_shard_is_refused(folder, tmp_path):
     Model(folder).loaded.save_pretrained(tmp_path / "shards", max_shard_size="10KB")
     min((tmp_path / "shards").glob("model-*")).unlink()

@@ -1,18 +1,18 @@
-"""A model in the tuned engine's own terms, and its file.
+"""A model in the tuned engine's own terms, and its form in JSON, which holds no weights.
 
 The tensors are named `embed.{tokens,positions,norm}`, `rotary`, `head.{dense,norm,out}` and
 `<block>.{qkv,mix,attention_norm,up,gate,down,mlp_norm}`. Linear weights are [out, in].
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from typing import Any
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor
+
+from probegrid.models.mapped import Mapped
+from probegrid.models.shards import Recipe, Shards
 
 
 @dataclass(frozen=True)
@@ -35,44 +35,41 @@ class Blueprint:
     """All that the tuned engine needs to run a model."""
 
     shape: Shape
-    tensors: Mapping[str, Tensor]
+    tensors: Mapping[str, Tensor]  # In any precision, and perhaps `Mapped`.
 
 
-def save_blueprint(blueprint: Blueprint, path: Path) -> None:
-    """Writes a safetensors file: tied weights once, and in bfloat16 what that holds exactly."""
-    stored: dict[str, Tensor] = {}
-    first: dict[tuple[int, torch.Size], str] = {}
-    names = {}
+def describe(blueprint: Blueprint) -> dict[str, Any] | None:
+    """Returns the shape and each tensor's recipe, or None if the weights are in no checkpoint."""
+    recipes: dict[str, Recipe] = {}
     for name, tensor in blueprint.tensors.items():
-        names[name] = first.setdefault((tensor.data_ptr(), tensor.shape), name)
-        if names[name] == name:
-            short = tensor.bfloat16()
-            stored[name] = (short if torch.equal(short.float(), tensor) else tensor).contiguous()
-    metadata = {"shape": json.dumps(asdict(blueprint.shape)), "names": json.dumps(names)}
-    save_file(stored, path, metadata)
+        if isinstance(tensor, Mapped):
+            recipes[name] = tensor.recipe
+        elif name.endswith("rotary"):  # These follow from the config.
+            recipes[name] = {"values": tensor.tolist()}
+        else:
+            return None
+    return {"shape": asdict(blueprint.shape), "tensors": recipes}
 
 
-def open_blueprint(path: Path) -> Blueprint:
+def open_blueprint(described: Mapping[str, Any], shards: Shards) -> Blueprint:
     """Tensors are read when asked for, so a job loads only the blocks that it runs."""
-    with safe_open(path, "pt") as file:
-        metadata = file.metadata()
-    return Blueprint(
-        Shape(**json.loads(metadata["shape"])), _Stored(path, json.loads(metadata["names"]))
-    )
+    return Blueprint(Shape(**described["shape"]), _Stored(described["tensors"], shards))
 
 
 class _Stored(Mapping[str, Tensor]):
-    def __init__(self, path: Path, names: Mapping[str, str]) -> None:
-        self._path, self._names = path, names
+    def __init__(self, recipes: Mapping[str, Recipe], shards: Shards) -> None:
+        self._recipes, self._shards = recipes, shards
 
     def __getitem__(self, name: str) -> Tensor:
-        stored = self._names[name]
-        # Each tensor has a mapping of its own, which is freed once the tensor has been packed.
-        with safe_open(self._path, "pt") as file:
-            return file.get_tensor(stored).float()
+        recipe = self._recipes[name]
+        return (
+            torch.tensor(recipe["values"])
+            if "values" in recipe
+            else self._shards.read(recipe).float().contiguous()
+        )
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._recipes)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._recipes)

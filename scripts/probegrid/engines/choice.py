@@ -8,19 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from pydantic import TypeAdapter
 from torch import Tensor
 
-from probegrid.engines.blueprint import Blueprint, open_blueprint, save_blueprint
+from probegrid.engines.blueprint import Blueprint, describe, open_blueprint
 from probegrid.engines.calibration import HEAD_ROWS, fastest_product, kept_rates
 from probegrid.engines.copies import Copies, Rewrite
 from probegrid.engines.engine import Engine
 from probegrid.engines.general import GeneralEngine, NoBlocksError
 from probegrid.engines.products import ACTIVATIONS, Linear
+from probegrid.engines.registry import family_of
 from probegrid.engines.treatments import Point
 from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
+from probegrid.models.shards import Shards
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.usage import keep_freed_memory
 
@@ -42,28 +44,30 @@ class Choice:
     shortcuts: bool
     blueprint: Blueprint | None = None
 
-    def save(self, path: Path, weights: Path) -> None:
-        """Writes the choice as JSON, and the tuned engine's weights or else an empty file."""
-        weights.touch()
-        if self.blueprint:
-            save_blueprint(self.blueprint, weights)
-        engine = "tuned" if self.blueprint else "general"
+    def save(self, path: Path) -> None:
+        """Writes the choice as JSON, with where the tuned engine finds each of its weights."""
         chosen = {
-            "engine": engine,
+            "engine": "tuned" if self.blueprint else "general",
             "shortcuts": self.shortcuts,
             "checkpoint": asdict(self.checkpoint),
+            "blueprint": self.blueprint and describe(self.blueprint),
         }
-        path.write_text(json.dumps(chosen, indent=1), encoding="utf-8")
+        path.write_text(json.dumps(chosen), encoding="utf-8")
 
     @classmethod
-    def load(cls, path: Path, weights: Path) -> "Choice":
-        """Reads the two files that `save` wrote."""
+    def load(cls, path: Path, checkpoint: Checkpoint | None = None) -> "Choice":
+        """Reads what `save` wrote. Give the `checkpoint` if its folder may have moved."""
         chosen = json.loads(path.read_text(encoding="utf-8"))
-        try:
-            blueprint = open_blueprint(weights) if chosen["engine"] == "tuned" else None
-        except SafetensorError as error:
-            raise UserError(f"{weights} is damaged ({error}). Delete it and run again.") from None
-        return cls(Checkpoint(**chosen["checkpoint"]), chosen["shortcuts"], blueprint)
+        checkpoint = checkpoint or TypeAdapter(Checkpoint).validate_python(chosen["checkpoint"])
+        blueprint = None
+        if chosen["blueprint"]:
+            blueprint = open_blueprint(chosen["blueprint"], Shards(checkpoint))
+        elif chosen["engine"] == "tuned":  # An untrained model's weights are drawn again.
+            from probegrid.models.pretrained import map_model
+
+            model = map_model(checkpoint)
+            blueprint = family_of(model.config.get_text_config().model_type)(model)
+        return cls(checkpoint, chosen["shortcuts"], blueprint)
 
     def start(
         self,
@@ -81,7 +85,7 @@ class Choice:
             # Importing transformers takes seconds, which the tuned engine's jobs are spared.
             from probegrid.models.pretrained import load_model
 
-            model = load_model(self.checkpoint).to(device)
+            model = load_model(self.checkpoint, precision, device)
             engine = GeneralEngine(model, self.checkpoint.causal, self.shortcuts, precision)
         elif device != "cpu" or gradients:
             engine = TunedEngine(self.blueprint, Linear, precision, device)
@@ -105,20 +109,40 @@ def check_engines(
     sentences = [tokenizer.encode(text).ids[: tokenizer.longest] for text in _SENTENCES]
     length = min(map(len, sentences))
     ids = torch.tensor([sentence[:length] for sentence in sentences])
-    general = _working_general(model, checkpoint, ids)
-    fault = "differs from the model's own code"
     try:
         blueprint = family(model) if family else None
-        if not blueprint or blueprint.shape.activation not in ACTIVATIONS:
-            return Choice(checkpoint, general.shortcuts)
-        if _agree(_behaviour(TunedEngine(blueprint), ids), _behaviour(general, ids)):
-            return Choice(checkpoint, general.shortcuts, blueprint)
+        if blueprint and blueprint.shape.activation in ACTIVATIONS:
+            general = GeneralEngine(model, checkpoint.causal)
+            if _matches(TunedEngine(blueprint), general, ids):
+                return Choice(checkpoint, True, blueprint)
+            fault = "differs from the model's own code"
+        else:
+            fault = ""
+    except UserError:
+        raise
     except Exception as error:  # Remote code can give a known model type to any architecture.
         fault = f"fails ({error})"
-    logging.warning(
-        "the tuned engine %s on %s, so the slower general engine runs it.", fault, checkpoint.source
-    )
-    return Choice(checkpoint, general.shortcuts)
+    choice = Choice(checkpoint, _working_general(model, checkpoint, ids).shortcuts)
+    if fault:
+        outcome = "so the slower general engine runs it"
+        logging.warning("the tuned engine %s on %s, %s.", fault, checkpoint.source, outcome)
+    return choice
+
+
+def _matches(tuned: TunedEngine, general: GeneralEngine, ids: Tensor) -> bool:
+    """Every layer's states must agree, and so must the logits after some late interchanges.
+
+    That takes each engine through the blocks once, and needs one block's weights at a time.
+    """
+    layers, each = list(general.states(ids)), torch.arange(len(ids))
+    if tuned.causal != general.causal or not _agree(list(tuned.states(ids)), layers):
+        return False
+    for n in range(max(0, tuned.blocks - 2), tuned.blocks + 1):
+        patched = layers[n].index_put((each, each + 1), layers[n].roll(1, 0)[each, each + 1])
+        found, expected = (_resume(own, n, ids, layers[n], patched) for own in (tuned, general))
+        if not _agree([found], [expected]):
+            return False
+    return True
 
 
 def _working_general(model: Any, checkpoint: Checkpoint, ids: Tensor) -> GeneralEngine:
@@ -154,15 +178,6 @@ def _looks_ahead(engine: GeneralEngine, ids: Tensor) -> bool:
     other = torch.cat([ids[:, :2], ids[:, 2:].roll(1, 0)], dim=1)
     change = engine.logits(ids)[:, :2] - engine.logits(other)[:, :2]
     return bool(change.abs().max() > 1e-5 * engine.logits(ids).abs().max())
-
-
-def _behaviour(engine: Engine, ids: Tensor) -> list[Tensor]:
-    """Every layer's states, and the logits after some interchanges."""
-    seen, each = list(engine.states(ids)), torch.arange(len(ids))
-    for layer in _some_layers(engine):
-        patched = seen[layer].index_put((each, each + 1), seen[layer].roll(1, 0)[each, each + 1])
-        seen.append(_resume(engine, layer, ids, seen[layer], patched))
-    return seen
 
 
 def _resume(engine: Engine, layer: int, ids: Tensor, clean: Tensor, patched: Tensor) -> Tensor:

@@ -82,7 +82,7 @@ def gpt2(model: Any) -> Blueprint:
 
 def llama(model: Any) -> Blueprint | None:
     """Llama, SmolLM, and the versions of Mistral and Qwen2 that attend to the whole sentence."""
-    config, body = model.config, model.model
+    config, body = model.config.get_text_config(), model.get_decoder()
     # These depend on a sentence's length, so a check on short sentences would miss them.
     window = getattr(config, "sliding_window", None) or MAX_TOKENS
     if window < MAX_TOKENS or body.rotary_emb.rope_type not in ("default", "linear", "llama3"):
@@ -97,7 +97,9 @@ def llama(model: Any) -> Blueprint | None:
         "mlp_norm": "post_attention_layernorm",
     }
     tensors = _blocks(body.layers, block) | _tensors(body, {"tokens": "embed_tokens"}, "embed")
-    tensors |= _tensors(model, {"norm": "model.norm", "out": "lm_head"}, "head")
+    tensors |= _tensors(body, {"norm": "norm"}, "head") | _tensors(
+        model, {"out": "lm_head"}, "head"
+    )
     tensors["rotary"] = body.rotary_emb.inv_freq.float()
     shape = replace(
         _shape(config, config.hidden_act, config.rms_norm_eps),

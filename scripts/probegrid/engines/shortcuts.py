@@ -45,16 +45,20 @@ class Shortcuts:
     def hold(self) -> bool:
         """Whether the shortcuts give this model's own logits, on sentences that share a start."""
         ids = torch.tensor(_SAMPLE, device=self._model.device)
+        with torch.autocast(ids.device.type, torch.bfloat16, enabled=self._bfloat16):
+            return self._hold_on(ids, 0.05 if self._bfloat16 else 1e-4)
+
+    def _hold_on(self, ids: Tensor, tolerance: float) -> bool:
         whole = self._whole(ids, torch.arange(ids.numel(), device=ids.device))
         first, second = whole.unflatten(0, ids.shape)[:2, :3]
-        if self._causal and not _agree(first, second):
+        if self._causal and not _agree(first, second, tolerance):
             raise UserError(
                 f"Model {self._model.name_or_path} cannot be used: its attention is not causal "
                 "as its architecture's name says. Choose another model."
             )
         wanted = torch.tensor([1, 10, 17], device=ids.device)
         with suppress(Exception):  # Each architecture fails in its own way.
-            return _agree(self._short(ids, wanted), whole[wanted])
+            return _agree(self._short(ids, wanted), whole[wanted], tolerance)
         return False
 
     def _whole(self, ids: Tensor, wanted: Tensor) -> Tensor:
@@ -78,8 +82,8 @@ class Shortcuts:
         return self._model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
 
 
-def _agree(found: Tensor, expected: Tensor) -> bool:
-    close = (found - expected).norm(dim=-1) <= 1e-4 * expected.norm(dim=-1)
+def _agree(found: Tensor, expected: Tensor, tolerance: float) -> bool:
+    close = (found - expected).norm(dim=-1) <= tolerance * expected.norm(dim=-1)
     return found.shape == expected.shape and bool(close.all())
 
 

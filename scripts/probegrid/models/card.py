@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from probegrid.models.folder import has_tokenizer
+from probegrid.models.sizes import Sizes
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -16,6 +19,7 @@ class Checkpoint:
     untrained_seed: int | None = None
     # The tokenizer's folder, if it is not the model's. `revision` covers its files.
     tokenizer: str = field(default="", compare=False)
+    base: "Checkpoint | None" = None  # The model that this one, a PEFT adapter, is added to.
 
     def folder(self) -> Path:
         """The folder that holds the model's files, once they are downloaded."""
@@ -26,6 +30,11 @@ class Checkpoint:
         repository = "models--" + self.source.replace("/", "--")
         return Path(constants.HF_HUB_CACHE) / repository / "snapshots" / self.revision
 
+    def tokenizer_folder(self) -> Path:
+        """The folder of the tokenizer. An adapter that has none takes its base model's."""
+        borrows = self.base and not has_tokenizer(self.folder())
+        return Path(self.tokenizer or (self.base if self.base and borrows else self).folder())
+
 
 @dataclass(frozen=True)
 class ModelCard:
@@ -34,17 +43,18 @@ class ModelCard:
     name: str
     checkpoint: Checkpoint
     architecture: str  # The class in transformers, such as BertForMaskedLM.
-    model_type: str  # Its family, such as bert.
+    model_type: str  # Its family, such as bert; of a multimodal model, its text model's.
     blocks: int
     width: int
     vocabulary: int
+    sizes: Sizes
 
     @property
     def block_parameters(self) -> int:
-        """About how many parameters the blocks have, for estimates of time and memory."""
-        return 13 * self.blocks * self.width**2
+        """How many of the blocks' parameters a token meets, for estimates of time."""
+        return self.sizes.active
 
     @property
     def parameters(self) -> int:
-        """About how many parameters the whole model has."""
-        return self.block_parameters + 2 * self.vocabulary * self.width
+        """How many parameters the text model has, with all its experts."""
+        return self.sizes.total

@@ -1,50 +1,60 @@
 """The Hugging Face hub: which commit a name stands for, its files, and why a request failed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub as hub
 
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
-from probegrid.models.folder import ADAPTER, WEIGHTS, has_weights, refuse_adapter, weight_files
+from probegrid.models.folder import ADAPTER, WEIGHTS, has_weights, refuse_two_models, weight_files
 
 _TEXTS = ["*.json", "*.txt", "*.model", "*.py", "*.jinja"]
 
 
 def config_file(source: str, revision: str | None) -> Path:
-    """The model's `config.json` in the hub's cache, in a folder that is named by its commit.
+    """The model's `config.json`, or an adapter's, in the folder of its commit in the hub's cache.
 
     The hub is asked only if none is cached.
     """
     with _named_failure(source, revision):
-        cached = hub.try_to_load_from_cache(source, "config.json", revision=revision)
-        if isinstance(cached, str):
-            return Path(cached)
-        from huggingface_hub import errors  # Slow to import, and seldom needed.
+        for name in (ADAPTER, "config.json"):
+            if isinstance(
+                cached := hub.try_to_load_from_cache(source, name, revision=revision), str
+            ):
+                return Path(cached)
+        return Path(_of_config(partial(hub.hf_hub_download, source, revision=revision)))
 
-        try:
-            adapter = Path(hub.hf_hub_download(source, ADAPTER, revision=revision))
-        except errors.EntryNotFoundError as error:
-            # A mirror's 404 lacks the header by which the client tells a missing file.
-            if _status(error) != 404:
-                raise
-        else:
-            refuse_adapter(source, adapter.parent)
-        return Path(hub.hf_hub_download(source, "config.json", revision=revision))
+
+def _of_config(ask: Callable[[str], Any]) -> Any:
+    """The hub's answer about an adapter's config or, if there is none, about `config.json`."""
+    from huggingface_hub import errors  # Slow to import, and seldom needed.
+
+    try:
+        return ask(ADAPTER)
+    except (errors.EntryNotFoundError, errors.HfHubHTTPError) as error:
+        # A mirror's 404 lacks the header by which the client tells a missing file.
+        if _status(error) != 404:
+            raise
+    return ask("config.json")
 
 
 def newest_commit(source: str, revision: str | None) -> str:
     """The commit that a branch or tag has on the hub now, whatever is cached."""
     with _named_failure(source, revision):
-        url = hub.hf_hub_url(source, "config.json", revision=revision)
-        return str(hub.get_hf_file_metadata(url, retry_on_errors=True).commit_hash)
+        url = partial(hub.hf_hub_url, source, revision=revision)
+        found = _of_config(lambda name: hub.get_hf_file_metadata(url(name), retry_on_errors=True))
+        return str(found.commit_hash)
 
 
 def download(checkpoint: Checkpoint) -> None:
     """Put the model in the hub's cache, with one format of the weights. It resumes if cut off."""
+    if checkpoint.base:
+        download(checkpoint.base)
     if checkpoint.local:
         return
     source, folder = checkpoint.source, checkpoint.folder()
@@ -53,18 +63,27 @@ def download(checkpoint: Checkpoint) -> None:
     else:
         # The weights come last, so that a cache which has them all has the rest too.
         listed = download_texts(checkpoint.source, checkpoint.revision)
-        refuse_adapter(source, folder)
+        refuse_two_models(source, listed)
+        _refuse_late_adapter(checkpoint)
         if not (first := next((name for name in WEIGHTS if name in listed), None)):
             raise UserError(f"Model {source}: its repository has no PyTorch weights.")
         with _named_failure(source, checkpoint.revision):
             hub.hf_hub_download(source, first, revision=checkpoint.revision)
             for path in weight_files(folder):
                 hub.hf_hub_download(source, path.name, revision=checkpoint.revision)
-    refuse_adapter(source, folder)
+    _refuse_late_adapter(checkpoint)
+
+
+def _refuse_late_adapter(checkpoint: Checkpoint) -> None:
+    """Planning trusts a cached `config.json`, which another program may have fetched alone."""
+    if (checkpoint.folder() / ADAPTER).exists() and not checkpoint.base:
+        raise UserError(f"Model {checkpoint.source} turns out to be a PEFT adapter. Run again.")
 
 
 def download_tokenizer(checkpoint: Checkpoint) -> None:
     """Put all of the model but its weights in the hub's cache."""
+    if checkpoint.base:
+        download_tokenizer(checkpoint.base)
     if checkpoint.local:
         return
     if has_weights(checkpoint.folder()) or (checkpoint.folder() / "tokenizer.json").exists():

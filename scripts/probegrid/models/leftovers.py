@@ -6,11 +6,12 @@ from typing import Any
 
 from probegrid.errors import UserError
 
+OTHER_MEDIA = re.compile(r"(^|\.)(visual|vision_\w+|audio_\w+|multi_modal_projector)\.")
 # Constants that older versions saved, and parts that no text passes through on its way to a word.
 _HARMLESS = re.compile(
     r"(attn|attention)\.(bias|masked_bias|causal_mask)$"
     r"|(position_ids|token_type_ids|inv_freq|cos_cached|sin_cached|_extra_state|\.version)$"
-    r"|(^|\.)(pooler|seq_relationship|visual|vision_\w+|audio_\w+|multi_modal_projector)\."
+    rf"|(^|\.)(pooler|seq_relationship)\.|{OTHER_MEDIA.pattern}"
 )
 
 

@@ -1,14 +1,20 @@
 """A checkpoint's model and tokenizer, as transformers loads them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 import transformers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, AutoTokenizer
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoTokenizer
 
 from probegrid.errors import UserError
+from probegrid.models.adapters import add_adapter
 from probegrid.models.card import Checkpoint
-from probegrid.models.leftovers import check_nothing_is_dropped
+from probegrid.models.folder import weight_files
+from probegrid.models.leftovers import OTHER_MEDIA, check_nothing_is_dropped
+from probegrid.models.mapped import Mapped, mapped_tensors, stored
+from probegrid.models.shards import Shards
 from probegrid.tokens.chat import SYSTEM, USER
 from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer
 
@@ -17,51 +23,122 @@ _POSITIONS_AFTER_PAD = {
     "camembert", "data2vec-text", "esm", "ibert", "longformer", "luke", "mpnet", "roberta",
     "roberta-prelayernorm", "xlm-roberta", "xlm-roberta-xl", "xmod",
 }  # fmt: skip
+_CAUSAL = transformers.AutoModelForCausalLM, transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+_MASKED = transformers.AutoModelForMaskedLM, transformers.MODEL_FOR_MASKED_LM_MAPPING
+_MULTIMODAL = transformers.AutoModelForMultimodalLM, transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING
 _SAMPLE = "These tall boys don't feed the 18th cat, Zoë."
 
 
-def load_model(checkpoint: Checkpoint) -> Any:
-    """The frozen model with its language-model head, in float32 however it was stored."""
+def load_model(checkpoint: Checkpoint, precision: str = "float32", device: str = "cpu") -> Any:
+    """The frozen model with its language-model head, in memory.
+
+    Its matrices are in `precision`, however they were stored. Its states stay in float32.
+    """
+    return read_weights(map_model(checkpoint), precision, lambda name: device).to(device)
+
+
+def map_model(checkpoint: Checkpoint, device: str = "cpu") -> Any:
+    """The model in float32, with its weights left in its files: see `Mapped`.
+
+    An untrained model's weights are in memory, and so are those of one with code of its own.
+    """
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    auto = AutoModelForCausalLM if checkpoint.causal else AutoModelForMaskedLM
-    folder, trust = checkpoint.folder(), {"trust_remote_code": checkpoint.trust_remote_code}
-    if not (folder / "config.json").exists():
-        raise UserError(
-            f"Model {checkpoint.source} is not in {folder}. Download it again with "
-            "`snakemake --cores 1 --forcerun fetch_model --until fetch_model`."
-        )
+    shards = Shards(checkpoint)
     try:
-        if checkpoint.untrained_seed is not None:
-            config = AutoConfig.from_pretrained(folder, **trust)
-            torch.manual_seed(checkpoint.untrained_seed)
-            model = auto.from_config(config, dtype=torch.float32, **trust)
-            missing, unexpected = [], []
-        else:
-            model, report = auto.from_pretrained(
-                folder, dtype=torch.float32, output_loading_info=True, **trust
-            )
-            missing, unexpected = sorted(report["missing_keys"]), report["unexpected_keys"]
+        model, missing, unexpected = _build(checkpoint, shards)
+    except UserError:
+        raise
     except Exception as error:  # Each file format and architecture fails in its own way.
         raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
-    if missing:
+    if missing := sorted(name for name in missing if not OTHER_MEDIA.search(name)):
         raise UserError(
             f"Model {checkpoint.source} cannot be used: the checkpoint lacks {len(missing)} of its "
             f"weights, such as {missing[0]}, which would be random. Choose a checkpoint with its "
             "language-model head."
         )
     check_nothing_is_dropped(model, checkpoint.source, unexpected)
-    model.config.use_cache = False
-    return model.eval().requires_grad_(False)
+    if checkpoint.base and checkpoint.untrained_seed is None:
+        add_adapter(model, checkpoint, _tensors(shards, checkpoint))
+    model.config.get_text_config().use_cache = model.config.use_cache = False
+    model.config.name_or_path = model.name_or_path = checkpoint.source
+    if device != "cpu":
+        _replace(model, lambda name, weight: weight.to(device))
+    return model.eval().requires_grad_(False).to(device)
+
+
+def read_weights(model: Any, precision: str, device_of: Callable[[str], Any]) -> Any:
+    """Reads a mapped model's weights, each to the device for its name, and returns the model."""
+
+    def read(name: str, weight: Tensor) -> Tensor:
+        if OTHER_MEDIA.search(name):  # Text never reaches it.
+            return torch.empty(0, device=device_of(name))
+        narrow = weight.ndim > 1 and weight.is_floating_point() and isinstance(weight, nn.Parameter)
+        dtype = getattr(torch, precision) if narrow else weight.dtype
+        return stored(weight).to(device_of(name), dtype, copy=isinstance(weight, Mapped))
+
+    _replace(model, read)
+    for module in model.modules():
+        if isinstance(module, nn.Embedding) and precision != "float32":
+            module.register_forward_hook(lambda _, args, rows: rows.float())
+    return model
+
+
+def _build(checkpoint: Checkpoint, shards: Shards) -> tuple[Any, Any, Any]:
+    """The model, the names of the weights that it lacks, and of those that it has no place for."""
+    whole, trust = (
+        checkpoint.base or checkpoint,
+        {"trust_remote_code": checkpoint.trust_remote_code},
+    )
+    config = AutoConfig.from_pretrained(whole.folder(), **trust)
+    options: dict[str, Any] = {"dtype": torch.float32}
+    if getattr(config.get_text_config(), "attn_logit_softcapping", None):
+        options["attn_implementation"] = "eager"  # The default leaves out Gemma 2's soft cap.
+    auto, classes = _CAUSAL if checkpoint.causal else _MASKED
+    if config.get_text_config() is not config and type(config) in _MULTIMODAL[1]:
+        auto, classes = _MULTIMODAL
+    if checkpoint.untrained_seed is not None:
+        torch.manual_seed(checkpoint.untrained_seed)
+        return auto.from_config(config, **options, **trust), [], []
+    options["output_loading_info"] = True
+    if checkpoint.trust_remote_code and getattr(config, "auto_map", None):
+        # Such code may have a way of its own to load, and to treat its weights.
+        model, report = auto.from_pretrained(whole.folder(), **options, **trust)
+    else:
+        options |= {"config": config, "state_dict": _tensors(shards, whole)}
+        model, report = classes[type(config)].from_pretrained(None, **options)
+    return model, report["missing_keys"], report["unexpected_keys"]
+
+
+def _tensors(shards: Shards, checkpoint: Checkpoint) -> dict[str, Tensor]:
+    each = (mapped_tensors(shards, path.name) for path in weight_files(checkpoint.folder()))
+    return {name: tensor for tensors in each for name, tensor in tensors.items()}
+
+
+def _replace(model: Any, change: Callable[[str, Tensor], Tensor]) -> None:
+    """Replaces each parameter and buffer. Those that were tied stay so."""
+    done: dict[Tensor, Tensor] = {}
+    named = (
+        model.named_parameters(remove_duplicate=False),
+        model.named_buffers(remove_duplicate=False),
+    )
+    for name, old in [*named[0], *named[1]]:
+        if old not in done:
+            new = change(name, old)
+            done[old] = nn.Parameter(new, False) if isinstance(old, nn.Parameter) else new
+        owner, _, role = name.rpartition(".")
+        setattr(model.get_submodule(owner), role, done[old])
 
 
 def read_tokenizer(checkpoint: Checkpoint) -> Tokenizer:
     """The checkpoint's tokenizer, in a form that later jobs can use without transformers."""
     options = {"trust_remote_code": checkpoint.trust_remote_code}
     try:
-        config = AutoConfig.from_pretrained(checkpoint.folder(), **options)
-        folder = checkpoint.tokenizer or checkpoint.folder()
-        loaded = AutoTokenizer.from_pretrained(folder, **options)
+        whole = AutoConfig.from_pretrained((checkpoint.base or checkpoint).folder(), **options)
+        folder, config = checkpoint.tokenizer_folder(), whole.get_text_config()
+        # An adapter's folder has no config.json to say which kind of tokenizer it holds.
+        given = {"config": whole} if checkpoint.base else {}
+        loaded = AutoTokenizer.from_pretrained(folder, **options, **given)
     except Exception as error:  # Each file format fails in its own way.
         raise UserError(f"Model {checkpoint.source} cannot be loaded: {error}") from None
 

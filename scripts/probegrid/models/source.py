@@ -3,24 +3,30 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint, ModelCard
 from probegrid.models.folder import (
+    adapter_refusal,
+    base_model,
+    config_path,
     has_tokenizer,
     model_files,
     read_json,
-    refuse_adapter,
     tokenizer_files,
 )
 from probegrid.models.hub import config_file, download_texts
+from probegrid.models.sizes import count_parameters
 
 # Keys of a config.json that say only where and with what it was saved.
 _INCIDENTAL = ("_name_or_path", "transformers_version")
 _MASKED = ("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")
 _CAUSAL = ("ForCausalLM", "LMHeadModel")
+_MULTIMODAL = ("ForConditionalGeneration",)
+_TEXT_SIZES = {"num_hidden_layers", "num_attention_heads", "hidden_size", "vocab_size"}
 
 
 def resolve_model(
@@ -30,20 +36,23 @@ def resolve_model(
     trust_remote_code: bool,
     hash_files: Callable[[Sequence[Path]], str],
     tokenizer: str = "",
+    recorded: Callable[[str, str | None], str | None] = lambda source, revision: revision,
 ) -> ModelCard:
-    """The card of a hub model or a folder. The hub is asked only if no `config.json` is cached."""
+    """The card of a hub model or a folder. The hub is asked only if no `config.json` is cached.
+
+    `recorded` gives the commit that an adapter's base model, by source and revision, stands for.
+    """
     local = is_folder(source)
     if local:
         folder = Path(source).expanduser()
         source = str(folder)
         if revision is not None:
             raise UserError(f"Model {folder}: a folder has no `revision`. Remove that key.")
-        refuse_adapter(source, folder)
         files = hash_files(model_files(folder, trust_remote_code))
         if tokenizer:
             tokenizer = str(_tokenizer_folder(tokenizer, source))
             files += hash_files(tokenizer_files(Path(tokenizer)))
-        config = read_json(folder / "config.json")
+        config = read_json(config_path(folder))
         settings = {key: value for key, value in config.items() if key not in _INCIDENTAL}
         revision = hashlib.sha256(
             json.dumps([files, settings], sort_keys=True).encode()
@@ -52,10 +61,23 @@ def resolve_model(
         raise UserError(f"Model {source}: only a folder takes another `tokenizer`. Remove it.")
     else:
         path = config_file(source, revision)
-        refuse_adapter(source, path.parent)
-        config, revision = read_json(path), path.parent.name
+        config, revision, folder = read_json(path), path.parent.name, path.parent
+    if named := base_model(source, folder):
+        try:
+            card = resolve_model(name, named[0], recorded(*named), trust_remote_code, hash_files)
+        except (UserError, RecursionError) as error:
+            raise UserError(f"Model {source} is a PEFT adapter for {named[0]}. {error}") from None
+        if card.checkpoint.base:
+            raise adapter_refusal(source, f"its base model {named[0]} is an adapter too")
+        own = {"source": source, "revision": revision, "local": local, "tokenizer": tokenizer}
+        return replace(card, checkpoint=replace(card.checkpoint, base=card.checkpoint, **own))
     architecture = _architecture(source, config, trust_remote_code)
     causal = not architecture.endswith(_MASKED)
+    if architecture.endswith(_MULTIMODAL) or "text_config" in config:
+        config = _text_config(source, folder, config, trust_remote_code)
+    blocks = _stated(source, config, "num_hidden_layers", "n_layers", "n_layer", "num_layers")
+    width = _stated(source, config, "hidden_size", "dim", "n_embd", "n_embed", "d_model")
+    vocabulary = _stated(source, config, "vocab_size")
     return ModelCard(
         name=name,
         checkpoint=Checkpoint(
@@ -63,9 +85,10 @@ def resolve_model(
         ),
         architecture=architecture,
         model_type=config.get("model_type", ""),
-        blocks=_stated(source, config, "num_hidden_layers", "n_layers", "n_layer", "num_layers"),
-        width=_stated(source, config, "hidden_size", "dim", "n_embd", "n_embed", "d_model"),
-        vocabulary=_stated(source, config, "vocab_size"),
+        blocks=blocks,
+        width=width,
+        vocabulary=vocabulary,
+        sizes=count_parameters(config, blocks, width, vocabulary),
     )
 
 
@@ -90,7 +113,9 @@ def _tokenizer_folder(source: str, model: str) -> Path:
 def _architecture(source: str, config: Mapping[str, Any], remote: bool) -> str:
     """The name of the model's class, if it is one that can be used."""
     listed = config.get("architectures") or []
-    with_head = [name for name in listed if name.endswith(_MASKED + _CAUSAL)]
+    wraps = any(key.endswith(("text_config", "vision_config")) for key in config)
+    endings = _MASKED + _CAUSAL + (_MULTIMODAL if wraps else ())
+    with_head = [name for name in listed if name.endswith(endings)]
     if config.get("is_encoder_decoder"):
         cause = "it is an encoder-decoder. Choose a masked or a causal language model."
     elif "quantization_config" in config:
@@ -108,6 +133,20 @@ def _architecture(source: str, config: Mapping[str, Any], remote: bool) -> str:
             "head. Choose a masked or causal checkpoint, one saved as …ForMaskedLM or …ForCausalLM."
         )
     raise UserError(f"Model {source} cannot be used: {cause}")
+
+
+def _text_config(source: str, folder: Path, config: Mapping[str, Any], remote: bool) -> Any:
+    """The settings of the text model inside a multimodal one."""
+    text = config.get("text_config") or config
+    if not text.keys() >= _TEXT_SIZES:  # The file leaves out what equals its family's default.
+        from transformers import AutoConfig
+
+        try:
+            whole = AutoConfig.from_pretrained(folder, trust_remote_code=remote)
+        except Exception as error:  # Each architecture fails in its own way.
+            raise UserError(f"Model {source} cannot be loaded: {error}") from None
+        text = whole.get_text_config().to_dict()
+    return text
 
 
 def _built_in(config: Mapping[str, Any]) -> bool:

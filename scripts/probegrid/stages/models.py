@@ -1,6 +1,6 @@
 """The stages that prepare a model, once for all studies, and how later jobs start it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from probegrid.config.schema import Precision
@@ -46,7 +46,7 @@ class FetchModel(Stage, name="fetch_model"):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckEngine(Stage, name="check_engine"):
-    """The choice of engine, checked on a few sentences, and the tuned engine's weights."""
+    """The choice of engine, checked on a few sentences, and where each of its weights is stored."""
 
     model: str
     checkpoint: Checkpoint
@@ -54,7 +54,6 @@ class CheckEngine(Stage, name="check_engine"):
     family: Code | None
 
     choice = Output(_MODEL + "/engine.json")
-    weights = Output(_MODEL + "/weights.safetensors")
 
     @classmethod
     @once
@@ -75,13 +74,14 @@ class CheckEngine(Stage, name="check_engine"):
 
     def run(self) -> None:
         from probegrid.engines.choice import check_engines
-        from probegrid.models.pretrained import load_model
+        from probegrid.models.pretrained import map_model
         from probegrid.tokens.tokenizer import Tokenizer
 
-        model, tokenizer = load_model(self.checkpoint), Tokenizer.load(self.tokenizer.path)
+        model, tokenizer = map_model(self.checkpoint), Tokenizer.load(self.tokenizer.path)
         family = self.family.load() if self.family else None
-        choice = check_engines(model, self.checkpoint, tokenizer, family)
-        choice.save(self.draft(self.choice), self.draft(self.weights))
+        check_engines(model, self.checkpoint, tokenizer, family).save(self.draft(self.choice))
+        # Earlier releases kept a copy of the weights there.
+        self.choice.path.with_name("weights.safetensors").unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,6 @@ class EngineSetup:
     """A field for the jobs that run a model. Device and batch size change no result."""
 
     choice: File | None
-    weights: File | None
     checkpoint: Checkpoint
     precision: Precision
     device: str = field(compare=False)
@@ -102,22 +101,18 @@ class EngineSetup:
         checked, config = CheckEngine.plan(run), run.config
         # The check refuses a model that cannot be patched, but behaviour needs no patches.
         unchecked = run.kind.behavioural and checked.family is None
-        choice, weights = (None, None) if unchecked else checked.outputs
         settings = config.precision, config.device, config.batch_size
-        return cls(choice, weights, run.card.checkpoint, *settings)
+        return cls(None if unchecked else checked.choice, run.card.checkpoint, *settings)
 
     def start(self, gradients: bool = False) -> "Engine":
         """Loads the engine."""
         from probegrid.engines.choice import Choice
 
         choice = Choice(self.checkpoint, shortcuts=False)
-        if self.choice and self.weights:
-            # The model's folder may have moved since the choice was made.
-            choice = Choice.load(self.choice.path, self.weights.path)
-            choice = replace(choice, checkpoint=self.checkpoint)
+        if self.choice:
+            choice = Choice.load(self.choice.path, self.checkpoint)
         engine = choice.start(self.precision, self.device, self.batch_size, gradients)
-        if choice.blueprint is None:  # The general engine has just read that folder.
-            check_unchanged(self.checkpoint)
+        check_unchanged(self.checkpoint)  # From here on, the engine notices a changed file.
         return engine
 
 

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 from probegrid.config.registry import KINDS, Kind
@@ -12,6 +11,7 @@ from probegrid.config.schema import Config, Model, Study
 from probegrid.errors import UserError, choose
 from probegrid.models.card import Checkpoint, ModelCard
 from probegrid.models.commits import moving_name, recorded_revision
+from probegrid.models.folder import base_model
 from probegrid.models.hub import download_tokenizer
 from probegrid.models.source import resolve_model
 from probegrid.stages.stimuli import Origin, plan_origins
@@ -114,17 +114,26 @@ def card_of(model: Model) -> ModelCard:
     """The checkpoint that an entry of `models` names, and its size."""
     revision = recorded_revision(model.source, model.revision)
     trust = model.trust_remote_code
-    return resolve_model(model.name, model.source, revision, trust, files_hash, model.tokenizer)
+    return resolve_model(
+        model.name, model.source, revision, trust, files_hash, model.tokenizer, recorded_revision
+    )
 
 
 def commits_of(runs: Iterable[Run]) -> dict[str, str]:
     """The commit that each branch or tag among the runs' models was taken to stand for."""
-    named = ((moving_name(run.model.source, run.model.revision), run.card) for run in runs)
-    return {name: card.checkpoint.revision for name, card in named if name}
+    commits = {}
+    for run in runs:
+        own = run.card.checkpoint
+        commits[moving_name(run.model.source, run.model.revision)] = own.revision
+        if own.base and (named := base_model(own.source, own.folder())):
+            commits[moving_name(*named)] = own.base.revision
+    return {name: commit for name, commit in commits.items() if name}
 
 
 def check_unchanged(checkpoint: Checkpoint) -> None:
     """Raises if a model's folder no longer holds the files that were planned with."""
+    if checkpoint.base:
+        check_unchanged(checkpoint.base)
     if checkpoint.local:
         entry = Model(source=checkpoint.source, trust_remote_code=checkpoint.trust_remote_code)
         entry = entry.model_copy(update={"tokenizer": checkpoint.tokenizer})
@@ -164,7 +173,7 @@ def _tokens(checkpoint: Checkpoint, text: str) -> object:
 def _bare_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
     """The checkpoint's tokenizer.json, read without torch. If it has none, a job must check."""
     download_tokenizer(checkpoint)
-    if not (path := Path(checkpoint.tokenizer or checkpoint.folder(), "tokenizer.json")).exists():
+    if not (path := checkpoint.tokenizer_folder() / "tokenizer.json").exists():
         return None
     return Tokenizer(path.read_text(encoding="utf-8"), None, None, [], MAX_TOKENS)
 
