@@ -12,8 +12,11 @@ _TIED_TYPES = ("bert", "gpt2", "gemma", "electra")  # A config.json leaves out s
 
 @dataclass(frozen=True)
 class Sizes:
-    """Counts of parameters, less the norms and biases."""
+    """A model's dimensions, and counts of its parameters less the norms and biases."""
 
+    blocks: int
+    width: int
+    vocabulary: int
     total: int
     active: int  # Those of the blocks that one token meets: not the experts that it skips.
     block: int  # Those of the largest block.
@@ -51,6 +54,9 @@ def count_parameters(config: Mapping[str, Any], blocks: int, width: int, vocabul
     common = blocks * attention + (blocks - sparse) * dense * unit
     tied = config.get("tie_word_embeddings", any(own in family for own in _TIED_TYPES))
     return Sizes(
+        blocks,
+        width,
+        vocabulary,
         total=common + sparse * held * unit + (1 if tied else 2) * vocabulary * width,
         active=common + sparse * met * unit,
         block=attention + max(dense, held if sparse else 0) * unit,

@@ -114,7 +114,7 @@ class Extract(RunStage, name="extract"):
             blocks=run.card.blocks,
             width=run.card.width,
             dtype=run.config.cache_dtype,
-            needs=running(run.card, run.survey.sentences * run.survey.words * TOKENS_PER_WORD),
+            needs=running(run, run.survey.sentences * run.survey.words * TOKENS_PER_WORD),
         )
 
     @cached_property

@@ -67,7 +67,7 @@ class Surprisals(FinalStage, name="surprisals"):
             start_token=run.start_token,
             scores_key=digest([fingerprint(f"{__name__}:{cls.__name__}"), engine, scoring]),
             items=run.survey.items["test"],
-            needs=running(run.card, run.survey.sentences * length * passes),
+            needs=running(run, run.survey.sentences * length * passes),
         )
 
     @property

@@ -101,7 +101,7 @@ class Baseline(PatchStage, name="baseline"):
     @classmethod
     @once
     def plan(cls, run: Run, answer_set: str) -> Self:
-        needs = running(run.card, _tokens(run))
+        needs = running(run, _tokens(run))
         return cls.at(run, run.card.blocks, answer_set, answer_set=answer_set, needs=needs)
 
     def run(self) -> None:
@@ -151,7 +151,7 @@ class Sweep(PatchStage, name="sweep"):
             items=Tokenise.plan(run).items,
             baseline=Baseline.plan(run, entry.answers or _OWN).outcomes,
             probes=[FitProbe.plan(run, "linear", region, layer).probe for region in probed],
-            needs=running(run.card, tokens, 1 - layer / run.card.blocks),
+            needs=running(run, tokens, 1 - layer / run.card.blocks),
         )
 
     def run(self) -> None:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Self
 
 from probegrid.config.schema import Precision
 from probegrid.engines.registry import FAMILIES
-from probegrid.models.card import Checkpoint, ModelCard
+from probegrid.models.card import Checkpoint
 from probegrid.models.hub import download
+from probegrid.models.memory import Memory, limit_mb
 from probegrid.workflow.runs import Run, check_unchanged
 from probegrid.workflow.stage import RESULTS, Code, File, Needs, Output, Stage, once
 
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     from probegrid.engines.engine import Engine
 
 _MODEL = RESULTS + "/_models/{model}"
-# On a cluster this also holds the two Snakemake processes that start a job.
-_TORCH_MB = 1600
 TOKENS_PER_WORD = 1.5
 
 
@@ -65,8 +64,7 @@ class CheckEngine(Stage, name="check_engine"):
             checkpoint=card.checkpoint,
             tokenizer=FetchModel.plan(run).tokenizer,
             family=Code.of(family) if family else None,
-            # The model and the tuned engine's copy of it are in memory together.
-            needs=Needs(2, _TORCH_MB + 3 * 4 * card.parameters // 2**20, 1e4 * card.parameters),
+            needs=Needs(2, _least_mb(run), 1e4 * card.parameters),
         )
 
     def verify(self) -> None:
@@ -116,8 +114,34 @@ class EngineSetup:
         return engine
 
 
-def running(card: ModelCard, tokens: float, share: float = 1) -> Needs:
-    """The needs of `tokens` through a `share` of the blocks. The general engine loads them all."""
+def running(run: Run, tokens: float, share: float = 1) -> Needs:
+    """The needs of `tokens` through a `share` of the blocks."""
+    card = run.card
     flops = 2 * tokens * (share * card.block_parameters + card.width * card.vocabulary / 10)
-    memory = _TORCH_MB + 2 * 4 * card.parameters // 2**20
-    return Needs(memory_mb=memory, flops=flops, runs_model=True)
+    return Needs(memory_mb=model_memory_mb(run), flops=flops, runs_model=True)
+
+
+def memory_of(run: Run) -> Memory:
+    """The needs of a run's model, under the memory limit of the whole run."""
+    return Memory(run.card.sizes, limit_mb())
+
+
+def model_memory_mb(run: Run) -> int:
+    """The host's memory for one job that runs the model. It exceeds the limit only if it must."""
+    memory = memory_of(run)
+    if not _is_mapped(run):
+        return _least_mb(run)
+    if run.config.device.startswith("cuda"):  # The weights only pass through the host.
+        return memory.least_mb
+    return memory.job_mb(run.config.precision)
+
+
+def _least_mb(run: Run) -> int:
+    memory = memory_of(run)
+    # An engine's own copy may stand beside weights that are in no file.
+    return memory.least_mb + (0 if _is_mapped(run) else 2 * memory.weights_mb("float32"))
+
+
+def _is_mapped(run: Run) -> bool:
+    checkpoint = run.card.checkpoint
+    return checkpoint.untrained_seed is None and not checkpoint.trust_remote_code

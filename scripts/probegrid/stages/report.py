@@ -60,7 +60,7 @@ class Examples(RunStage, name="examples"):
             tokenizer=tokens.tokenizer,
             engine=EngineSetup.plan(run),
             interchange=swept(run, INTERCHANGE),
-            needs=running(run.card, _EXAMPLE_TOKENS),
+            needs=running(run, _EXAMPLE_TOKENS),
         )
 
     def run(self) -> None:
