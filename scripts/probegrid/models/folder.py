@@ -23,7 +23,7 @@ _LORA_SETTINGS = {
     "use_dora", "use_rslora",
 }  # fmt: skip
 # The other ways to begin, such as PiSSA, also change the base model's weights.
-_LORA_CHOICES = {
+_LORA_CHOICES: dict[str, list[object]] = {
     "peft_type": ["LORA"],
     "init_lora_weights": [True, "gaussian", "eva", "orthogonal"],
 }

@@ -4,7 +4,7 @@ transformers loads a model from these as from real tensors. So its own code says
 tensor each weight is, however it renames, splits or stacks them, and nothing is read meanwhile.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -49,7 +49,7 @@ class Mapped(Tensor):
                 ids, table = args
                 return stored(table)[ids.cpu()].to(table.device, table.dtype)
             if func is F.linear and not kwargs and args[1].ndim == 2:
-                x, weight, bias = (*map(_real, args[:1]), args[1], *map(_real, args[2:]), None)[:3]
+                x, weight, bias = _real(args[0]), args[1], _real(args[2]) if args[2:] else None
                 kind = x.device.type
                 dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else None
                 return tiled(x.to(dtype or weight.dtype), lambda: stored(weight), bias)
@@ -114,7 +114,7 @@ class _Tiled(torch.autograd.Function):
         return tiled(x, weight, bias, product)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         total, start = gradient.new_zeros(()), 0
         for tile in _tiles(ctx.weight(), gradient):
             total = total + gradient[..., start : start + len(tile)] @ tile
@@ -122,7 +122,7 @@ class _Tiled(torch.autograd.Function):
         return total, None, None, None
 
 
-def _tiles(weight: Tensor, like: Tensor) -> Any:
+def _tiles(weight: Tensor, like: Tensor) -> Iterator[Tensor]:
     rows = max(256, (_TILE if like.is_cpu else _GPU_TILE) // weight.shape[1] // 64 * 64)
     return (tile.to(like.device).to(like.dtype).contiguous() for tile in weight.split(rows))
 

@@ -69,7 +69,12 @@ def resolve_model(
             raise UserError(f"Model {source} is a PEFT adapter for {named[0]}. {error}") from None
         if card.checkpoint.base:
             raise adapter_refusal(source, f"its base model {named[0]} is an adapter too")
-        own = {"source": source, "revision": revision, "local": local, "tokenizer": tokenizer}
+        own: dict[str, Any] = {
+            "source": source,
+            "revision": revision,
+            "local": local,
+            "tokenizer": tokenizer,
+        }
         return replace(card, checkpoint=replace(card.checkpoint, base=card.checkpoint, **own))
     architecture = _architecture(source, config, trust_remote_code)
     causal = not architecture.endswith(_MASKED)
