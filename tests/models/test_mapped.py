@@ -86,6 +86,27 @@ def test_the_general_engine_holds_its_matrices_in_bfloat16(tmp_path, family):
     assert_predicts(engine, model.loaded, atol=0.15)
 
 
+@pytest.mark.parametrize(
+    ("wrapper", "text", "tuned"),
+    [
+        ("llava", {"model_type": "llama"}, True),
+        ("gemma3", {"model_type": "gemma3_text", "sliding_window": 4}, False),
+    ],
+)
+def test_the_text_model_inside_a_multimodal_one_runs(tmp_path, wrapper, text, tuned):
+    vision = VISION | {"model_type": "siglip_vision_model"}
+    config = transformers.AutoConfig.for_model(
+        wrapper, text_config=TEXT | text, vision_config=vision
+    )
+    reference = save_other(tmp_path, transformers.AutoModelForImageTextToText, config)
+    model = Model(tmp_path)
+    assert (model.card.blocks, model.card.model_type) == (2, text["model_type"])
+    choice = as_a_job(model, tmp_path)
+    assert (choice.blueprint is not None) == tuned
+    assert_predicts(choice.start(device="cpu"), reference)
+    assert_predicts(Choice(model.checkpoint, True).start(device="cpu"), reference)
+
+
 def test_experts_that_transformers_stacks_stay_in_their_files(tmp_path):
     config = transformers.MixtralConfig(**TEXT, num_local_experts=4)
     reference = save_other(tmp_path, transformers.AutoModelForCausalLM, config)
