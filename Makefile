@@ -6,9 +6,9 @@ export PYTHONUTF8 = 1
 
 .PHONY: run install test test-cluster lint
 
-# ARGS goes to Snakemake, as in: make ARGS="--configfile my.yaml"
+# ARGS goes to `probegrid run`, as in: make ARGS="--configfile my.yaml"
 run: install
-	$(BIN)/snakemake --quiet rules --cores $(CORES) $(ARGS)
+	@$(BIN)/probegrid run --cores $(CORES) $(ARGS)
 
 install: .venv/installed
 

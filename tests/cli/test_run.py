@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from probegrid.cli import packaged
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -43,6 +45,14 @@ def test_a_config_that_snakemake_could_not_read(tmp_path, arguments, message):
     (tmp_path / "wide.yaml").write_text("seed: 1", "utf-16")
     (tmp_path / "tabbed.yaml").write_text("models:\n\t- a")
     assert message in refusal(tmp_path, *arguments)
+
+
+def test_the_help_fits_a_screen(capsys):
+    with pytest.raises(SystemExit):
+        packaged.run(["--help"])
+    lines = capsys.readouterr().out.splitlines()
+    assert 10 < len(lines) < 24
+    assert max(map(len, lines)) <= 80
 
 
 @pytest.mark.skipif(

@@ -65,8 +65,13 @@ def test_init_check_and_run_give_figures_and_the_report(probegrid, project):
     assert "GB of disk" in checked
     assert not (project / "results").exists()
 
-    assert "The figures are in" in call(probegrid, "run", "--cores", "2", cwd=project)
-    results = project / "results"
+    screen, results = call(probegrid, "run", "--cores", "2", cwd=project), project / "results"
+    assert "my_agreement, on tiny:\n  No cell is shown to be used.\n" in screen
+    assert f"The report is {results / 'report.html'}\n" in screen
+    assert "  0%  " in screen
+    assert screen.count("\n") <= 40
+    (log,) = project.glob(".snakemake/log/*")
+    assert "localrule sweep:" in log.read_text()
     assert (results / "my_agreement/tiny/figures/interchange.png").read_bytes()[1:4] == b"PNG"
     assert "my_agreement" in (results / "report.html").read_text()
     assert set(api.load_scores(results)["method"]) == {"linear", "none", "interchange"}
@@ -82,7 +87,8 @@ def test_a_locale_that_lacks_a_regions_letters_stops_nothing(probegrid, project,
     monkeypatch.setenv("LC_ALL", "C")
     monkeypatch.setenv("PYTHONUTF8", "0")
     assert r"S\xdcBJ=[key]" in call(probegrid, "check", cwd=project)
-    call(probegrid, "run", "scores", "--cores", "2", cwd=project)
+    screen = call(probegrid, "run", "scores", "--cores", "2", "--show-log", cwd=project)
+    assert "localrule sweep:" in screen
     assert set(api.load_scores(project / "results")["region"].dropna()) - {""} == {"SÜBJ"}
 
 

@@ -82,6 +82,7 @@ class Project:
     """A copy of the workflow, a working directory and a hub cache, all with awkward names."""
 
     table = TABLE
+    program = "snakemake"
 
     def __init__(self, folder):
         self.code = folder / "probe grid's $CODE"
@@ -99,7 +100,12 @@ class Project:
     def command(self, *arguments, cores=1):
         self.save_config()
         where = ["--snakefile", self.code / "Snakefile", "--directory", self.work]
-        return [sys.executable, "-m", "snakemake", *where, "--cores", str(cores), *arguments]
+        return [sys.executable, "-m", self.program, *where, "--cores", str(cores), *arguments]
+
+    def use_display(self):
+        """From now on it runs as `probegrid run` does."""
+        self.program = "probegrid.cli.launcher"
+        self.environment["PYTHONPATH"] = str(self.code / "scripts")
 
     def run(self, *arguments, fails=False, cores=1):
         """What Snakemake and its jobs print."""

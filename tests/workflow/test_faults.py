@@ -119,6 +119,30 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
     assert not any(is_running(process.pid) for process in processes)
 
 
+def test_a_terminal_has_one_line_of_progress_and_an_interrupt_leaves_nothing(project):
+    (project.results / "scores.tsv").unlink()
+    project.edit(project.code / "scripts/probegrid/workflow/job.py", "        job.run()\n", HANG)
+    (project.work / "hang").touch()
+    project.use_display()
+    terminal, end = os.openpty()
+    options = {"env": project.environment | {"TERM": "xterm"}, "start_new_session": True}
+    with subprocess.Popen(project.command(), stdout=end, stderr=end, **options) as owner:
+        os.close(end)
+        screen = b""
+        while (project.work / "hang").exists():
+            screen += os.read(terminal, 4096)
+        processes = psutil.Process(owner.pid).children(recursive=True)
+        os.killpg(owner.pid, signal.SIGINT)
+        while b"from here" not in screen:
+            screen += os.read(terminal, 4096)
+    os.close(terminal)
+    *drawn, closing = screen.decode().split("\r\x1b[K")
+    assert set(drawn) == {"", "[....................]   0%  gather"}
+    assert closing.splitlines()[1:] == ["The run was stopped. Run it again to go on from here."]
+    assert owner.returncode == 1
+    assert not any(is_running(process.pid) for process in processes)
+
+
 def is_running(pid):
     return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
@@ -129,11 +153,13 @@ def test_a_truncated_cache_is_named_and_the_printed_command_rebuilds_it(project)
     os.truncate(cache, cache.stat().st_size // 2)
     for path in (FIT, table):
         (project.results / path).unlink()
+    project.use_display()
     screen = project.run(f"results/{table}", fails=True)
-    assert "results/own/bert/activations/layer_1.h5 is truncated" in screen
+    assert "results/own/bert/activations/layer_1.h5 is truncated" in screen.splitlines()[-1]
+    assert screen.count("\n") < 6
     removal = re.search(r"`(rm .*?) && make`", screen)[1]
     subprocess.run(removal, shell=True, cwd=project.work, check=True)
-    ran = project.jobs(project.run())
+    ran = project.jobs(project.run("--show-log"))
     assert ran == {
         "extract own/bert",
         "fit_probe own/bert/linear/SUBJ/1",

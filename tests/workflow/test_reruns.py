@@ -260,6 +260,7 @@ def test_a_changed_row_with_an_older_time_changes_the_result(project):
     assert "results/made/bert/figures" in closing
     assert "results/own/bert/figures" not in closing
     assert "See also" not in closing
+    assert "The report is" not in closing
 
     # Changed back, just what that one target made is stale, its caches included.
     table.write_text(before)

@@ -18,7 +18,7 @@ def main() -> None:
     init.add_argument("folder", type=Path, metavar="DIR")
     check = commands.add_parser("check", help="validate the config and the data; run no model")
     check.add_argument("--configfile", type=Path, default=Path("config.yaml"))
-    commands.add_parser("run", help="run the workflow here; further arguments go to Snakemake")
+    commands.add_parser("run", help="run the workflow here; see `probegrid run --help`")
     update = commands.add_parser("update", help="take the hub's newest commit of each model")
     update.add_argument("models", nargs="*", metavar="MODEL", help="only these, by name")
     update.add_argument("--configfile", type=Path, default=Path("config.yaml"))

@@ -14,7 +14,27 @@ from probegrid.config.files import read_config
 from probegrid.errors import UserError
 
 _LIBRARY = Path(__file__).parents[1]
-_NEED_NO_CONFIG = ("--config", "--help", "-h", "--version", "-v")
+_NEED_NO_CONFIG = ("--config", "--help", "--version", "-v")
+_HELP = """\
+usage: probegrid run [TARGET ...] [OPTION ...]
+
+Brings results/ up to date with config.yaml, and runs only the jobs that are
+stale. After a stop or a kill, it goes on from where it was.
+
+  TARGET                 only study_NAME, model_NAME, figure_NAME or a file
+  --configfile FILE      read FILE, not config.yaml; targets come before it
+  --config KEY=VALUE     replace a top-level key, as in precision=bfloat16
+  --directory DIR        work in DIR
+  --cores N              use at most N cores (default: all)
+  --resources mem_mb=N   use at most N MB of memory
+  --profile slurm        submit the jobs to Slurm; or name a profile's folder
+  --dry-run, -n          count the jobs that would run, and run none
+  --keep-going, -k       if one model fails, finish the others
+  --forceall             make everything again
+  --list-target-rules    list the targets of this config
+  --show-log             show Snakemake's log, which is kept in .snakemake/log/,
+                         in place of the progress
+  --help-all             list Snakemake's options, all of which work here"""
 
 
 def init(folder: Path) -> None:
@@ -35,15 +55,18 @@ def init(folder: Path) -> None:
 
 def run(arguments: Sequence[str]) -> NoReturn:
     """Becomes Snakemake. `--profile slurm` names the packaged profile."""
-    _check_config_files(arguments)
-    own = list(arguments)
+    if {"--help", "-h"} & {*arguments}:
+        print(_HELP)
+        sys.exit()
+    own = ["--help" if argument == "--help-all" else argument for argument in arguments]
+    _check_config_files(own)
     for index, argument in enumerate(own[:-1]):
         profile = snakefile().parent / "profiles" / own[index + 1]
         if argument == "--profile" and not Path(own[index + 1]).exists() and profile.is_dir():
             own[index + 1] = str(profile)
     # A profile may state the cores itself, and a later `--cores` replaces this one.
     cores = [] if any(a.startswith("--profile") for a in own) else ["--cores", "all"]
-    first = ["--quiet", "rules", *cores, "--snakefile", str(snakefile())]
+    first = [*cores, "--snakefile", str(snakefile())]
     # Region names are in file names, which Snakemake would write in the locale's encoding.
     os.environ["PYTHONUTF8"] = "1"
     os.execv(sys.executable, [sys.executable, "-m", "probegrid.cli.launcher", *first, *own])

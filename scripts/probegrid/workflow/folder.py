@@ -1,5 +1,7 @@
 """The results folder around a run: locking it, tidying it, and saying what it holds at the end."""
 
+import json
+import re
 import sys
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -13,7 +15,9 @@ from probegrid.workflow.records import is_current, read_record
 from probegrid.workflow.stage import RESULTS, Stage
 
 _OUTDATED = Path(RESULTS, "_outdated")
-_MOST_LINES = 10
+_REPORT = Path(RESULTS, "report.html")
+_MOST_CAUSES, _MOST_FINDINGS = 10, 8
+_CAUSE = re.compile(r"^ERROR (.*?)(?=^Traceback|\Z)", re.MULTILINE | re.DOTALL)
 
 
 def lock(jobs: Iterable[Stage]) -> list[BaseFileLock]:
@@ -71,8 +75,10 @@ def say_where(plan: Plan, targets: Collection[str]) -> None:
     mixed = {path.parent for path in stale}
     if places := sorted({path if path.parent in mixed else path.parent for path in figures}):
         _say("The figures are in:", *(f"  {place.absolute()}" for place in places))
-    for path in (path for path in current if path.parent == Path(RESULTS)):
+    for path in (path for path in current if path.parent == Path(RESULTS) and path != _REPORT):
         _say(f"See also {path.absolute()}")
+    if _REPORT in current:
+        _say(f"The report is {_REPORT.absolute()}")
     if stale:
         first = min(stale, key=lambda path: len(path.parts))
         _say(
@@ -81,16 +87,30 @@ def say_where(plan: Plan, targets: Collection[str]) -> None:
         )
 
 
+def findings(plan: Plan) -> list[str]:
+    """Lines with the report's first findings for each study and model that is up to date."""
+    files = [file for file in plan.files.values() if file.path.name == "section.json"]
+    current = [file.path for file in files if file.path.exists() and is_current(file)]
+    sections = [json.loads(path.read_bytes()) for path in current]
+    sections = [own for own in sections if own["findings"] and not own["untrained"]]
+    lines = []
+    for own in sections[:_MOST_FINDINGS]:
+        lines.append(f"{own['study']}, on {own['model']}:")
+        lines += [f"  {text}" for text in own["findings"][: _MOST_FINDINGS // len(sections) or 1]]
+    if rest := sections[_MOST_FINDINGS:]:
+        lines.append(f"The report has the findings of {len(rest)} more.")
+    return lines
+
+
 def say_why(since: float) -> None:
     """Repeats the failed jobs' causes, which may have scrolled away or be on another host."""
     causes = [
-        f"Error in {line.removeprefix('ERROR ')}\n  (log: {log})"
+        f"A job's log is {log}\nError in {found[1].strip()}"
         for log in sorted(Path(RESULTS, "_logs").rglob("*.log"))
         if log.stat().st_mtime >= since
-        for line in log.read_text(encoding="utf-8", errors="replace").splitlines()
-        if line.startswith("ERROR ")
+        if (found := _CAUSE.search(log.read_text(encoding="utf-8", errors="replace")))
     ]
-    _say(*causes[:_MOST_LINES])
+    _say(*causes[:_MOST_CAUSES])
 
 
 def _say(*lines: str) -> None:

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
@@ -72,6 +72,8 @@ def _one_message() -> Iterator[None]:
 class Pipeline:
     """The plan of the config, and each rule's inputs and resources as functions of wildcards."""
 
+    latest: ClassVar["Pipeline"]  # For the progress display, which is in Snakemake's process.
+
     def __init__(
         self, workflow: Any, config: Mapping[str, Any], root: Path, ancient: Callable[[str], Any]
     ) -> None:
@@ -85,6 +87,7 @@ class Pipeline:
         with _one_message():
             self.config = complete_config(*_given(workflow, config, root))
             self.plan = Plan(self.config)
+        Pipeline.latest = self
         self.conda = str(root / "envs/probegrid.yaml")
         methods = {str(method) for method in workflow.deployment_settings.deployment_method}
         os.environ.update(
@@ -204,6 +207,12 @@ class Pipeline:
             return name
 
         return group
+
+    def due(self) -> dict[int, Stage]:
+        """The jobs that Snakemake is about to run, by its numbers."""
+        dag, files = self._workflow.dag, self.plan.files
+        first = {dag.jobid(job): Path(job.output[0]) for job in dag.needrun_jobs() if job.output}
+        return {number: files[path].maker for number, path in first.items() if path in files}
 
     def start(self) -> None:
         """Locks what the run will write, sets aside what it no longer makes, and starts servers."""
