@@ -15,6 +15,7 @@ wildcard_constraints:
     study=r"[^/_][^/]*",
     model=r"[^/]+",
     method=r"\w+",
+    component=r"[a-z]+",
     region=r"[^/]+",
     layer=r"\d+",
     answer_set=r"\w+",

@@ -126,7 +126,7 @@ def compare(
                 )
                 sites = [Site(Point(block), span) for span in benchmark.spans]
                 probes = {site: folder / f"{site.region}.npz" for site in sites}
-                training = Training(task, items, cache, probes, seed=0)
+                training = Training(task, items, {Point(block): cache}, probes, seed=0)
                 if most_spans:
                     sites = _strongest(sites, training, most_spans)
                 for site in sites:

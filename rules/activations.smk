@@ -1,4 +1,4 @@
-from probegrid.stages.activations import Extract, Tokenise
+from probegrid.stages.activations import Extract, ExtractComponent, Tokenise
 
 
 rule tokenise:
@@ -50,3 +50,28 @@ for blocks, models in pipeline.depths().items():
             **pipeline.resources(Extract),
         shell:
             command(Extract)
+
+    rule:
+        """The caches of one component of every block."""
+        name:
+            f"extract_component_{blocks}_blocks"
+        input:
+            **pipeline.reads(ExtractComponent, "stimuli", "items", "layout", "engine"),
+        output:
+            expand(
+                "results/{{study}}/{{model}}/activations/{{component}}/layer_{layer}.h5",
+                layer=range(1, blocks + 1),
+            ),
+        log:
+            "results/_logs/{study}/{model}/{component}/extract_component.log",
+        wildcard_constraints:
+            model=models,
+        group:
+            pipeline.group(ExtractComponent)
+        conda:
+            pipeline.conda
+        threads: pipeline.threads(ExtractComponent)
+        resources:
+            **pipeline.resources(ExtractComponent),
+        shell:
+            command(ExtractComponent)

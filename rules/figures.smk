@@ -4,14 +4,14 @@ from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, Verd
 rule figure:
     """One figure of the scores, as PNG and PDF."""
     input:
-        **pipeline.reads(Figure, "scores", "untrained", "points", "items"),
+        **pipeline.reads(Figure, "scores", "untrained", "points", "items", "verdicts"),
     output:
         report("results/{study}/{model}/figures/{figure}.png", **caption(Figure)),
         "results/{study}/{model}/figures/{figure}.pdf",
     log:
         "results/_logs/{study}/{model}/{figure}/figure.log",
     wildcard_constraints:
-        figure=r"(?!(?:verdicts|probe_vs_effect|methods|accuracy|surprisal)\b)\w+",
+        figure=r"(?!(?:verdicts|probe_vs_effect|methods|accuracy|surprisal)\b)[\w.+-]+",
     group:
         pipeline.group(Figure)
     conda:

@@ -1,4 +1,4 @@
-from probegrid.stages.interventions import Baseline, ScoreSweeps, SpellAnswers, Sweep
+from probegrid.stages.interventions import Baseline, ScoreSweeps, SpellAnswers, Sweep, WholeSweep
 
 
 rule answers:
@@ -45,7 +45,16 @@ rule sweep:
     """Each test item's outcome under one intervention at one layer."""
     input:
         **pipeline.reads(
-            Sweep, "cache", "layout", "trials", "answers", "engine", "items", "baseline", "probes"
+            Sweep,
+            "cache",
+            "layout",
+            "trials",
+            "answers",
+            "engine",
+            "items",
+            "baseline",
+            "caches",
+            "probes",
         ),
     output:
         "results/{study}/{model}/sweeps/{method}/{layer}.npz",
@@ -63,14 +72,38 @@ rule sweep:
         command(Sweep)
 
 
+rule whole_sweep:
+    """Each test item's outcome under a method that takes all layers at once, such as a path."""
+    input:
+        **pipeline.reads(WholeSweep, "items", "trials", "answers", "baseline", "engine"),
+    output:
+        "results/{study}/{model}/sweeps/{method}/all.npz",
+    log:
+        "results/_logs/{study}/{model}/{method}/whole_sweep.log",
+    wildcard_constraints:
+        method=r"[\w.+-]+",
+    priority: 2
+    group:
+        pipeline.group(WholeSweep)
+    conda:
+        pipeline.conda
+    threads: pipeline.threads(WholeSweep, side_by_side=True)
+    resources:
+        **pipeline.resources(WholeSweep),
+    shell:
+        command(WholeSweep)
+
+
 rule score:
     """One intervention's scores, with their intervals."""
     input:
-        **pipeline.reads(ScoreSweeps, "items", "outcomes"),
+        **pipeline.reads(ScoreSweeps, "items", "outcomes", "swapped"),
     output:
         "results/{study}/{model}/sweeps/{method}.tsv",
     log:
         "results/_logs/{study}/{model}/{method}/score.log",
+    wildcard_constraints:
+        method=r"[\w.+-]+",
     group:
         pipeline.group(ScoreSweeps)
     conda:

@@ -1,4 +1,11 @@
-from probegrid.stages.probes import Cluster, Codelength, ControlTask, FitProbe, Project
+from probegrid.stages.probes import (
+    Cluster,
+    Codelength,
+    ControlTask,
+    FitProbe,
+    ProbeComponent,
+    Project,
+)
 
 
 rule fit_probe:
@@ -40,6 +47,28 @@ rule codelength:
         **pipeline.resources(Codelength),
     shell:
         command(Codelength)
+
+
+rule probe_component:
+    """One component's probes in one block, in every region and head."""
+    input:
+        **pipeline.reads(ProbeComponent, "cache", "items"),
+    output:
+        "results/{study}/{model}/blocks/{method}/{component}/{layer}.scores.tsv",
+        "results/{study}/{model}/blocks/{method}/{component}/{layer}.probes.zip",
+        "results/{study}/{model}/blocks/{method}/{component}/{layer}.outcomes.zip",
+    log:
+        "results/_logs/{study}/{model}/{method}/{component}/{layer}/probe_component.log",
+    priority: 2
+    group:
+        pipeline.group(ProbeComponent)
+    conda:
+        pipeline.conda
+    threads: pipeline.threads(ProbeComponent)
+    resources:
+        **pipeline.resources(ProbeComponent),
+    shell:
+        command(ProbeComponent)
 
 
 rule control_task:

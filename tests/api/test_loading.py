@@ -11,8 +11,8 @@ from tiny_models import WIDTH, save_tiny_model
 
 def test_scores_keep_words_as_words(tmp_path):
     rows = [
-        ("007", "NA", "none", "", None, "all", "p_error", 0.5, 0.25, 0.75, 4),
-        ("007", "NA", "linear", "null", 3, "all", "accuracy", 1.0, 0.5, 1.0, 4),
+        ("007", "NA", "none", "", None, "all", "p_error", 0.5, 0.25, 0.75, 4, "", ""),
+        ("007", "NA", "linear", "null", 3, "all", "accuracy", 1.0, 0.5, 1.0, 4, "head", "L2H0"),
     ]
     write_table(tmp_path / "scores.tsv", ("study", "model", *Score._fields), rows)
     scores = api.load_scores(tmp_path)

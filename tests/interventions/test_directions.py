@@ -63,7 +63,7 @@ def training(tmp_path):
     paths = [path, tmp_path / "last.h5"]
     fill_caches(engine, rows.finish(), items, paths, WIDTH, "float32", ORIGIN, tmp_path / "done")
     with open_cache(path) as cache:
-        yield Training(Task(engine, trials, key), items, cache, {SITE: probe}, 0)
+        yield Training(Task(engine, trials, key), items, {SITE.point: cache}, {SITE: probe}, 0)
 
 
 def log_p_error(training, method, site=SITE):
@@ -106,7 +106,7 @@ def test_das_learns_the_same_through_both_engines(tmp_path, monkeypatch, family)
     for engine in model.engines().values():
         with open_cache(write_caches(tmp_path, engine, study.tokenised, WIDTH)[0]) as cache:
             task = Task(engine, study.trials, study.key)
-            training = Training(task, study.tokenised.items, cache, {}, 0)
+            training = Training(task, study.tokenised.items, {Point(0): cache}, {}, 0)
             learnt.append(log_p_error(training, swap_das))
             # The random direction is where the search starts.
             assert learnt[-1].mean() > log_p_error(training, swap_random).mean() + 0.01

@@ -6,7 +6,7 @@ import pytest
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.probes.metrics import Judged
 from probegrid.verdicts.bounds import bounded_mean, fewest_values
-from probegrid.verdicts.effects import Effects, paired_effects
+from probegrid.verdicts.effects import Cell, Effects, paired_effects
 from probegrid.verdicts.verdict import accuracy_sample, decide, read_verdicts, write_verdicts
 
 CELL = ("A", 0)
@@ -111,7 +111,7 @@ def test_surprisal_is_tested_in_bits_in_either_direction():
     after = np.stack([before + np.log(4), before, np.full_like(before, np.nan)])
     eligible = np.repeat([[True], [True], [False]], 300, axis=1)
     outcomes = Outcomes(np.array([*"ABC"]), np.arange(300), np.ones(300), eligible, before, after)
-    cells = [(region, 0) for region in "ABC"]
+    cells = [Cell(region, 0) for region in "ABC"]
     found = decide(cells, {}, paired_effects({0: outcomes}), np.arange(300), 0.05)
     assert [v.used for v in found] == ["yes", "no", "not_tested"]
     assert (found[0].effect_metric, found[0].effect) == ("surprisal_change", pytest.approx(-2))

@@ -18,7 +18,7 @@ from probegrid.probes.probe import Examples, Task
 from probegrid.stages.activations import Extract
 from probegrid.stages.report import Examples as ExamplesStage
 from probegrid.tokens.items import Items
-from probegrid.verdicts.effects import Effects, paired_effects
+from probegrid.verdicts.effects import Cell, Effects, paired_effects
 from probegrid.verdicts.verdict import decide, read_verdicts
 from verdicts.hand_built import save_hand_built_model, write_pairs
 
@@ -86,7 +86,7 @@ def test_false_calls_stay_within_the_rate_over_100_seeds(built):
             region: (cache.states(cache.run(region)), cache.items(region)) for region in REGIONS
         }
     swept = paired_effects({0: Outcomes.load(run / "sweeps/interchange/0.npz")})
-    training, cells = items.in_split("train"), [(region, 0) for region in REGIONS]
+    training, cells = items.in_split("train"), [Cell(region, 0) for region in REGIONS]
     encoded = used = found = 0
     for seed in range(100):
         labels = shuffled_labels(items, seed)
@@ -97,7 +97,7 @@ def test_false_calls_stay_within_the_rate_over_100_seeds(built):
             train = examples[training[item]]
             task = Task(train, train, 2, Linear(), seed)
             test = examples[np.isin(item, swept.item[kept])]
-            probes[region, 0] = {"linear": judge(linear.fit(task), task, test)}
+            probes[Cell(region, 0)] = {"linear": judge(linear.fit(task), task, test)}
         changes = {cell: swept.changes[cell][kept] for cell in cells}
         effects = Effects(swept.metric, swept.item[kept], changes, frozenset())
         idle, blank, read = decide(cells, probes, effects, items.groups(), 0.05)

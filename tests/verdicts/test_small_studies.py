@@ -5,12 +5,14 @@ import re
 import numpy as np
 import pytest
 
+from probegrid.interventions.scope import Scope
 from probegrid.probes.metrics import Judged
 from probegrid.tokens.trials import Side, Trial
+from probegrid.verdicts import proofs
 from probegrid.verdicts.bounds import Sample, bootstrap_bounds
 from probegrid.verdicts.cautions import pairs_needed, verdict_cautions
 from probegrid.verdicts.effects import Effects
-from probegrid.verdicts.proofs import Proof, null_cells
+from probegrid.verdicts.proofs import Proof
 from probegrid.verdicts.verdict import decide
 from verdicts import simulated
 
@@ -26,6 +28,24 @@ def trial(own, twin, mask):
         return Side(label, "", "", [t for cell in cells for t in cell], [label], [], regions, mask)
 
     return Trial(0, side(0, own), side(1, twin))
+
+
+def null_cells(trials, regions, blocks):
+    scope = Scope({region: [region] for region in regions}, list(range(blocks + 1)))
+    return {cell[:2]: proof for cell, proof in proofs.null_cells(trials, scope, blocks).items()}
+
+
+def test_a_group_a_window_or_a_component_is_proved_only_if_each_of_its_sites_is():
+    trials = [trial([[5], [6], [8]], [[5], [7], [8]], None)]
+    regions = {"A": ["A"], "B": ["B"], "AB": ["A", "B"], "BC": ["B", "C"], "all": [""]}
+
+    def proved(*scope):
+        found = proofs.null_cells(trials, Scope(regions, [2], *scope), 2)
+        return {cell.region: proof for cell, proof in found.items()}
+
+    for component in ("residual", "mlp", "query"):
+        assert proved([component], 1) == {"A": SAME, "B": UNREAD, "AB": UNREAD}
+    assert proved(["value"], 1) == proved(["residual"], 1, 2) == {"A": SAME}
 
 
 def test_a_causal_model_has_no_effect_before_the_twins_differ():

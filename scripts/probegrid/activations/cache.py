@@ -18,16 +18,22 @@ FORMAT_VERSION = 1
 
 
 class Cache:
-    """One layer's open file."""
+    """One layer's open file, or some `columns` of its states."""
 
-    def __init__(self, file: h5py.File) -> None:
-        self.file = file
+    def __init__(self, file: h5py.File, columns: slice = slice(None)) -> None:
+        self.file, self._columns = file, columns
         self._states = file["states"]
+        self.width = len(range(self._states.shape[1])[columns])
+
+    def of_head(self, head: int, heads: int) -> "Cache":
+        """One head's part of a cache that has all `heads` side by side."""
+        width = self.width // heads
+        return Cache(self.file, slice(head * width, (head + 1) * width))
 
     def states(self, rows: slice) -> np.ndarray:
         """Returns the rows' states [row, width] in float32, however they are stored."""
         with CLOCK.aside():
-            return self._states.astype(np.float32)[rows]
+            return self._states.astype(np.float32)[rows, self._columns]
 
     def run(self, region: str) -> slice:
         """The region's rows."""
@@ -84,13 +90,17 @@ def writing_caches(
     dtype: str,
     origin: Mapping[str, str],
     resume: bool = False,
+    first: int = 0,
 ) -> Iterator[list[h5py.Dataset]]:
-    """Each layer's `states`, to be filled. A file names its format only once it is whole."""
+    """Each layer's `states` from the `first` on, to be filled.
+
+    A file names its format only once it is whole.
+    """
     columns = {} if resume else _columns(layout, items)
     with ExitStack() as stack:
         mode = "r+" if resume else "w"
         files = [stack.enter_context(h5py.File(path, mode, locking=False)) for path in paths]
-        for layer, file in enumerate([] if resume else files):
+        for layer, file in enumerate([] if resume else files, first):
             file.attrs.update(origin, layer=layer, format_version=FORMAT_VERSION)
             runs = layout.runs()
             file.attrs["regions"] = list(runs)

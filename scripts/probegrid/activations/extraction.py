@@ -13,6 +13,7 @@ import torch
 
 from probegrid.activations.cache import writing_caches
 from probegrid.engines.engine import Engine
+from probegrid.engines.treatments import Point
 from probegrid.errors import UserError
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
@@ -30,8 +31,12 @@ def fill_caches(
     dtype: str,
     origin: Mapping[str, str],
     journal: Path,
+    points: Sequence[Point] = (),
 ) -> None:
-    """Writes a cache a layer, labelled with `origin`. A killed call resumes from `journal`."""
+    """Writes a cache a layer, labelled with `origin`. A killed call resumes from `journal`.
+
+    They hold the residual stream, or else the `points`: one component of every block.
+    """
     resume = journal.exists() and all(path.exists() for path in paths)
     start = int(journal.read_text()) if resume else 0
     if not resume:
@@ -39,8 +44,9 @@ def fill_caches(
             path.unlink(missing_ok=True)
         check_disk(journal.parent, len(paths) * len(layout.item) * width * np.dtype(dtype).itemsize)
     progress, saved = Progress(len(layout.bounds) - 1, "sentences", start), time.monotonic()
-    with writing_caches(paths, layout, items, width, dtype, origin, resume) as layers:
-        for done in CLOCK.steps(extract(engine, layout, layers, start)):
+    first = points[0].layer if points else 0
+    with writing_caches(paths, layout, items, width, dtype, origin, resume, first) as layers:
+        for done in CLOCK.steps(extract(engine, layout, layers, start, points)):
             progress.update(done)
             if time.monotonic() - saved > SECONDS_BETWEEN_SAVES:
                 for layer in layers:
@@ -63,7 +69,13 @@ def check_disk(folder: Path, needed: int) -> None:
         )
 
 
-def extract(engine: Engine, layout: Layout, layers: Sequence[Any], start: int = 0) -> Iterator[int]:
+def extract(
+    engine: Engine,
+    layout: Layout,
+    layers: Sequence[Any],
+    start: int = 0,
+    points: Sequence[Point] = (),
+) -> Iterator[int]:
     """Fills `layers`, an array [row, width] each. Yields how many sentences are done."""
     runs = layout.runs().values()
 
@@ -83,7 +95,12 @@ def extract(engine: Engine, layout: Layout, layers: Sequence[Any], start: int = 
         wanted = torch.zeros(ids.size, dtype=torch.bool, device=engine.device)
         wanted[tokens] = True
         bags = engine.indices(offsets)
-        passes = engine.states(engine.indices(ids), wanted.view(ids.shape))
+        if points:
+            passes: Iterator[torch.Tensor] = map(
+                engine.values(engine.indices(ids), points).__getitem__, points
+            )
+        else:
+            passes = engine.states(engine.indices(ids), wanted.view(ids.shape))
         for states, layer in zip(passes, layers, strict=True):
             kept = torch.nn.functional.embedding_bag(tokens, states.flatten(0, 1), bags)
             on_host = kept.cpu().numpy()

@@ -8,10 +8,12 @@ import pandas as pd
 
 from probegrid.activations.cache import open_cache
 from probegrid.errors import UserError
-from probegrid.probes.probe import Probe
-from probegrid.stages.activations import Extract, Tokenise
+from probegrid.interventions.scope import head_name
+from probegrid.probes.probe import Probe, Store
+from probegrid.scores.tidy import RESIDUAL, Cell
+from probegrid.stages.activations import Extract, ExtractComponent, Tokenise
 from probegrid.stages.behaviour import Surprisals
-from probegrid.stages.probes import FitProbe
+from probegrid.stages.probes import FitProbe, ProbeComponent, member
 from probegrid.stages.tables import Gather, ListItems
 from probegrid.tokens.items import Items
 from probegrid.workflow.records import check_record
@@ -21,7 +23,7 @@ _NUMBERS = {
     **dict.fromkeys(("item", "layer", "n"), "Int64"),
     **dict.fromkeys(("value", "low", "high", "accuracy", "v_information", "p_error"), "float64"),
     **dict.fromkeys(("p_correct", "error_share", "log_odds", "surprisal"), "float64"),
-    "surprisal_change": "float64",
+    **dict.fromkeys(("surprisal_change", "answer_log_odds"), "float64"),
 }
 
 
@@ -41,11 +43,26 @@ def load_surprisals(study: str, model: str, results: str | Path = "results") -> 
 
 
 def load_cache(
-    study: str, model: str, region: str, layer: int, results: str | Path = "results"
+    study: str,
+    model: str,
+    region: str,
+    layer: int,
+    results: str | Path = "results",
+    component: str = RESIDUAL,
+    head: str = "",
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """A cell's rows, with their stimulus, token, label and split, and their states [row, width]."""
-    path = _find(results, Extract.caches, study=study, model=model, layer=layer)
+    """A cell's rows, with their stimulus, token, label and split, and their states [row, width].
+
+    The component `head` has all of the layer's heads side by side, unless `head` names one.
+    """
+    output = Extract.caches if component == RESIDUAL else ExtractComponent.caches
+    path = _find(results, output, study=study, model=model, layer=layer, component=component)
     with open_cache(path, layer) as cache:
+        if head:
+            names = [head_name(layer, n) for n in range(int(cache.file.attrs.get("heads", 0)))]
+            if head not in names:
+                raise UserError(f"{path} has no head {head!r}. Choose from {names}.")
+            cache = cache.of_head(names.index(head), len(names))
         if region not in cache.regions:
             raise UserError(f"{path} has no region {region!r}. Choose from {cache.regions}.")
         run = cache.run(region)
@@ -62,14 +79,25 @@ def load_probe(
     method: str = "linear",
     results: str | Path = "results",
     fold: int | None = None,
+    component: str = RESIDUAL,
+    head: str = "",
 ) -> tuple[Probe, list[str]]:
     """A cell's fitted probe, and the label of each column of its `log_probabilities(states)`.
 
     With `folds` it has seen every pair, unless `fold` asks for the one that scored that fold.
     """
     cell = {"study": study, "model": model, "method": method, "region": region, "layer": layer}
-    probe = Probe.load(_find(results, FitProbe.probe, **cell), fold)
-    return probe, Items.load(_find(results, Tokenise.items, **cell)).labels
+    if component == RESIDUAL:
+        path: Store = _find(results, FitProbe.probe, **cell)
+    else:
+        archive = _find(results, ProbeComponent.probes, component=component, **cell)
+        if not (path := member(archive, Cell(region, layer, component, head))).exists():
+            raise UserError(f"{archive} has no probe of {region!r} and the head {head!r}.")
+    with path.open("rb") as file, np.load(file) as arrays:
+        labels = arrays["labels"].tolist() if "labels" in arrays else None
+    return Probe.load(path, fold), labels or Items.load(
+        _find(results, Tokenise.items, **cell)
+    ).labels
 
 
 def _find(results: str | Path, output: Output, **wildcards: object) -> Path:

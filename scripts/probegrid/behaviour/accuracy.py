@@ -39,7 +39,7 @@ def judge_suites(
 
     def score(subset: str, share: np.ndarray, independent: int, n: int) -> Score:
         bounded = open_certainty(*interval(share), independent)
-        return Score(scoring, "", None, subset, "accuracy", *bounded, n)
+        return Score(scoring, "", None, subset, "accuracy", *bounded, n, component="")
 
     for scored in suites:
         if not scored.suite.predictions:

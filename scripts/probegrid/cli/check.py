@@ -45,7 +45,8 @@ def check_config(path: Path) -> Iterator[str]:
         else:
             rows = yield from _describe(run)
         row_bytes = run.card.width * np.dtype(config.cache_dtype).itemsize
-        disk += rows * row_bytes * (run.card.blocks + 1)
+        caches = (f for f in plan.files.values() if f.path.suffix == ".h5")
+        disk += rows * row_bytes * sum(run.names.items() <= f.maker.place.items() for f in caches)
     cores = os.cpu_count() or 1
     minutes = max(1, round(_core_seconds(plan) / cores / 60))
     yield f"\n{path} is valid. From scratch it takes about {disk / 1e9:.1f} GB of disk,"
@@ -67,8 +68,8 @@ def _describe(run: Run) -> Generator[str, None, int]:
     if items.fold:
         yield "  Folds: " + ", ".join(f"{items.fold.count(n):,}" for n in items.folds()) + " items"
     if INTERCHANGE in run.interventions:
-        study, layers = run.study, len(run.layers)
-        intervals = layers * (len(run.reachable) + len(run.fitted) * len(run.regions))
+        study, probed = run.study, len(run.fitted) * len(run.probed.cells())
+        intervals = len(run.scope(INTERCHANGE).cells()) + probed
         kinds = study.answers == "surprisal", study.bounds == "bootstrap"
         yield "  " + pairs_needed(count_pairs(items), intervals, study.smallest_effect, *kinds)
     for item in range(min(_SHOWN, len(items.text))):

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from probegrid.config.files import validate
-from probegrid.config.registry import INTERVENTIONS, KINDS, PROBES, SUITE_KEYS, Kind
+from probegrid.config.registry import (
+    ATTRIBUTION,
+    INSIDE,
+    INTERVENTIONS,
+    KINDS,
+    PROBES,
+    SUITE_KEYS,
+    Kind,
+)
 from probegrid.config.schema import (
     NAME,
     NAME_HINT,
@@ -110,20 +118,33 @@ def _completed(given: Study, where: str) -> Study:
         return _only_scored(given, where)
     if given.shuffle_labels and given.interventions:
         raise UserError(f"{where}: `shuffle_labels` checks probes only. Remove `interventions`.")
+    # A boundary lies between the twins' labels, so it needs a probe of those.
+    relabelled = "label" in given.model_fields_set
+    bounded = [name for name, entry in INTERVENTIONS.items() if entry.uses_probe and relabelled]
+    if method := next((name for name in given.interventions if name in bounded), None):
+        raise UserError(
+            f"{where}: {method} needs a probe of the twins' labels, and `label` has the probes "
+            "predict an annotation. Remove one, or give each a study of its own."
+        )
+    usual = [name for name in kind.interventions if name not in bounded]
     study = _default(
         given,
         probes=list(kind.probes),
         metrics=list(kind.metrics),
-        interventions=[] if given.shuffle_labels else list(kind.interventions),
+        interventions=[] if given.shuffle_labels else usual,
     )
+    if kind.interventions:
+        study = _with_restored(study)
+    listed = [name for name, entry in INTERVENTIONS.items() if not entry.key]
     for key, names, allowed in (
         ("probes", study.probes, PROBES if kind.supervised else kind.probes),
         ("metrics", study.metrics, kind.metrics + kind.other_metrics),
-        ("interventions", study.interventions, INTERVENTIONS),
+        ("interventions", study.interventions, listed),
     ):
         if unknown := next((name for name in names if name not in allowed), None):
             advice = choose(unknown, allowed)
             raise UserError(f"{where}, `{key}`: this kind has no {unknown!r}. {advice}")
+    study = _with_implied(study, where)
     if not study.interventions and not (study.probes and study.metrics):
         raise UserError(f"{where}: there is nothing to measure. List a probe and a metric.")
     methods = [*study.interventions, *(INTERVENTIONS[name].control for name in study.interventions)]
@@ -132,6 +153,28 @@ def _completed(given: Study, where: str) -> Study:
         update={"interventions": list(dict.fromkeys(filter(None, methods))), "mlp": mlp}
     )
     return _with_target(study, where) if study.kind == "pairs" else study
+
+
+def _with_restored(study: Study) -> Study:
+    """`restored` may be listed with the metrics. It comes with any key or method of circuits."""
+    inside = any(v != Study.model_fields[k].default for k, v in study if k in INSIDE)
+    asked = inside or "restored" in study.metrics or ATTRIBUTION in study.interventions
+    metrics = [metric for metric in study.metrics if metric != "restored"]
+    return _default(study.model_copy(update={"metrics": metrics}), restored=asked)
+
+
+def _with_implied(study: Study, where: str) -> Study:
+    """The study, with the interventions that its `circuits`, `paths` and `patch_top` ask for."""
+    for key, entries in (("circuits", study.circuits), ("paths", study.paths)):
+        names = [entry.name.casefold() for entry in entries]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise UserError(f"{where}, `{key}`: two are named {twice}. Give each its own name.")
+    given = {key for key, value in study if value}
+    implied = [name for name, entry in INTERVENTIONS.items() if entry.key in given]
+    if implied and study.shuffle_labels:
+        key = INTERVENTIONS[implied[0]].key
+        raise UserError(f"{where}: `shuffle_labels` checks probes only. Remove `{key}`.")
+    return study.model_copy(update={"interventions": [*study.interventions, *implied]})
 
 
 def _check_keys(study: Study, kind: Kind, where: str) -> None:

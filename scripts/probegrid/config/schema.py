@@ -221,6 +221,39 @@ class Chat(Keys):
     system: str | None = None
 
 
+Component = Literal["residual", "attention", "mlp", "head", "query", "key", "value", "pattern"]
+_HEAD = re.compile(r"L(0|[1-9][0-9]*)H(0|[1-9][0-9]*)")
+Heads = Filled[Unique[Annotated[str, _matching(_HEAD, "a name such as L9H6, counting from 0")]]]
+Members = Annotated[
+    Annotated[Literal["all"], Tag("[all]")] | Annotated[Filled[Unique[Column]], Tag("[list]")],
+    Discriminator(lambda value: "[list]" if isinstance(value, list) else "[all]"),
+]
+
+
+class Circuit(Keys):
+    """An entry of `circuits`."""
+
+    name: Text
+    heads: Heads
+
+
+class Receivers(Keys):
+    """The heads at which a path ends, and their input that it reaches."""
+
+    heads: Heads
+    input: Literal["query", "key", "value"]
+
+
+class Route(Keys):
+    """An entry of `paths`."""
+
+    name: Name
+    to: Annotated[
+        Annotated[Literal["output"], Tag("[output]")] | Annotated[Receivers, Tag("[heads]")],
+        Discriminator(lambda to: "[heads]" if isinstance(to, dict | Receivers) else "[output]"),
+    ]
+
+
 class Study(Keys):
     """An entry of `studies`. `complete_config` fills in the defaults that depend on its kind."""
 
@@ -251,6 +284,13 @@ class Study(Keys):
     probes: Unique[Text] = []
     metrics: Unique[Text] = []
     interventions: Unique[Text] = []
+    components: Filled[Unique[Component]] = ["residual"]
+    groups: Omitted[dict[Text, Members]] = {}
+    window: Annotated[int, Field(ge=1)] = 1
+    circuits: Omitted[list[Circuit]] = []
+    paths: Omitted[list[Route]] = []
+    patch_top: Omitted[Annotated[int, Field(ge=1)] | None] = None
+    restored: bool = False
     target: Omitted[Text] = ""
     answers: Omitted[Answers] = ""
     both_directions: bool | None = None

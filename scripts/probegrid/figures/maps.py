@@ -81,15 +81,15 @@ def _heat_maps(
             own = select(rows, subset=subset)
             values = np.array([by_layer(select(own, region=region), data) for region in regions])
             axes.imshow(values, cmap=colours, norm=scale, aspect="auto", interpolation="nearest")
-            _label_axes(axes, page, names if place % page.columns == 0 else [], regions)
-        bar = _colour_bar(panels[page.columns - 1], page, gap=2 if whole else 1)
+            label_axes(axes, page, names if place % page.columns == 0 else [], regions)
+        bar = colour_bar(panels[page.columns - 1], page, gap=2 if whole else 1)
         bar.set_label(METRIC_LABELS[data.metric])
         baseline = 0 if signed else _untouched(data, data.metric, "all")
         if whole and baseline is not None:
             _mark_baseline(bar, baseline)
         figure = page.finish(f"{heading}. {facts['all']}" if whole else heading, {}, notes)
         for axes in panels:
-            _print_values(axes, page, regions)
+            print_values(axes, page, regions)
         return figure
 
 
@@ -106,7 +106,7 @@ def _baseline(data: FigureData, subset: str) -> str:
     return "Untouched: not scored" if baseline is None else f"Untouched: {baseline:.3f}"
 
 
-def _colour_bar(axes: Axes, page: Page, gap: float) -> Colorbar:
+def colour_bar(axes: Axes, page: Page, gap: float) -> Colorbar:
     """A bar as tall as the panel and one em wide, `gap` ems to its right."""
     edge = ScaledTranslation(1, 0, cast(Affine2DBase, axes.transAxes))
     frame = blended_transform_factory(page.figure.dpi_scale_trans + edge, axes.transAxes)
@@ -124,7 +124,8 @@ def _mark_baseline(bar: Colorbar, baseline: float) -> None:
     bar.ax.text(-0.2, baseline, "untouched", rotation=90, ha="right", va=align, size="small")
 
 
-def _label_axes(axes: Axes, page: Page, names: Sequence[str], regions: Sequence[str]) -> None:
+def label_axes(axes: Axes, page: Page, names: Sequence[str], regions: Sequence[str]) -> None:
+    """Put the layers across a map and the regions' `names` down it. Hatch those out of reach."""
     layers = sorted(page.data.layers)
     ticks = layer_ticks(layers, range(len(layers)), page.panel_width - 1)
     axes.set_xticks(list(ticks), list(ticks.values()))
@@ -140,7 +141,7 @@ def _label_axes(axes: Axes, page: Page, names: Sequence[str], regions: Sequence[
             axes.text((across - 1) / 2, row, "out of reach", ha="center", va="center", bbox=backing)
 
 
-def _print_values(axes: Axes, page: Page, regions: Sequence[str]) -> None:
+def print_values(axes: Axes, page: Page, regions: Sequence[str]) -> None:
     """Print the values if every one fits in its cell, and a dash where one is missing."""
     image = axes.images[0]
     values: np.ndarray = np.ma.array(image.get_array()).filled(np.nan)

@@ -16,7 +16,7 @@ from matplotlib.text import Text
 
 from probegrid.config.schema import Style
 from probegrid.figures.style import FONT, ems, family_with, house_style, wrap
-from probegrid.scores.tidy import Score, read_scores
+from probegrid.scores.tidy import RESIDUAL, Score, of_component, read_scores
 from probegrid.verdicts.predictiveness import Association
 from probegrid.verdicts.verdict import Verdict
 
@@ -47,12 +47,15 @@ class FigureData:
     sentence: Sequence[tuple[str, str]] = ()  # Each column's region, or "", and its words.
     blocks: Mapping[str, int] = field(default_factory=dict)  # By model, in `scores["model"]`.
     points: Mapping[int, np.ndarray] = field(default_factory=dict)  # t-SNE [span, 2], by layer.
+    # By a path's method: the input that it reaches, and of which heads.
+    receivers: Mapping[str, tuple[str, list[str]]] = field(default_factory=dict)
     labels: Sequence[str] = ()  # Each span's phrase type.
 
 
-def read_frame(paths: Iterable[Path]) -> pd.DataFrame:
-    """The rows of some tidy tables as one data frame, with the columns of `Score`."""
-    return pd.DataFrame(read_scores(paths), columns=Score._fields).astype({"layer": "Int64"})
+def read_frame(paths: Iterable[Path], component: str | None = RESIDUAL) -> pd.DataFrame:
+    """One component's rows of some tidy tables, or else all, with the columns of `Score`."""
+    scores = of_component(read_scores(paths), component) if component else read_scores(paths)
+    return pd.DataFrame(scores, columns=Score._fields).astype({"layer": "Int64"})
 
 
 def save(figure: Figure, png: Path, pdf: Path, style: Style) -> None:

@@ -171,6 +171,10 @@ METRIC_LABELS = {
     "p_error": "P(wrong answer)",
     "error_share": "Error share (0 to 1)",
     "surprisal_change": "Surprisal change (bits)",
+    "surprisal": "Surprisal (bits)",
+    "log_odds": "Change in log odds",
+    "restored": "Share of a full swap's effect",
+    "answer_log_odds": "Log odds of the right answer",
 }
 EFFECT_LABELS = {
     "error_share": "Change in error share",

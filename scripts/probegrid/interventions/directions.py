@@ -76,7 +76,8 @@ def swap_das(sites: Sequence[Site], training: Training) -> list[Edit]:
 
 
 def _random_points(site: Site, training: Training) -> Tensor:
-    cell = f"{training.seed} {site.point.layer} {site.region}"
+    cell, point = f"{training.seed} {site.point.layer} {site.region}", site.point
+    cell += "" if point.component == "residual" else f" {point.component} {point.head}"
     generator = torch.Generator().manual_seed(zlib.crc32(cell.encode()))
-    shape = len(training.items.labels), training.cache.file["states"].shape[1]
+    shape = len(training.items.labels), training.cache(site).width
     return torch.randn(shape, generator=generator).to(training.task.engine.device)

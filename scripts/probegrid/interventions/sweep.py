@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from pathlib import Path
+from typing import TypeVar, cast
 
 import numpy as np
 import safer
@@ -12,8 +14,11 @@ from torch import Tensor
 
 from probegrid.activations.cache import Cache
 from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
-from probegrid.engines.treatments import Edit, Patch, Point, Site, Tokens, Treatment
+from probegrid.engines.treatments import Component, Edit, Patch, Point, Site, Tokens, Treatment
 from probegrid.interventions.outcomes import Outcomes
+from probegrid.interventions.scope import head_place
+from probegrid.probes.probe import Store
+from probegrid.scores.tidy import Cell
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
@@ -24,6 +29,8 @@ from probegrid.usage import CLOCK, Progress
 _ROUND = 512
 _SAMPLED_ROUND = 64
 _WATCHED = ("p_error", "error_share", "surprisal_change")
+# A treatment's cell, or only its region if all are in one layer's residual stream.
+Name = TypeVar("Name", Cell, str)
 
 
 @dataclass(frozen=True)
@@ -40,26 +47,40 @@ class Task:
 class Training:
     """What an intervention may learn its edits from. It offers no item that those are scored on.
 
-    `probes` has each site's fitted linear probe, if the intervention is registered to need it.
+    `caches` and `probes` have each site's cache and fitted linear probe, if the intervention is
+    registered to need them. Of the `scored` trials it may use only where their regions lie.
     """
 
     task: Task
     items: Items
-    cache: Cache
-    probes: Mapping[Site, Path]
+    caches: Mapping[Point, Cache]
+    probes: Mapping[Site, Store]
     seed: int
     fold: int | None = None  # With `folds`, the one that the edits are for.
+    scored: Sequence[Trial] = ()
+
+    def cache(self, site: Site) -> Cache:
+        """Returns the cache of the site's point: for a head, that head's columns."""
+        cache, head = self.caches[site.point.whole], site.point.head
+        return cache if head is None else cache.of_head(head, self.task.engine.heads)
 
     def examples(self, site: Site) -> tuple[Tensor, Tensor]:
         """Returns the training states [token, width] and labels [token] at a site."""
-        item, engine = self.cache.items(site.region), self.task.engine
+        cache, engine = self.cache(site), self.task.engine
+        item = cache.items(site.region)
         keep = self.items.for_fitting(self.fold)[item]
-        states = torch.from_numpy(self.cache.states(self.cache.run(site.region))[keep])
+        states = torch.from_numpy(cache.states(cache.run(site.region))[keep])
         return states.to(engine.device), engine.indices(np.array(self.items.label)[item[keep]])
 
 
-# Returns an edit for each site.
-Intervention = Callable[[Sequence[Site], Training], list[Edit]]
+# Returns an edit for each site, or a whole patch if its donor is not the twin.
+Intervention = Callable[[Sequence[Site], Training], Sequence[Edit | Patch]]
+
+
+def site_of(cell: Cell) -> Site:
+    """Returns the site of a cell of one region and one layer."""
+    head = head_place(cell.head)[1] if cell.head else None
+    return Site(Point(cell.layer, cast(Component, cell.component), head), cell.region)
 
 
 def stored_in(cache: Cache, layout: Layout) -> Stored:
@@ -69,36 +90,51 @@ def stored_in(cache: Cache, layout: Layout) -> Stored:
 
 def run_baseline(task: Task) -> Outcomes:
     """Returns the outcomes of the untouched model, with no cell."""
-    progress, logs = Progress(len(task.trials), "items"), []
-    for start in range(0, len(task.trials), _ROUND):
+    with torch.inference_mode():
+        logs = in_rounds(task.trials, lambda own: task.engine.untouched(own, task.key, task.stored))
+    return unscored(task.trials, dict[str, Treatment](), logs)
+
+
+def in_rounds(
+    trials: Sequence[Trial], work: Callable[[Sequence[Trial]], Tensor], axis: int = 0
+) -> np.ndarray:
+    """Returns `work`'s results on some trials at a time, joined along their `axis` of trials."""
+    progress, parts = Progress(len(trials), "items"), []
+    for start in range(0, len(trials), _ROUND):
         progress.update(start)
-        with torch.inference_mode(), CLOCK.mathematics():
-            trials = task.trials[start : start + _ROUND]
-            logs.append(task.engine.untouched(trials, task.key, task.stored).cpu())
-    return unscored(task.trials, {}, torch.cat(logs).numpy())
+        with CLOCK.mathematics():
+            parts.append(work(trials[start : start + _ROUND]).detach().cpu())
+    return torch.cat(parts, axis).numpy()
 
 
 def fit_treatments(
     intervention: Intervention, sites: Sequence[Site], training: Training
 ) -> dict[str, Treatment]:
-    """Returns a treatment of one patch for each site, named by its region.
+    """Returns a treatment of one patch for each site, named by its region."""
+    return {s.region: (patch,) for s, patch in fit_patches(intervention, sites, training).items()}
 
-    With folds, each item gets the edit that was fitted on the other folds.
-    """
+
+def fit_patches(
+    intervention: Intervention, sites: Sequence[Site], training: Training, folds: bool = True
+) -> dict[Site, Patch]:
+    """Returns each site's patch. With folds, an item gets the edit fitted on the other folds."""
     items, task = training.items, training.task
-    with CLOCK.mathematics():
-        if not items.fold:
-            edits = intervention(sites, training)
-        else:
-            fitted = {}
-            for fold in items.folds():
-                others = [trial for trial in task.trials if items.fold[trial.item] != fold]
-                own = replace(training, task=replace(task, trials=others), fold=fold)
-                fitted[fold] = intervention(sites, own)
-            fold_of = task.engine.indices(items.fold)
-            each = ({fold: own[n] for fold, own in fitted.items()} for n in range(len(sites)))
-            edits = [partial(_by_fold, fold_of, own) for own in each]
-    return {site.region: (Patch(site, edit),) for site, edit in zip(sites, edits, strict=True)}
+
+    def fit(own: Training) -> dict[Site, Patch]:
+        with CLOCK.mathematics():
+            made = zip(sites, intervention(sites, own), strict=True)
+        return {site: edit if isinstance(edit, Patch) else Patch(site, edit) for site, edit in made}
+
+    if not (folds and items.fold):
+        return fit(training)
+    edits: dict[Site, dict[int, Edit]] = {site: {} for site in sites}
+    for fold in items.folds():
+        others = [trial for trial in task.trials if items.fold[trial.item] != fold]
+        patches = fit(replace(training, task=replace(task, trials=others), fold=fold))
+        for site, patch in patches.items():
+            edits[site][fold] = patch.edit
+    fold_of = task.engine.indices(items.fold)
+    return {s: replace(p, edit=partial(_by_fold, fold_of, edits[s])) for s, p in patches.items()}
 
 
 def _by_fold(fold_of: Tensor, edits: Mapping[int, Edit], tokens: Tokens) -> Tensor:
@@ -110,7 +146,7 @@ def _by_fold(fold_of: Tensor, edits: Mapping[int, Edit], tokens: Tokens) -> Tens
 
 def run_sweep(
     task: Task,
-    treatments: Mapping[str, Treatment],
+    treatments: Mapping[Name, Treatment],
     before: np.ndarray,
     tolerance: float | None = None,
     seed: int = 0,
@@ -136,15 +172,23 @@ def run_sweep(
 
 
 def unscored(
-    trials: Sequence[Trial], treatments: Mapping[str, Treatment], before: np.ndarray
+    trials: Sequence[Trial], treatments: Mapping[Name, Treatment], before: np.ndarray
 ) -> Outcomes:
     """Returns outcomes to be filled. A trial is eligible if it has tokens at one of the sites."""
-    eligible = [
-        [any(trial.aligned(patch.site.region)[0] for patch in treatment) for trial in trials]
-        for treatment in treatments.values()
-    ]
+    known: dict[object, np.ndarray] = {}
+
+    def has_tokens(patch: Patch) -> np.ndarray:
+        alike = patch.site.region, patch.site.point.component, patch.donor
+        if alike not in known:
+            known[alike] = np.array([bool(patch.aligned(trial)[0]) for trial in trials])
+        return known[alike]
+
+    none = np.zeros(len(trials), dtype=bool)
+    eligible = [reduce(or_, map(has_tokens, each), none) for each in treatments.values()]
+    names = [(name,) if isinstance(name, str) else name for name in treatments]
     return Outcomes(
-        regions=np.array(list(treatments), dtype=str),
+        regions=np.array([name[0] for name in names], dtype=str),
+        points=np.array([name[1:] for name in names], dtype=str).reshape(-1, 3),
         item=np.array([trial.item for trial in trials]),
         sign=np.array([trial.sign for trial in trials]),
         eligible=np.array(eligible, dtype=bool).reshape(len(treatments), len(trials)),
@@ -167,8 +211,9 @@ def _rounds(
         order, step = np.random.default_rng(seed).permutation(len(trials)), _SAMPLED_ROUND
     else:
         order = np.argsort([len(trial.own.context()) for trial in trials], kind="stable")
-        # Fewer items a round in a deep model, so that a killed job loses little.
-        step = max(_SAMPLED_ROUND, _ROUND // max(1, engine.blocks // 6) ** 2)
+        # Fewer items a round in a deep model or a wide sweep, so that a killed job loses little.
+        load = max(1, engine.blocks // 6) ** 2 * max(1, len(treatments) // 16)
+        step = max(_SAMPLED_ROUND, _ROUND // load)
     for done in range(start, len(trials), step):
         open_ = np.flatnonzero(~_settled(outcomes, tolerance))
         if len(open_) == 0:

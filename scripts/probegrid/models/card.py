@@ -48,6 +48,7 @@ class ModelCard:
     width: int
     vocabulary: int
     sizes: Sizes
+    heads: int = 0  # In each block, if the config states it.
 
     @property
     def block_parameters(self) -> int:

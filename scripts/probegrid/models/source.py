@@ -23,6 +23,7 @@ from probegrid.models.sizes import count_parameters
 
 # Keys of a config.json that say only where and with what it was saved.
 _INCIDENTAL = ("_name_or_path", "transformers_version")
+_HEADS = ("num_attention_heads", "n_heads", "n_head", "num_heads")
 _MASKED = ("ForMaskedLM", "ForPreTraining", "WithLMHeadModel")
 _CAUSAL = ("ForCausalLM", "LMHeadModel")
 _MULTIMODAL = ("ForConditionalGeneration",)
@@ -94,6 +95,7 @@ def resolve_model(
         width=width,
         vocabulary=vocabulary,
         sizes=count_parameters(config, blocks, width, vocabulary),
+        heads=next((config[key] for key in _HEADS if isinstance(config.get(key), int)), 0),
     )
 
 

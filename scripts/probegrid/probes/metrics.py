@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
-from probegrid.probes.probe import Examples, Fit, Probe, Task
+from probegrid.probes.probe import Examples, Fit, Probe, Store, Task
 from probegrid.scores.bootstrap import interval, mean_intervals, resampled_sums
 from probegrid.tokens.items import Items
 
@@ -26,12 +25,12 @@ class Judged:
     information: np.ndarray
 
     @classmethod
-    def load(cls, path: Path) -> "Judged":
+    def load(cls, path: Store) -> "Judged":
         """The outcomes in an `.npz` file that `save` wrote."""
-        with np.load(path) as arrays:
+        with path.open("rb") as file, np.load(file) as arrays:
             return cls(**arrays)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Store) -> None:
         """Write the outcomes as an `.npz` file, whatever the path's suffix."""
         with path.open("wb") as file:
             np.savez(file, **vars(self))

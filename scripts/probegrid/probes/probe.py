@@ -1,6 +1,7 @@
 """A probe: the labelled states that it is fitted to, its predictions, and its file."""
 
-from collections.abc import Callable, Mapping
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -12,6 +13,8 @@ from probegrid.errors import UserError
 _ROWS_AT_ONCE = 8192
 
 Options = TypeVar("Options")
+# A cell's file. Those of one component of a block are members of one archive.
+Store = Path | zipfile.Path
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,10 @@ class Probe:
     activation: str = "none"
 
     @classmethod
-    def load(cls, path: Path, fold: int | None = None) -> "Probe":
+    def load(cls, path: Store, fold: int | None = None) -> "Probe":
         """The probe in an `.npz` file that `save` wrote, or the one that has not seen `fold`."""
         prefix = "" if fold is None else f"fold{fold}."
-        with np.load(path) as arrays:
+        with path.open("rb") as file, np.load(file) as arrays:
             depth = range(sum(name.startswith(f"{prefix}weights") for name in arrays))
             if not depth:
                 raise UserError(f"{path} has no probe for fold {fold}. Check the study's `folds`.")
@@ -37,10 +40,12 @@ class Probe:
             weights, biases = (tuple(arrays[f"{kind}{i}"] for i in depth) for kind in kinds)
             return cls(weights, biases, str(arrays[f"{prefix}activation"]))
 
-    def save(self, path: Path, folds: "Mapping[int, Probe] | None" = None) -> None:
+    def save(
+        self, path: Store, folds: "Mapping[int, Probe] | None" = None, labels: Sequence[str] = ()
+    ) -> None:
         """Write the probe and each fold's as an `.npz` file, whatever the path's suffix."""
         probes = {"": self} | {f"fold{fold}.": probe for fold, probe in (folds or {}).items()}
-        arrays = {}
+        arrays = {"labels": np.array(labels, dtype=str)}
         for prefix, probe in probes.items():
             arrays[f"{prefix}activation"] = np.array(probe.activation)
             for index, (weights, biases) in enumerate(

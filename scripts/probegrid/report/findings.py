@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from probegrid.behaviour.accuracy import PredictionScore
+from probegrid.config.registry import LENS
 from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.verdicts.bounds import Estimate
 from probegrid.verdicts.effects import SHARE
@@ -60,7 +61,7 @@ def verdict_findings(verdicts: Sequence[Verdict]) -> Iterator[str]:
     if used := [v for v in tested if v.verdict == USED]:
         top = max(used, key=lambda v: abs(v.effect))
         yield (
-            f"The label is used at {_places(used)}. The effect is largest at {top.region}, layer "
+            f"The label is used at {places(used)}. The effect is largest at {top.region}, layer "
             f"{top.layer}, where interchange changes {_EFFECTS[top.effect_metric]} by "
             f"{estimate(top.effect_estimate)}."
         )
@@ -68,7 +69,7 @@ def verdict_findings(verdicts: Sequence[Verdict]) -> Iterator[str]:
         yield "No cell is shown to be used."
     for state, text in _STATEMENTS.items():
         if own := [v for v in verdicts if _state(v) == state]:
-            yield text.format(_places(own))
+            yield text.format(places(own))
 
 
 def _state(v: Verdict) -> str:
@@ -108,6 +109,7 @@ def recovery_findings(recovered: Sequence[Score]) -> Iterator[str]:
 def sweep_findings(scores: Sequence[Score]) -> Iterator[str]:
     """A sentence on where each intervention does most, for a run with no verdicts on use."""
     rows = [s for s in scores if s.subset == "all" and s.metric in _EFFECTS and s.region]
+    rows = [s for s in rows if s.method != LENS]  # It edits nothing.
     for method in dict.fromkeys(s.method for s in rows):
         top = max((s for s in rows if s.method == method), key=lambda s: abs(s.value))
         yield (
@@ -167,7 +169,7 @@ def layer_runs(layers: Sequence[int]) -> str:
     return f"{'layers' if len(layers) > 1 else 'layer'} {', '.join(runs)}"
 
 
-def _places(verdicts: Sequence[Verdict]) -> str:
+def places(verdicts: Sequence[Verdict]) -> str:
     """Regions with the same layers are named together: "A and C (layer 0); B (layer 1)"."""
     regions: dict[str, list[str]] = {}
     for region in dict.fromkeys(v.region for v in verdicts):

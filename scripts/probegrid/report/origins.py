@@ -21,6 +21,7 @@ _HANNA = (
 )
 _PLL = "Salazar et al. 2020, for pseudo-log-likelihood."
 _SWAPS = "Arora, Jurafsky and Potts 2024 (CausalGym), for direction swaps."
+_WANG = "Wang et al. 2023, “Interpretability in the Wild”, for paths and circuits."
 _LINZEN = "Linzen, Dupoux and Goldberg 2016, for the agreement sentences."
 # By a study's kind, source, corpus, metric, intervention or scoring.
 _PAPERS = {
@@ -35,6 +36,10 @@ _PAPERS = {
     **{method: [_SWAPS] for method in ("swap_probe", "swap_mean", "swap_random")},
     "swap_das": [_SWAPS, "Geiger et al. 2024, for distributed alignment search."],
     "leace": ["Belrose et al. 2023, for LEACE."],
+    **{method: [_WANG] for method in ("path", "sufficiency")},
+    "attribution": ["Syed, Rager and Conmy 2023, for attribution patching."],
+    "cut_attention": ["Lasri et al. 2022 and Geva et al. 2023, for cutting attention."],
+    "logit_lens": ["nostalgebraist 2020, for the logit lens."],
     "blimp": ["Warstadt et al. 2020, for BLiMP."],
     "syntaxgym": ["Hu et al. 2020 and Gauthier et al. 2020, for SyntaxGym."],
     "conll2000": ["Tjong Kim Sang and Buchholz 2000, for the CoNLL-2000 chunks."],

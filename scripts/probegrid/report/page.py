@@ -20,9 +20,10 @@ from probegrid.behaviour.accuracy import PredictionScore
 from probegrid.figures.style import EFFECT_LABELS, VERDICT_LOOKS
 from probegrid.report import findings
 from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
+from probegrid.report.circuits import circuit_findings
 from probegrid.report.findings import METRIC_NAMES, estimate, number
 from probegrid.report.origins import Provenance, origins, papers
-from probegrid.scores.tidy import Score
+from probegrid.scores.tidy import Score, of_component
 from probegrid.tokens.items import Items
 from probegrid.verdicts.bounds import Estimate
 from probegrid.verdicts.effects import SHARE
@@ -62,6 +63,9 @@ class RunResults:
     warnings: Sequence[str]
     dropped: Path
     figures: Mapping[str, Path]  # PNG files, by the figure's name.
+    # Those above are the residual stream's, and these are every component's.
+    all_scores: Sequence[Score] = ()
+    all_verdicts: Sequence[Verdict] = ()
 
 
 def run_section(run: RunResults, note: str, colormap: str) -> str:
@@ -70,6 +74,7 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
     sentences = [
         *findings.verdict_findings(run.verdicts),
         *findings.task_findings(run.scores),
+        *circuit_findings(run.all_scores, run.all_verdicts),
         *findings.prediction_findings(run.associations),
         *findings.recovery_findings(run.recovered),
         *([] if tested else findings.sweep_findings(run.scores)),
@@ -80,10 +85,12 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
     for score in run.recovered:
         if score.metric == SHARE and score.layer is None:
             shares.setdefault(score.method, {})[score.region] = score
-    grids = score_grids(run.scores, colormap)
+    grids = [_verdict_grid(run.verdicts)] if tested else []
+    grids += [*score_grids(run.scores, colormap), *_sublayer_grids(run, colormap)]
+    judged = [v for v in (*run.verdicts, *run.all_verdicts) if v.used != NOT_TESTED]
     html = _TEMPLATES.get_template("section.html").render(
         figures=_pictures(run.figures),
-        grids=[_verdict_grid(run.verdicts), *grids] if tested else grids,
+        grids=grids,
         associations=run.associations,
         shares=shares,
         examples=run.examples,
@@ -93,8 +100,8 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
         estimate=estimate,
     )
     about = {
-        "smallest_effect": run.provenance.study.smallest_effect if tested else None,
-        "bootstrap": any(v.basis == BOOTSTRAP for v in run.verdicts),
+        "smallest_effect": run.provenance.study.smallest_effect if judged else None,
+        "bootstrap": any(v.basis == BOOTSTRAP for v in (*run.verdicts, *judged)),
     }
     return json.dumps(_section(run.provenance, note, sentences, run.warnings, html) | about)
 
@@ -248,6 +255,14 @@ def _verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
         tiles[v.region, v.layer] = Tile(look.colour, look.ink, look.sign, "\n".join(lines))
     key = [(look.name, Tile(look.colour, look.ink, look.sign)) for look in VERDICT_LOOKS.values()]
     return _grid("Verdicts", tiles, key)
+
+
+def _sublayer_grids(run: RunResults, colormap: str) -> Iterator[Grid]:
+    for component in ("attention", "mlp"):
+        verdicts = [v for v in run.all_verdicts if v.component == component]
+        grids = [_verdict_grid(verdicts)] if any(v.used != NOT_TESTED for v in verdicts) else []
+        grids += score_grids(of_component(run.all_scores, component), colormap)
+        yield from (grid._replace(title=f"{grid.title} ({component})") for grid in grids)
 
 
 def score_grids(scores: Sequence[Score], colormap: str) -> Iterator[Grid]:

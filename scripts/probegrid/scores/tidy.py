@@ -3,11 +3,23 @@
 import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TextIO, TypeVar
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 Row = TypeVar("Row")
 # The method of the untouched model's scores.
 UNTOUCHED = "none"
+RESIDUAL, CIRCUIT = "residual", "circuit"
+# The layer of a circuit, which has none.
+NO_LAYER = -1
+
+
+class Cell(NamedTuple):
+    """Where a row was measured. `region` may name a group or a circuit, and `head` is as L9H9."""
+
+    region: str
+    layer: int
+    component: str = RESIDUAL
+    head: str = ""
 
 
 class Score(NamedTuple):
@@ -22,6 +34,25 @@ class Score(NamedTuple):
     low: float
     high: float
     n: int
+    component: str = RESIDUAL  # Empty if nothing inside the model was read or edited.
+    head: str = ""
+
+    @property
+    def cell(self) -> Cell:
+        """Where it was measured."""
+        layer = NO_LAYER if self.layer is None else self.layer
+        return Cell(self.region, layer, self.component, self.head)
+
+
+def score_at(method: str, cell: Cell, *measured: Any) -> Score:
+    """A cell's score, given its subset, metric, value, low, high and n."""
+    layer = None if cell.layer == NO_LAYER else cell.layer
+    return Score._make([method, cell.region, layer, *measured, cell.component, cell.head])
+
+
+def of_component(scores: Iterable[Score], component: str = RESIDUAL) -> list[Score]:
+    """One component's scores, with those of the untouched model."""
+    return [score for score in scores if score.component in ("", component)]
 
 
 def write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -58,7 +89,7 @@ def read_scores(paths: Iterable[Path]) -> list[Score]:
     for path in paths:
         with path.open(encoding="utf-8", newline="") as file:
             rows = list(csv.reader(file, delimiter="\t"))[1:]
-        for method, region, layer, subset, metric, value, low, high, n in rows:
+        for method, region, layer, subset, metric, value, low, high, n, *inside in rows:
             cell = (method, region, int(layer) if layer else None, subset, metric)
-            scores.append(Score(*cell, float(value), float(low), float(high), int(n)))
+            scores.append(Score(*cell, float(value), float(low), float(high), int(n), *inside))
     return scores

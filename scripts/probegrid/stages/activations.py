@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
+from probegrid.config.schema import Component
+from probegrid.scores.tidy import RESIDUAL
 from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, FetchModel, running
 from probegrid.stages.stimuli import write_dropped
 from probegrid.stimuli.records import Corpus, PairTable
@@ -98,15 +100,17 @@ class Extract(RunStage, name="extract"):
     blocks: int
     width: int
     dtype: str
+    component: Component
 
     caches = Output(RUN + "/activations/layer_{layer}.h5")
 
     @classmethod
     @once
-    def plan(cls, run: Run) -> Self:
+    def plan(cls, run: Run, component: Component = "residual") -> Self:
         tokens = Tokenise.plan(run)
         return cls(
             **run.names,
+            component=component,
             stimuli=tokens.stimuli,
             items=tokens.items,
             layout=tokens.layout,
@@ -119,13 +123,13 @@ class Extract(RunStage, name="extract"):
 
     @cached_property
     def outputs(self) -> list[File]:
-        paths = (
-            Extract.caches.pattern.format(**self.place, layer=n) for n in range(self.blocks + 1)
-        )
+        layers = range(self.component != RESIDUAL, self.blocks + 1)
+        paths = (self.patterns["caches"].format(**self.place, layer=n) for n in layers)
         return [File(Path(path), self.key, self) for path in paths]
 
     def run(self) -> None:
         from probegrid.activations.extraction import fill_caches
+        from probegrid.engines.treatments import Point
 
         layout, items = Layout.load(self.layout.path), Items.load(self.items.path)
         origin = {
@@ -136,4 +140,26 @@ class Extract(RunStage, name="extract"):
             "key": self.key,
         }
         engine, drafts = self.engine.start(), [self.draft(cache) for cache in self.outputs]
-        fill_caches(engine, layout, items, drafts, self.width, self.dtype, origin, self.journal)
+        points, width = [], self.width
+        if self.component != RESIDUAL:
+            points = [Point(n + 1, self.component) for n in range(self.blocks)]
+            engine.require(points)
+            origin["heads"] = str(engine.heads if self.component == "head" else 0)
+            # A block's heads together need not be as wide as the model.
+            ids = engine.indices(layout.ids[None, : layout.bounds[1]])
+            width = engine.values(ids, points[:1])[points[0]].shape[-1]
+        fill_caches(engine, layout, items, drafts, width, self.dtype, origin, self.journal, points)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractComponent(Extract, name="extract_component"):
+    """The caches of one component of every block."""
+
+    caches = Output(RUN + "/activations/{component}/layer_{layer}.h5")
+
+
+def cache_of(run: Run, layer: int, component: str = RESIDUAL) -> File:
+    """The cache of one component at one layer."""
+    if component == RESIDUAL:
+        return Extract.plan(run).outputs[layer]
+    return ExtractComponent.plan(run, cast(Component, component)).outputs[layer - 1]

@@ -5,15 +5,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from probegrid.config.registry import INTERVENTIONS
-from probegrid.config.schema import Style
-from probegrid.scores.tidy import UNTOUCHED
+from probegrid.config.registry import ATTRIBUTION, BY_HEAD, INTERVENTIONS, LENS, PATH
+from probegrid.config.schema import Receivers, Style
+from probegrid.scores.tidy import RESIDUAL, UNTOUCHED
 from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Surprisals
-from probegrid.stages.interventions import ScoreSweeps
+from probegrid.stages.interventions import ScoreSweeps, swept
 from probegrid.stages.probes import Project, probe_parts
 from probegrid.stages.tables import tables
-from probegrid.stages.verdicts import INTERCHANGE, Predictiveness, Recovered, causal_verdicts
+from probegrid.stages.verdicts import (
+    INTERCHANGE,
+    Predictiveness,
+    Recovered,
+    causal_verdicts,
+    residual_verdicts,
+)
 from probegrid.tokens.items import Items
 from probegrid.tokens.trials import MASK
 from probegrid.workflow.hashes import file_hash
@@ -59,7 +65,7 @@ class FigureStage(Stage):
         causal, example = run.card.checkpoint.causal and run.interventions, run.survey.example
         usual: dict[str, Any] = {
             "heading": f"{run.study.name}: {run.card.name}",
-            "regions": tuple(run.regions),
+            "regions": tuple(run.regions if "lines:" in code else _rows(run)),
             "layers": tuple(run.layers),
             "out_of_reach": tuple(r for r in run.regions if causal and r not in run.reachable),
             "example": {r: example[r] for r in run.regions if r in example and r != MASK},
@@ -88,6 +94,9 @@ class Figure(FigureStage, name="figure"):
     published: tuple[str, str, str] | None = None  # The model, the task, and the table's hash.
     method: str = ""
     metric: str = ""
+    component: str | None = RESIDUAL
+    verdicts: File | None = None
+    receivers: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     points: list[File] = field(default_factory=list)
     items: File | None = None
 
@@ -97,7 +106,7 @@ class Figure(FigureStage, name="figure"):
         """An untrained baseline has none: it is drawn in its own model's figures."""
         if not run.trained:
             return []
-        drawn = [*_line_figures(run), *_heat_maps(run)]
+        drawn = [*_line_figures(run), *_heat_maps(run), *_circuit_figures(run)]
         if not run.kind.supervised:
             points = [Project.plan(run, layer).points for layer in run.layers]
             drawn += [("tsne", "tsne:tsne", {"points": points, "items": Tokenise.plan(run).items})]
@@ -112,9 +121,10 @@ class Figure(FigureStage, name="figure"):
         import pandas as pd
 
         from probegrid.figures.page import read_frame
+        from probegrid.verdicts.verdict import read_verdicts
 
         def shown(files: list[File]) -> pd.DataFrame:
-            scores = read_frame(file.path for file in files)
+            scores = read_frame((file.path for file in files), self.component)
             return scores[~scores["metric"].isin(self.hidden)]
 
         more: dict[str, Any] = {"untrained": shown(self.untrained) if self.untrained else None}
@@ -123,6 +133,9 @@ class Figure(FigureStage, name="figure"):
             model, task, _ = self.published
             own = table[(table["model"] == model) & (table["task"] == task)]
             more["published"] = own if len(own) else None
+        if self.verdicts:
+            more["verdicts"] = read_verdicts(self.verdicts.path, component=None)
+        more["receivers"] = self.receivers
         if self.items:
             items, points = Items.load(self.items.path), (np.load(f.path) for f in self.points)
             more["points"] = dict(zip(self.layers, points, strict=True))
@@ -143,7 +156,7 @@ class VerdictFigure(FigureStage, name="verdict_figure"):
     @classmethod
     @once
     def plan(cls, run: Run) -> list[Self]:
-        if not (verdicts := causal_verdicts(run)):
+        if not (verdicts := residual_verdicts(run)):
             return []
         drawn: list[_Drawn] = [("verdicts", "maps:verdict_map", {"sentence": _sentence(run)})]
         if predictiveness := Predictiveness.plan(run):
@@ -229,17 +242,18 @@ class ModelsFigure(FigureStage, name="models_figure"):
     @classmethod
     def plan(cls, runs: Sequence[Run], study: str) -> Self | None:
         runs = [run for run in runs if run.study.name == study and run.trained]
-        if len(runs) < 2:
+        if len(runs) < 2 or RESIDUAL not in runs[0].study.components:
             return None
         # Interchange is the full effect; a study without it shows its first intervention.
-        shown = sorted(runs[0].study.interventions, key=lambda method: method != INTERCHANGE)[:1]
+        methods = [m for m in runs[0].study.interventions if not INTERVENTIONS[m].whole]
+        shown = sorted(methods, key=lambda method: method != INTERCHANGE)[:1]
         by_suite = runs[0].kind.behavioural
         return cls.of(
             runs[0],
             "models",
             "behaviour:suite_accuracy" if by_suite else "comparisons:models_side_by_side",
             heading=study,
-            regions=tuple(max(runs, key=lambda run: len(run.regions)).regions),
+            regions=tuple(_rows(max(runs, key=lambda run: len(run.regions)))),
             blocks={run.card.name: run.card.blocks for run in runs},
             scores={
                 run.card.name: tables(run, "probes")
@@ -288,13 +302,43 @@ def _heat_maps(run: Run) -> Iterator[_Drawn]:
     metrics = {"surprisal": "surprisal_change", "english_verb_number": "p_error"}
     usual = metrics.get(str(run.study.answers), "error_share")
     for method in run.interventions:
+        # A method of one component has that one's map. Others are in `_circuit_figures`.
+        scope = run.scope(method)
+        component = RESIDUAL if RESIDUAL in scope.components else scope.components[0]
+        if not swept(run, method) or (component != RESIDUAL and method != "cut_attention"):
+            continue
         # A control has answers of its own, to which the study's baseline does not apply.
         control = INTERVENTIONS[method].answers
         parts = [method] if control else [UNTOUCHED, method]
         scores = [ScoreSweeps.plan(run, part).scores for part in parts]
         own = {"scores": scores, "method": method, "metric": "error_share" if control else usual}
+        own["component"] = component
         for suffix in ["", "_subsets"] if run.survey.has_subsets else [""]:
             yield method + suffix, f"maps:intervention{suffix}", own
+
+
+def _circuit_figures(run: Run) -> Iterator[_Drawn]:
+    for method in run.interventions:
+        job, components = ScoreSweeps.plan(run, method), set(run.scope(method).components)
+        own: dict[str, Any] = {"scores": [job.scores], "method": method, "component": None}
+        if method == LENS:
+            yield "lens", "circuits:lens", own
+        if components & set(BY_HEAD) and method != "interchange_top":
+            verdicts = causal_verdicts(run) if method == INTERCHANGE else None
+            yield f"heads_{job.method}", "circuits:heads", own | {"verdicts": verdicts}
+        inside = components - {*BY_HEAD, *([] if method == ATTRIBUTION else [RESIDUAL])}
+        if inside and method not in ("cut_attention", "interchange_top"):
+            yield f"components_{method}", "circuits:components", own
+    ends = {f"{PATH}:{path.name}": path.to for path in run.study.paths}
+    if paths := [ScoreSweeps.plan(run, m).scores for m in run.interventions if m in ends]:
+        receivers = {m: (to.input, to.heads) for m, to in ends.items() if isinstance(to, Receivers)}
+        own = {"scores": paths, "component": None, "receivers": receivers}
+        yield "circuit", "circuits:circuit", own
+
+
+def _rows(run: Run) -> list[str]:
+    """The regions of a map, and then the groups."""
+    return list(dict.fromkeys([*run.regions, *run.reachable]))
 
 
 def _sentence(run: Run) -> list[tuple[str, str]]:
@@ -305,4 +349,4 @@ def _sentence(run: Run) -> list[tuple[str, str]]:
             sentence.append((MASK, "[mask]"))
         if words or column in run.regions:
             sentence.append((column if column in run.regions else "", words))
-    return sentence
+    return sentence + [(group, "[group]") for group in _rows(run) if group in run.study.groups]

@@ -1,13 +1,16 @@
 """The stages that edit a model's states and score its answers."""
 
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from probegrid.config.registry import INTERVENTIONS
-from probegrid.scores.tidy import UNTOUCHED, write_scores
-from probegrid.stages.activations import Extract, Tokenise
+from probegrid.config.registry import INTERVENTIONS, LENS, PATH
+from probegrid.config.schema import Component, Receivers
+from probegrid.interventions.scope import Design, Scope, head_place
+from probegrid.scores.tidy import RESIDUAL, UNTOUCHED, Cell, write_scores
+from probegrid.stages.activations import Extract, Tokenise, cache_of
 from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, running
-from probegrid.stages.probes import FitProbe
+from probegrid.stages.probes import probe_files, stored_at
 from probegrid.tokens.answers import AnswerKey, answer_key
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
@@ -20,6 +23,7 @@ from probegrid.workflow.stage import RUN, Code, File, Needs, Output, RunStage, o
 
 # In paths, the study's own answers, as opposed to those of a control.
 _OWN = "study"
+_FULL_SWAP = "full_swap"
 # Training a direction costs about as much as scoring this many items.
 _TRAINING_ITEMS = 4000
 
@@ -117,27 +121,32 @@ class Baseline(PatchStage, name="baseline"):
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep(PatchStage, name="sweep"):
-    """Each test item's outcome under one intervention at one layer, in every region."""
+    """Each test item's outcome under one intervention at one layer, in every cell."""
 
     method: str
     intervention: Code
     trains: bool
-    regions: list[str]
+    learns: bool
+    scope: Scope
     seed: int
     tolerance: float | None
     items: File
     baseline: File
-    probes: list[File]  # By region, if the intervention needs them.
+    caches: list[tuple[int, Component, File]]  # Besides this layer's residual stream.
+    probes: list[tuple[Cell, File]]  # By site, if the intervention needs them.
 
     outcomes = Output(RUN + "/sweeps/{method}/{layer}.npz")
 
     @classmethod
     @once
     def plan(cls, run: Run, method: str, layer: int) -> Self:
-        entry = INTERVENTIONS[method]
-        probed = run.reachable if entry.uses_probe else []
+        entry, scope = INTERVENTIONS[method], replace(run.scope(method), layers=[layer])
+        sites = scope.sites()
+        # The engine starts from the residual stream below a block's component.
+        points = {(site.layer - (site.component != RESIDUAL), RESIDUAL) for site in sites}
+        points |= {(site.layer, site.component) for site in sites if entry.cached}
         trainings = (run.study.folds or 1) if entry.trains else 0
-        tokens = _tokens(run, trainings * _TRAINING_ITEMS) * len(run.reachable)
+        tokens = _tokens(run, trainings * _TRAINING_ITEMS) * len(scope.cells())
         return cls.at(
             run,
             layer,
@@ -145,67 +154,147 @@ class Sweep(PatchStage, name="sweep"):
             method=method,
             intervention=Code.of(entry.code),
             trains=entry.trains,
-            regions=run.reachable,
+            learns=entry.learns,
+            scope=scope,
             seed=run.study.seed,
             tolerance=run.model.tolerance,
             items=Tokenise.plan(run).items,
             baseline=Baseline.plan(run, entry.answers or _OWN).outcomes,
-            probes=[FitProbe.plan(run, "linear", region, layer).probe for region in probed],
-            needs=running(run, tokens, 1 - layer / run.card.blocks),
+            caches=[(*own, cache_of(run, *own)) for own in sorted(points - {(layer, RESIDUAL)})],
+            probes=[(s, probe_files(run, "linear", s)[0]) for s in sites if entry.uses_probe],
+            needs=running(run, tokens, 1 - min(points)[0] / run.card.blocks),
         )
 
     def run(self) -> None:
         from probegrid.activations.cache import open_cache
-        from probegrid.engines.treatments import Point, Site
+        from probegrid.engines.engine import Stored
+        from probegrid.engines.treatments import Point
         from probegrid.interventions.outcomes import Outcomes
-        from probegrid.interventions.sweep import (
-            Task,
-            Training,
-            fit_treatments,
-            run_sweep,
-            stored_in,
-        )
+        from probegrid.interventions.sweep import Task, Training, fit_patches, run_sweep, site_of
 
         items, trials = Items.load(self.items.path), load_trials(self.trials.path)
         key, before = AnswerKey.load(self.answers.path), Outcomes.load(self.baseline.path).before
-        sites = [Site(Point(self.layer), region) for region in self.regions]
-        probes = {site: file.path for site, file in zip(sites, self.probes, strict=False)}
-        with open_cache(self.cache.path, self.layer, self.cache.key) as cache:
-            stored = stored_in(cache, Layout.load(self.layout.path))
+        sites, test = [site_of(own) for own in self.scope.sites()], trials["test"]
+        probes = {site_of(cell): stored_at(file, cell) for cell, file in self.probes}
+        with ExitStack() as files:
+            caches = {
+                Point(layer, component): files.enter_context(open_cache(own.path, layer, own.key))
+                for layer, component, own in [*self.caches, (self.layer, "residual", self.cache)]
+            }
+            readers = {at: own.states for at, own in caches.items() if at.component == RESIDUAL}
+            stored = Stored(Layout.load(self.layout.path).whole_sentences(), readers)
             engine = self.engine.start(gradients=self.trains)
-            task = Task(engine, trials["train"], key, stored)
-            training = Training(task, items, cache, probes, self.seed)
-            treatments = fit_treatments(self.intervention.load(), sites, training)
+            task = Task(engine, trials["train"] or test, key, stored)
+            training = Training(task, items, caches, probes, self.seed, scored=test)
+            patches = fit_patches(self.intervention.load(), sites, training, self.learns)
+            treatments = {
+                cell: tuple(patches[site_of(part)] for part in self.scope.parts(cell))
+                for cell in self.scope.cells()
+            }
             if self.trains:  # It is scored by the engine that scored the baseline.
                 del training, task, engine
                 engine = self.engine.start()
-            task = Task(engine, trials["test"], key, stored)
+            task = Task(engine, test, key, stored)
             outcomes = run_sweep(task, treatments, before, self.tolerance, self.seed, self.journal)
         outcomes.save(self.draft(self.outcomes))
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeSweep(RunStage, name="whole_sweep"):
+    """Each test item's outcome under a method that takes all layers at once, such as a path."""
+
+    method: str  # As in file names.
+    code: Code
+    design: Design
+    seed: int
+    tolerance: float | None
+    items: File
+    trials: File
+    answers: File
+    baseline: File
+    engine: EngineSetup
+
+    outcomes = Output(RUN + "/sweeps/{method}/all.npz")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run, method: str) -> Self:
+        study, (kind, _, name) = run.study, method.partition(":")
+        if method == _FULL_SWAP:
+            code, design, passes = "probegrid.interventions.circuits:full_swap", Design(), 1.0
+        elif (entry := INTERVENTIONS[kind]).key == "circuits":
+            circuits = {own.name: own.heads for own in study.circuits}
+            design = Design(circuits=circuits, random=method.endswith("_random"))
+            code, passes = entry.code, 2 + len(circuits)
+        else:
+            ends = [p.to for p in study.paths if p.name == name and isinstance(p.to, Receivers)]
+            receivers = [Cell("", head_place(h)[0], to.input, h) for to in ends for h in to.heads]
+            top = (study.patch_top or 0) if entry.key == "patch_top" else 0
+            code, design = entry.code, Design(run.scope(method), receivers, top=top)
+            passes = 4 + top + (len(design.scope.cells()) / 8 if kind == PATH else 0)
+        return cls(
+            **run.names,
+            method=_file_name(method),
+            code=Code.of(code),
+            design=design,
+            seed=study.seed,
+            tolerance=run.model.tolerance,
+            items=Tokenise.plan(run).items,
+            trials=Tokenise.plan(run).trials,
+            answers=SpellAnswers.plan(run, _OWN).answers,
+            baseline=Baseline.plan(run, _OWN).outcomes,
+            engine=EngineSetup.plan(run),
+            needs=running(run, _tokens(run) * passes),
+        )
+
+    def run(self) -> None:
+        from probegrid.interventions.circuits import Experiment
+        from probegrid.interventions.outcomes import Outcomes
+
+        trials = load_trials(self.trials.path)
+        experiment = Experiment(
+            design=self.design,
+            start=self.engine.start,
+            train=trials["train"],
+            test=trials["test"],
+            key=AnswerKey.load(self.answers.path),
+            items=Items.load(self.items.path),
+            before=Outcomes.load(self.baseline.path).before,
+            seed=self.seed,
+            tolerance=self.tolerance,
+            journal=self.journal,
+        )
+        self.code.load()(experiment).save(self.draft(self.outcomes))
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreSweeps(RunStage, name="score"):
     """One intervention's scores with their intervals, or those of the untouched model."""
 
-    method: str
+    method: str  # As in file names.
+    named: str  # As in tables.
     seed: int
     items: File
     outcomes: list[tuple[int | None, File]]  # By layer.
+    swapped: File | None  # The outcomes of a full swap, for the metric `restored`.
 
     scores = Output(RUN + "/sweeps/{method}.tsv")
 
     @classmethod
     @once
     def plan(cls, run: Run, method: str) -> Self:
-        outcomes = list(outcome_files(run, method).items())
+        cells = 1 if method == UNTOUCHED else len(run.scope(method).cells())
+        own_answers = method not in INTERVENTIONS or not INTERVENTIONS[method].answers
+        restored = run.study.restored and own_answers and method not in (UNTOUCHED, LENS)
         return cls(
             **run.names,
-            method=method,
+            method=_file_name(method),
+            named=method,
             seed=run.study.seed,
             items=Tokenise.plan(run).items,
-            outcomes=outcomes,
-            needs=Needs.reading(run.survey.items["test"] * len(run.reachable) * len(outcomes), 100),
+            outcomes=list(outcome_files(run, method).items()),
+            swapped=WholeSweep.plan(run, _FULL_SWAP).outcomes if restored else None,
+            needs=Needs.reading(run.survey.items["test"] * cells, 400),
         )
 
     def run(self) -> None:
@@ -216,23 +305,30 @@ class ScoreSweeps(RunStage, name="score"):
             scores = baseline_scores(Outcomes.load(self.outcomes[0][1].path), items, self.seed)
         else:
             layers = {layer or 0: Outcomes.load(file.path) for layer, file in self.outcomes}
-            scores = cell_scores(self.method, layers, items, self.seed)
+            swapped = Outcomes.load(self.swapped.path) if self.swapped else None
+            scores = cell_scores(self.named, layers, items, self.seed, swapped)
         with CLOCK.mathematics():
             rows = list(scores)
         write_scores(self.draft(self.scores), rows)
 
 
 def swept(run: Run, method: str) -> dict[int, File]:
-    """An intervention's outcomes by layer. It is empty if the run lacks that intervention."""
-    layers = run.layers if method in run.interventions else []
+    """An intervention's outcomes by layer. It is empty if the run does not sweep it by layer."""
+    if method not in run.interventions or INTERVENTIONS[method.partition(":")[0]].whole:
+        return {}
+    layers = dict.fromkeys(cell.layer for cell in run.scope(method).cells())
     return {layer: Sweep.plan(run, method, layer).outcomes for layer in layers}
 
 
 def outcome_files(run: Run, method: str) -> dict[int | None, File]:
-    """`swept`, or the untouched model's outcomes, which have no layer."""
+    """`swept`, or else the one file of all the method's outcomes, which has no layer."""
     if method == UNTOUCHED:
         return {None: Baseline.plan(run, _OWN).outcomes}
-    return dict(swept(run, method).items())
+    return dict(swept(run, method).items()) or {None: WholeSweep.plan(run, method).outcomes}
+
+
+def _file_name(method: str) -> str:
+    return method.replace(":", ".")  # Not every file system takes a colon.
 
 
 def _tokens(run: Run, more_items: int = 0) -> float:

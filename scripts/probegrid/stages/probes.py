@@ -1,15 +1,20 @@
 """The stages that read one cell of a cache: a probe at a region and a layer."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import safer
 
 from probegrid.config.registry import PROBES
 from probegrid.config.schema import KMeans, Linear, Mlp
-from probegrid.scores.tidy import Score, write_scores
-from probegrid.stages.activations import Extract, Tokenise
+from probegrid.interventions.scope import Scope, head_place
+from probegrid.scores import tidy
+from probegrid.scores.tidy import RESIDUAL, Score, score_at, write_scores
+from probegrid.stages.activations import Extract, Tokenise, cache_of
 from probegrid.usage import CLOCK, Progress
 from probegrid.workflow.runs import Run
 from probegrid.workflow.stage import RUN, Code, File, Needs, Output, RunStage, once
@@ -18,9 +23,10 @@ if TYPE_CHECKING:
     import numpy as np
 
     from probegrid.probes.cell import Cell
-    from probegrid.probes.metrics import Row
+    from probegrid.probes.metrics import Judged, Row
 
 _CELL = RUN + "/cells/{method}/{region}/{layer}"
+_BLOCK = RUN + "/blocks/{method}/{component}/{layer}"
 _NUMPY_MB = 800
 _PASSES = 400  # A ceiling on a solver's passes over the examples.
 
@@ -60,6 +66,7 @@ class ProbeStage(CellStage):
     fit: Code
     options: Linear | Mlp
     shuffle_labels: bool
+    label: str  # The annotation to predict, if not the items' label.
 
     @classmethod
     def of(cls, run: Run, method: str, region: str, layer: int, fits: int = 1, **own: Any) -> Self:
@@ -69,25 +76,31 @@ class ProbeStage(CellStage):
             outputs, fits = outputs + options.units, fits * len(options.l2)
         own |= {"items": Tokenise.plan(run).items, "fit": Code.of(PROBES[method])}
         own |= {"options": options, "shuffle_labels": run.study.shuffle_labels}
+        own["label"] = run.probe_label
         needs = _needs(run, run.card.width, outputs, fits)
         return cls.at(run, method, region, layer, needs=needs, **own)
 
     def read(self) -> "Cell":
         """The cell's examples, by split."""
+        return next(self.read_each([tidy.Cell(self.region, self.layer)]))
+
+    def read_each(self, cells: Iterable[tidy.Cell], heads: int = 0) -> "Iterator[Cell]":
+        """The examples of some cells of this cache. A block has `heads` heads."""
         from probegrid.activations.cache import open_cache
         from probegrid.probes.cell import read_cell
         from probegrid.tokens.items import Items
 
         items = Items.load(self.items.path)
+        items = items.labelled_by(self.label) if self.label else items
         with open_cache(self.cache.path, self.layer, self.cache.key) as cache:
-            return read_cell(
-                cache, items, self.region, self.options, self.seed, self.shuffle_labels
-            )
+            for region, _, _, head in cells:
+                own = cache.of_head(head_place(head)[1], heads) if head else cache
+                yield read_cell(own, items, region, self.options, self.seed, self.shuffle_labels)
 
     def write(self, scores: File, rows: "Iterable[Row]") -> None:
         """Writes the rows as this cell's part of a tidy table."""
-        cell = self.method, self.region, self.layer
-        write_scores(self.draft(scores), (Score._make([*cell, *row]) for row in rows))
+        cell = tidy.Cell(self.region, self.layer)
+        write_scores(self.draft(scores), (score_at(self.method, cell, *row) for row in rows))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +124,7 @@ class FitProbe(ProbeStage, name="fit_probe"):
             probe, folds, judged = cell.probe(fit)
             rows = [*held_out_rows(judged, cell.items, self.seed)]
             rows += training_rows(probe, cell.task, cell.items)
-        probe.save(self.draft(self.probe), folds)
+        probe.save(self.draft(self.probe), folds, cell.items.labels)
         judged.save(self.draft(self.outcomes))
         self.write(self.scores, rows)
 
@@ -151,6 +164,63 @@ class Codelength(ProbeStage, name="codelength"):
         with CLOCK.mathematics():
             rows = list(codelength_rows(costs, cell.task, cell.fewest, cell.items))
         self.write(self.scores, rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeComponent(ProbeStage, name="probe_component"):
+    """One component's probes in one block, in every region and head, each in an archive."""
+
+    component: str
+    scope: Scope
+    shown: list[str] = field(default_factory=list)  # The regions that get rows.
+    shuffles: int  # Of the online code, if that is asked for.
+
+    scores = Output(_BLOCK + ".scores.tsv")
+    probes = Output(_BLOCK + ".probes.zip")
+    outcomes = Output(_BLOCK + ".outcomes.zip")
+
+    @classmethod
+    @once
+    def plan(cls, run: Run, method: str, component: str, layer: int) -> Self:
+        study = run.study
+        coded = "codelength" in study.metrics and method in study.probes
+        shuffles = study.codelength.shuffles if coded else 0
+        # A group's members are probed too, for the interventions that need their probes.
+        regions = [*run.regions, *filter(None, chain(*run.reachable.values()))]
+        scope = Scope({r: [r] for r in regions}, [layer], [component], run.card.heads)
+        fits = len(scope.regions) * (1 + (study.folds or 0) + shuffles)
+        job = cls.of(
+            run, method, "", layer, fits, component=component, scope=scope, shuffles=shuffles
+        )
+        return replace(job, cache=cache_of(run, layer, component), shown=run.regions)
+
+    def run(self) -> None:
+        import numpy as np
+
+        from probegrid.probes import metrics
+
+        fit, places, scores = self.fit.load(), self.scope.cells(), list[Score]()
+        progress = Progress(len(places), "cells")
+        with (
+            zipfile.ZipFile(self.draft(self.probes), "w") as probes,
+            zipfile.ZipFile(self.draft(self.outcomes), "w") as outcomes,
+        ):
+            for done, cell in enumerate(self.read_each(places, self.scope.heads)):
+                progress.update(done)
+                place, task, shown = places[done], cell.task, places[done].region in self.shown
+                with CLOCK.mathematics():
+                    probe, folds, judged = cell.probe(fit)
+                    rows = [*metrics.held_out_rows(judged, cell.items, self.seed)]
+                    rows += metrics.training_rows(probe, task, cell.items)
+                    if self.shuffles and shown:
+                        costs = np.zeros(len(task.train))
+                        for order in metrics.shuffles(task, cell.fewest, self.shuffles):
+                            costs[order] += metrics.online_code(fit, task, order) / self.shuffles
+                        rows += metrics.codelength_rows(costs, task, cell.fewest, cell.items)
+                probe.save(member(probes, place), folds, cell.items.labels)
+                judged.save(member(outcomes, place))
+                scores += [score_at(self.method, place, *row) for row in rows if shown]
+        write_scores(self.draft(self.scores), scores)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,8 +312,56 @@ _STAGES: dict[str, list[type[FitProbe | Codelength | ControlTask | Cluster]]] = 
 }
 
 
+def member(archive: zipfile.ZipFile | Path, cell: tidy.Cell) -> zipfile.Path:
+    """A cell's file in one of `ProbeComponent`'s archives."""
+    return zipfile.Path(archive, "/".join(filter(None, [cell.head, f"{cell.region}.npz"])))
+
+
+def stored_at(file: File, cell: tidy.Cell) -> Path | zipfile.Path:
+    """Where a cell's probe or outcomes are, given the file that `probe_files` named."""
+    return file.path if cell.component == RESIDUAL else member(file.path, cell)
+
+
+def probe_files(run: Run, method: str, cell: tidy.Cell) -> tuple[File, File]:
+    """The files that hold a cell's fitted probe, and its outcomes."""
+    if cell.component == RESIDUAL:
+        fit = FitProbe.plan(run, method, cell.region, cell.layer)
+        return fit.probe, fit.outcomes
+    job = ProbeComponent.plan(run, method, cell.component, cell.layer)
+    return job.probes, job.outcomes
+
+
+def probed_cells(run: Run) -> list[tidy.Cell]:
+    """The cells to probe: the residual stream's first, by region."""
+    inside = [cell for cell in run.probed.cells() if cell.component != RESIDUAL]
+    return [*(tidy.Cell(*cell) for cell in run.cells), *inside]
+
+
+def judged_files(run: Run) -> list[tuple[str, tidy.Cell, File]]:
+    """Each fitted probe and cell, with the file of its outcomes."""
+    return [(p, c, probe_files(run, p, c)[1]) for p in run.fitted for c in probed_cells(run)]
+
+
+def read_judged(
+    files: Iterable[tuple[str, tidy.Cell, File]],
+) -> "Iterator[tuple[str, tidy.Cell, Judged]]":
+    """Yields each probe and cell of `judged_files` with its outcomes."""
+    from probegrid.probes.metrics import Judged
+
+    return ((probe, cell, Judged.load(stored_at(file, cell))) for probe, cell, file in files)
+
+
+def component_parts(run: Run) -> list[File]:
+    """The files with the scores of the probes inside the blocks."""
+    points = dict.fromkeys(
+        (c.component, c.layer) for c in probed_cells(run) if c.component != RESIDUAL
+    )
+    probes = run.study.probes if run.study.metrics else []
+    return [ProbeComponent.plan(run, probe, *point).scores for probe in probes for point in points]
+
+
 def probe_parts(run: Run, *metrics: str) -> list[File]:
-    """Each cell's files with those of `metrics` that the study asks for."""
+    """Each residual cell's files with those of `metrics` that the study asks for."""
     asked = [metric for metric in metrics if metric in run.study.metrics]
     first = [FitProbe] if "selectivity" in asked else []
     stages = dict.fromkeys([*first, *(stage for metric in asked for stage in _STAGES[metric])])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from probegrid.report.origins import Provenance
-from probegrid.scores.tidy import Score, read_scores
+from probegrid.scores.tidy import Score, of_component, read_scores
 from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Judge, Surprisals
 from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, VerdictFigure
@@ -21,6 +21,7 @@ from probegrid.stages.verdicts import (
     Predictiveness,
     Recovered,
     read_effects,
+    residual_verdicts,
 )
 from probegrid.tokens.items import Items
 from probegrid.tokens.tokenizer import Tokenizer
@@ -45,12 +46,13 @@ class Examples(RunStage, name="examples"):
     tokenizer: File
     engine: EngineSetup
     interchange: dict[int, File]
+    regions: list[str]
 
     examples = Output(RUN + "/report/examples.json")
 
     @classmethod
     def plan(cls, run: Run) -> Self | None:
-        if INTERCHANGE not in run.interventions:
+        if not residual_verdicts(run):
             return None
         tokens = Tokenise.plan(run)
         return cls(
@@ -60,6 +62,7 @@ class Examples(RunStage, name="examples"):
             tokenizer=tokens.tokenizer,
             engine=EngineSetup.plan(run),
             interchange=swept(run, INTERCHANGE),
+            regions=run.regions,
             needs=running(run, _EXAMPLE_TOKENS),
         )
 
@@ -74,8 +77,9 @@ class Examples(RunStage, name="examples"):
         strength = {cell: abs(float(np.nanmean(own))) for cell, own in changes.items()}
         # Each region is shown at the layer where it does most. The items are not picked by effect.
         cells = [
-            max((cell for cell in strength if cell[0] == region), key=strength.__getitem__)
-            for region in dict.fromkeys(region for region, _ in strength)
+            max((cell for cell in strength if cell.region == region), key=strength.__getitem__)[:2]
+            for region in dict.fromkeys(cell.region for cell in strength)
+            if region in self.regions
         ]
         pairs = {items.stimulus[trial.item]: trial for trial in reversed(trials)}
         engine = self.engine.start()
@@ -139,7 +143,7 @@ class Section(RunStage, name="section"):
         from probegrid.verdicts.verdict import read_verdicts
 
         def scores(files: list[File]) -> list[Score]:
-            return read_scores(file.path for file in files)
+            return of_component(read_scores(file.path for file in files))
 
         results = RunResults(
             provenance=Provenance.model_validate_json(self.provenance.path.read_bytes()),
@@ -153,6 +157,8 @@ class Section(RunStage, name="section"):
             warnings=self.warnings.path.read_text(encoding="utf-8").splitlines(),
             dropped=self.dropped.path,
             figures={name: file.path for name, file in self.figures.items()},
+            all_scores=read_scores(file.path for file in self.scores),
+            all_verdicts=[row for f in self.verdicts for row in read_verdicts(f.path, None)],
         )
         section = run_section(results, self.note, self.colormap)
         self.draft(self.section).write_text(section, encoding="utf-8")

@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass
 from typing import Self
 
 from probegrid.report.origins import Arithmetic, NamedCheckpoint, Provenance
-from probegrid.scores.tidy import UNTOUCHED, Score, read_scores, write_scores, write_table
+from probegrid.scores.tidy import UNTOUCHED, Cell, Score, read_scores, write_scores, write_table
 from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Judge
 from probegrid.stages.interventions import ScoreSweeps, outcome_files
 from probegrid.stages.models import EngineSetup
-from probegrid.stages.probes import FitProbe, probe_parts
+from probegrid.stages.probes import component_parts, judged_files, probe_parts, read_judged
 from probegrid.workflow.records import versions
 from probegrid.workflow.runs import Run
 from probegrid.workflow.stage import (
@@ -47,7 +47,7 @@ class Join(RunStage, name="join"):
         if table == "interventions":
             parts = [ScoreSweeps.plan(run, method).scores for method in _methods(run)]
             return cls(**run.names, table=table, parts=parts) if run.kind.interventions else None
-        parts = probe_parts(run, *run.study.metrics)
+        parts = probe_parts(run, *run.study.metrics) + component_parts(run)
         if table == "floors":
             floors = cls(**run.names, table=table, parts=parts, metrics=_FLOORS)
             return floors if parts and run.kind.supervised else None
@@ -69,7 +69,7 @@ class ListItems(FinalStage, name="items"):
     """Each test item's outcome in each cell."""
 
     items: File
-    cells: list[tuple[str, str, int, File]]  # By probe, region and layer.
+    cells: list[tuple[str, Cell, File]]  # By probe and cell.
     sweeps: list[tuple[str, int | None, File]]  # By method and layer.
 
     table = Output(RUN + "/items.tsv.gz")
@@ -79,20 +79,20 @@ class ListItems(FinalStage, name="items"):
     def plan(cls, run: Run) -> Self | None:
         if not run.kind.supervised:
             return None
-        probed = [(probe, *cell) for probe in run.fitted for cell in run.cells]
-        cells = [(*cell, FitProbe.plan(run, *cell).outcomes) for cell in probed]
+        cells = judged_files(run)
         sweeps = [(m, *own) for m in _methods(run) for own in outcome_files(run, m).items()]
-        rows = run.survey.items["test"] * (len(cells) + len(sweeps) * len(run.reachable))
+        rows = run.survey.items["test"] * (
+            len(cells) + sum(len(run.scope(m).cells()) for m in run.interventions)
+        )
         items, needs = Tokenise.plan(run).items, Needs.reading(rows // 10)
         return cls(**run.names, items=items, cells=cells, sweeps=sweeps, needs=needs)
 
     def run(self) -> None:
         from probegrid.interventions.outcomes import Outcomes
-        from probegrid.probes.metrics import Judged
         from probegrid.scores.items import write_items
         from probegrid.tokens.items import Items
 
-        probed = ((m, region, at, Judged.load(file.path)) for m, region, at, file in self.cells)
+        probed = read_judged(self.cells)
         swept = ((method, layer, Outcomes.load(file.path)) for method, layer, file in self.sweeps)
         write_items(self.draft(self.table), Items.load(self.items.path), probed, swept)
 

@@ -4,11 +4,19 @@ import logging
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Self
 
-from probegrid.scores.tidy import read_scores, write_scores, write_table
+from probegrid.interventions.scope import Scope
+from probegrid.scores.tidy import (
+    RESIDUAL,
+    Cell,
+    of_component,
+    read_scores,
+    write_scores,
+    write_table,
+)
 from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Surprisals
 from probegrid.stages.interventions import swept
-from probegrid.stages.probes import FitProbe
+from probegrid.stages.probes import judged_files, probed_cells, read_judged
 from probegrid.stages.tables import tables
 from probegrid.tokens.items import Items
 from probegrid.tokens.trials import load_trials
@@ -25,14 +33,16 @@ INTERCHANGE = "interchange"
 class Decide(FinalStage, name="verdicts"):
     """Each cell's verdict: used, encoded but unused, or not encoded."""
 
-    cells: list[tuple[str, int]]
+    cells: list[Cell]
+    scope: Scope  # Interchange's.
+    relabelled: bool  # The probes predict an annotation, which twins may well share.
     blocks: int
     smallest_effect: float
     bounds: Literal["betting", "bootstrap"]
     seed: int
     items: File
     trials: File
-    probes: dict[str, list[File]]  # Each probe's outcomes, in the order of the cells.
+    probes: list[tuple[str, Cell, File]]  # The outcomes, by probe and cell.
     interchange: dict[int, File]
 
     table = Output(RUN + "/verdicts.tsv")
@@ -42,34 +52,37 @@ class Decide(FinalStage, name="verdicts"):
     def plan(cls, run: Run) -> Self | None:
         if not run.kind.interventions:
             return None
+        scope = run.scope(INTERCHANGE) if INTERCHANGE in run.interventions else Scope({}, [])
         return cls(
             **run.names,
-            cells=run.cells,
+            cells=list(dict.fromkeys([*probed_cells(run), *scope.cells()])),
+            scope=scope,
+            relabelled=bool(run.probe_label),
             blocks=run.card.blocks,
             smallest_effect=run.study.smallest_effect,
             bounds=run.study.bounds,
             seed=run.study.seed,
             items=Tokenise.plan(run).items,
             trials=Tokenise.plan(run).trials,
-            probes={p: [FitProbe.plan(run, p, *c).outcomes for c in run.cells] for p in run.fitted},
+            probes=judged_files(run),
             interchange=swept(run, INTERCHANGE),
             needs=_needs(run),
         )
 
     def run(self) -> None:
         from probegrid.probes.metrics import Judged
-        from probegrid.verdicts.proofs import null_cells
+        from probegrid.verdicts.proofs import Proof, null_cells
         from probegrid.verdicts.verdict import decide, write_verdicts
 
-        probes: dict[tuple[str, int], dict[str, Judged]] = {}
-        for probe, files in self.probes.items():
-            for cell, file in zip(self.cells, files, strict=True):
-                probes.setdefault(cell, {})[probe] = Judged.load(file.path)
-        effects = read_effects(self.interchange) if self.interchange else None
+        probes: dict[Cell, dict[str, Judged]] = {}
+        for probe, cell, judged in read_judged(self.probes):
+            probes.setdefault(cell, {})[probe] = judged
+        effects = read_effects(self.interchange, component=None) if self.interchange else None
         groups = Items.load(self.items.path).groups()
         trials = [trial for split in load_trials(self.trials.path).values() for trial in split]
-        reached = {region for region, _ in effects.changes} if effects else set()
-        proofs = null_cells(trials, reached, self.blocks)
+        proofs = null_cells(trials, self.scope, self.blocks)
+        if self.relabelled:  # Then a proof says nothing of what is encoded.
+            proofs = dict.fromkeys(proofs, Proof.NEVER_READ)
         verdicts = decide(
             self.cells,
             probes,
@@ -96,7 +109,7 @@ class Predictiveness(FinalStage, name="predictiveness"):
     @classmethod
     @once
     def plan(cls, run: Run) -> Self | None:
-        if not ((verdicts := causal_verdicts(run)) and run.study.probes and run.study.metrics):
+        if not ((verdicts := residual_verdicts(run)) and run.study.probes and run.study.metrics):
             return None
         scores = tables(run, "probes")
         return cls(**run.names, seed=run.study.seed, verdicts=verdicts, scores=scores)
@@ -105,7 +118,7 @@ class Predictiveness(FinalStage, name="predictiveness"):
         from probegrid.verdicts.predictiveness import Association, associations
         from probegrid.verdicts.verdict import read_verdicts
 
-        scores = read_scores(file.path for file in self.scores)
+        scores = of_component(read_scores(file.path for file in self.scores))
         rows = associations(scores, read_verdicts(self.verdicts.path), self.seed)
         write_table(self.draft(self.table), Association._fields, rows)
 
@@ -124,14 +137,16 @@ class Recovered(FinalStage, name="recovered"):
     @classmethod
     @once
     def plan(cls, run: Run) -> Self | None:
-        if not (verdicts := causal_verdicts(run)) or len(run.interventions) == 1:
+        methods = [m for m in run.interventions if RESIDUAL in run.scope(m).components]
+        sweeps = {method: own for method in methods if (own := swept(run, method))}
+        if not (verdicts := residual_verdicts(run)) or len(sweeps) == 1:
             return None
         return cls(
             **run.names,
             seed=run.study.seed,
             verdicts=verdicts,
             items=Tokenise.plan(run).items,
-            sweeps={method: swept(run, method) for method in run.interventions},
+            sweeps=sweeps,
             needs=_needs(run),
         )
 
@@ -139,7 +154,7 @@ class Recovered(FinalStage, name="recovered"):
         from probegrid.verdicts.effects import recovery_scores
         from probegrid.verdicts.verdict import USED, read_verdicts
 
-        used = [(v.region, v.layer) for v in read_verdicts(self.verdicts.path) if v.verdict == USED]
+        used = [v.cell for v in read_verdicts(self.verdicts.path) if v.verdict == USED]
         effects = {method: read_effects(files) for method, files in self.sweeps.items()}
         full, groups = effects.pop(INTERCHANGE), Items.load(self.items.path).groups()
         rows = recovery_scores(full, effects, used, groups, self.seed)
@@ -194,7 +209,7 @@ class Cautions(FinalStage, name="cautions"):
         found = list(task_cautions(scores, self.own_words))
         if self.verdicts and self.items:
             verdicts, pairs = (
-                read_verdicts(self.verdicts.path),
+                read_verdicts(self.verdicts.path, component=None),
                 count_pairs(Items.load(self.items.path)),
             )
             found += verdict_cautions(verdicts, self.probes, self.sampled, pairs)
@@ -213,13 +228,20 @@ def causal_verdicts(run: Run) -> File | None:
     return job.table if job and job.interchange else None
 
 
-def read_effects(sweeps: dict[int, File]) -> "Effects":
-    """Each item's change in each cell, from one method's outcomes by layer."""
+def residual_verdicts(run: Run) -> File | None:
+    """The run's verdicts, if interchange has tested the residual stream."""
+    return causal_verdicts(run) if RESIDUAL in run.study.components else None
+
+
+def read_effects(sweeps: dict[int, File], component: str | None = RESIDUAL) -> "Effects":
+    """Each item's change in a component's cells, from one method's outcomes by layer."""
     from probegrid.interventions.outcomes import Outcomes
     from probegrid.verdicts.effects import paired_effects
 
-    return paired_effects({layer: Outcomes.load(file.path) for layer, file in sweeps.items()})
+    return paired_effects({n: Outcomes.load(file.path) for n, file in sweeps.items()}, component)
 
 
 def _needs(run: Run) -> Needs:
-    return Needs.reading(run.survey.items["test"] * len(run.cells), 200)
+    return Needs.reading(
+        run.survey.items["test"] * len(run.scope(INTERCHANGE).cells() + run.probed.cells()), 100
+    )

@@ -29,6 +29,7 @@ class Survey:
     example: dict[str, str] = field(default_factory=dict)  # One sentence's words, by column.
     sparse: list[str] = field(default_factory=list)  # Regions too often empty to be probed.
     lookalikes: list[Lookalike] = field(default_factory=list)
+    annotations: list[str] = field(default_factory=list)  # Of pairs.
     answers: str = ""  # This and the rest are what a suite implies.
     start_token: bool | None = None
     cut_at_difference: bool = False
@@ -76,6 +77,7 @@ def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) ->
         dict(zip(stimuli.columns, cells, strict=True)),
         [region for region in stimuli.regions if _is_sparse(stimuli, region, both, recipe)],
         lookalikes(stimuli, recipe.target),
+        notes,
         stimuli.answers,
         stimuli.start_token,
         stimuli.cut_at_difference,

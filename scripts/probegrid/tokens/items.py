@@ -1,10 +1,11 @@
 """The items that one model keeps: what is probed and scored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from probegrid.errors import UserError
 from probegrid.stimuli.labels import is_identifier
 from probegrid.tokens.json_file import JsonFile
 
@@ -39,6 +40,20 @@ class Items(JsonFile):
         self.label.append(label)
         self.split.append(split)
         return index
+
+    def labelled_by(self, annotation: str) -> "Items":
+        """The same items, with an annotation's values as their labels and no longer as subsets."""
+        others = dict(self.annotations)
+        values = others.pop(annotation)
+        if "" in values:
+            raise UserError(
+                f"pair {self.stimulus[values.index('')]}: #{annotation} is empty, and the probes "
+                "are to predict it. Fill it in every row, or choose another `label`."
+            )
+        codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        if len(codes) < 2:
+            raise UserError(f"#{annotation} is always {values[0]!r}. Choose another `label`.")
+        return replace(self, labels=[*codes], label=[codes[v] for v in values], annotations=others)
 
     def groups(self) -> np.ndarray:
         """Each item's stimulus, as a number. Intervals resample these, not items or tokens."""

@@ -7,9 +7,8 @@ import numpy as np
 
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.scores.bootstrap import interval, resampled_sums
-from probegrid.scores.tidy import Score
+from probegrid.scores.tidy import RESIDUAL, Cell, Score
 
-Cell = tuple[str, int]
 EFFECT, SHARE = "effect", "recovered_share"
 
 
@@ -26,19 +25,26 @@ class Effects:
     sampled: frozenset[Cell]
 
 
-def paired_effects(layers: Mapping[int, Outcomes]) -> Effects:
-    """One method's changes in `error_share`, or in surprisal where no answer is wrong."""
+def paired_effects(layers: Mapping[int, Outcomes], component: str | None = RESIDUAL) -> Effects:
+    """One method's changes in `error_share`, or in surprisal where no answer is wrong.
+
+    They are those at one component, or with None at all.
+    """
     first = next(iter(layers.values()))
     before = first.metrics(first.before)
     metric = "error_share" if "error_share" in before else "surprisal_change"
     changes, sampled = {}, set()
     for layer, outcomes in layers.items():
         found = outcomes.metrics(outcomes.after)[metric] - before[metric]
-        for region, own, eligible in zip(outcomes.regions, found, outcomes.eligible, strict=True):
+        for cell, own, eligible in zip(
+            outcomes.cells(layer), found, outcomes.eligible, strict=True
+        ):
+            if component not in (None, cell.component):
+                continue
             if not np.isnan(own).all():
-                changes[str(region), layer] = own
+                changes[cell] = own
             if np.isnan(own[eligible]).any():
-                sampled.add((str(region), layer))
+                sampled.add(cell)
     return Effects(metric, first.item, changes, frozenset(sampled))
 
 
@@ -79,7 +85,7 @@ def mean_effects(method: str, effects: Effects, groups: np.ndarray, seed: int) -
         means, counts = _means(list(effects.changes.values()), groups[effects.item], seed)
         for cell, own, n in zip(effects.changes, means.T, counts, strict=True):
             (value, low, high), slack = interval(own), _unseen(cell, n, effects)
-            yield Score(method, *cell, "all", EFFECT, value, low - slack, high + slack, int(n))
+            yield Score(method, *cell[:2], "all", EFFECT, value, low - slack, high + slack, int(n))
 
 
 def recovered_shares(
@@ -101,7 +107,7 @@ def recovered_shares(
     residual, whole = (own * np.sign(means[0, len(cells) :]) for own in np.hsplit(means, 2))
     found = residual + slope * whole
     pools: dict[tuple[str, int | None], list[int]] = {}
-    for index, (region, layer) in enumerate(cells):
+    for index, (region, layer, *_) in enumerate(cells):
         for key in (("", None), (region, None), (region, layer)):
             pools.setdefault(key, []).append(index)
     for pool, own in pools.items():

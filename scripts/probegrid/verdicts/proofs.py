@@ -1,8 +1,11 @@
 """The cells where interchange can have no effect, as follows from the tokens alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
+from functools import cache
 
+from probegrid.interventions.scope import EVERY_TOKEN, Scope
+from probegrid.scores.tidy import Cell
 from probegrid.tokens.trials import Trial
 
 
@@ -10,25 +13,38 @@ class Proof(Enum):
     """Why a cell's state cannot move the prediction toward the twin's."""
 
     SAME_STATE = auto()  # The twin's state there is the item's own.
-    NEVER_READ = auto()  # After the last block, only the predicting position is read.
+    NEVER_READ = auto()  # Past the last block's attention, only the predicting position is read.
 
 
-def null_cells(
-    trials: Sequence[Trial], regions: Iterable[str], blocks: int
-) -> dict[tuple[str, int], Proof]:
-    """The cells of the residual stream that have no effect in any trial, each with the reason."""
-    proofs = {}
-    for region in regions:
+def null_cells(trials: Sequence[Trial], scope: Scope, blocks: int) -> dict[Cell, Proof]:
+    """The cells that have no effect in any trial, each with the reason.
+
+    A group or a window has a proof only if each of its sites has one.
+    """
+
+    @cache
+    def facts(region: str) -> tuple[bool, bool, bool]:
+        if region in EVERY_TOKEN:
+            return False, False, False
         own = [t for t in trials if t.own.positions(region) or t.twin.positions(region)]
-        if not own:
-            continue
-        if all(t.own.read() not in t.own.positions(region) for t in own):
-            proofs[region, blocks] = Proof.NEVER_READ
-        if all(_same_tokens(t, region) for t in own):
-            proofs[region, 0] = Proof.SAME_STATE
-            if all(_same_history(t, region) for t in own):
-                proofs |= {(region, layer): Proof.SAME_STATE for layer in range(blocks + 1)}
-    return proofs
+        tokens = bool(own) and all(_same_tokens(t, region) for t in own)
+        unread = bool(own) and all(t.own.read() not in t.own.positions(region) for t in own)
+        return tokens, tokens and all(_same_history(t, region) for t in own), unread
+
+    def proof(site: Cell) -> Proof | None:
+        tokens, history, unread = facts(site.region)
+        if history or (tokens and site.layer == 0):
+            return Proof.SAME_STATE
+        # The last block's keys and values are read by other positions.
+        last = site.layer == blocks and site.component not in ("key", "value")
+        return Proof.NEVER_READ if last and unread else None
+
+    found = {cell: set(map(proof, scope.parts(cell))) for cell in scope.cells()}
+    return {
+        cell: Proof.NEVER_READ if Proof.NEVER_READ in own else Proof.SAME_STATE
+        for cell, own in found.items()
+        if None not in own
+    }
 
 
 def _same_tokens(trial: Trial, region: str) -> bool:

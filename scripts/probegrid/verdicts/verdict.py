@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from probegrid.probes.metrics import Judged
-from probegrid.scores.tidy import read_rows, write_table
+from probegrid.scores.tidy import RESIDUAL, Cell, read_rows, write_table
 from probegrid.verdicts.bounds import (
     FEWEST_TO_RESAMPLE,
     Estimate,
@@ -16,7 +16,7 @@ from probegrid.verdicts.bounds import (
     bounded_mean,
     risk_per_bound,
 )
-from probegrid.verdicts.effects import Cell, Effects, group_means, largest_change
+from probegrid.verdicts.effects import Effects, group_means, largest_change
 from probegrid.verdicts.proofs import Proof
 
 USED, ENCODED_UNUSED, NOT_ENCODED = "used", "encoded_unused", "not_encoded"
@@ -56,6 +56,13 @@ class Verdict(NamedTuple):
     effect_high: float = NAN
     effect_n: int = 0
     basis: str = ""
+    component: str = RESIDUAL
+    head: str = ""
+
+    @property
+    def cell(self) -> Cell:
+        """Where it was reached."""
+        return Cell(self.region, self.layer, self.component, self.head)
 
     @property
     def effect_estimate(self) -> Estimate:
@@ -69,9 +76,9 @@ def write_verdicts(path: Path, verdicts: Iterable[Verdict]) -> None:
     write_table(path, Verdict._fields, rows)
 
 
-def read_verdicts(path: Path) -> list[Verdict]:
-    """The rows of a `verdicts.tsv`."""
-    return read_rows(path, Verdict)
+def read_verdicts(path: Path, component: str | None = RESIDUAL) -> list[Verdict]:
+    """One component's rows of a `verdicts.tsv`, or with None all."""
+    return [row for row in read_rows(path, Verdict) if component in (None, row.component)]
 
 
 def decide(
@@ -105,7 +112,8 @@ def decide(
 
     verdicts = []
     for cell in cells:
-        row, basis = Verdict(*cell, NOT_TESTED), BETTING if cell in small else bounds
+        row = Verdict(verdict=NOT_TESTED, **Cell(*cell)._asdict())
+        basis = BETTING if cell in small else bounds
         if named := probes.get(cell, {}):
             labels = len(np.unique(next(iter(named.values())).label))
             row = _with_encoding(row, {name: found[cell, name] for name in named}, labels)

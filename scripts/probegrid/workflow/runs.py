@@ -3,17 +3,19 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
-from probegrid.config.registry import KINDS, Kind
-from probegrid.config.schema import Config, Model, Study
+from probegrid.config.registry import BY_HEAD, INTERVENTIONS, KINDS, LENS, PATH, PROBED, Kind
+from probegrid.config.schema import Config, Model, Receivers, Study
 from probegrid.errors import UserError, choose
+from probegrid.interventions.scope import EVERY_TOKEN, Scope, head_name, head_place
 from probegrid.models.card import Checkpoint, ModelCard
 from probegrid.models.commits import moving_name, recorded_revision
 from probegrid.models.folder import base_model
 from probegrid.models.hub import download_tokenizer
 from probegrid.models.source import resolve_model
+from probegrid.scores.tidy import RESIDUAL
 from probegrid.stages.stimuli import Origin, plan_origins
 from probegrid.stimuli.survey import Survey
 from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer
@@ -33,7 +35,8 @@ class Run:
     card: ModelCard
     origin: Origin
     regions: list[str]  # Those to probe.
-    reachable: list[str]  # Those from which an intervention can reach the target.
+    # The regions and groups from which an intervention can reach the target, with their members.
+    reachable: dict[str, list[str]]
     layers: list[int]
     untrained: "Run | None" = None  # The same study on this model with random weights.
 
@@ -69,10 +72,49 @@ class Run:
         said = (self.study.start_token, self.model.start_token, self.survey.start_token)
         return next((own for own in said if own is not None), None)
 
-    @property
+    @cached_property
     def interventions(self) -> list[str]:
-        """The study's interventions, if they can be done on this model."""
-        return self.study.interventions if self.trained and self.reachable else []
+        """The study's interventions that can be done on this model, with one for each path."""
+        paths = [f"{PATH}:{path.name}" for path in self.study.paths]
+        named = [own for m in self.study.interventions for own in (paths if m == PATH else [m])]
+        return (
+            [m for m in named if self.scope(m).cells()] if self.trained and self.reachable else []
+        )
+
+    def scope(self, method: str) -> Scope:
+        """The cells of one of the run's interventions."""
+        study, (kind, _, name) = self.study, method.partition(":")
+        entry, regions, layers, window = (
+            INTERVENTIONS[kind],
+            self.reachable,
+            self.layers,
+            study.window,
+        )
+        components: list[str] = [own for own in study.components if own in entry.components]
+        if entry.cached or kind == "cut_attention":
+            regions = {name: own for name, own in regions.items() if own != EVERY_TOKEN}
+        if kind == "cut_attention":
+            components = ["attention"]
+        elif kind == PATH:
+            to, components = next(path.to for path in study.paths if path.name == name), ["head"]
+            if isinstance(to, Receivers):
+                layers = [n for n in layers if n < max(map(head_place, to.heads))[0]]
+        elif kind == LENS or entry.key == "circuits":  # They have no regions of their own.
+            return Scope({study.target: []}, layers)
+        heads = self.card.heads if set(components) & set(BY_HEAD) else 0
+        return Scope(regions, layers, components, heads, window)
+
+    @property
+    def probe_label(self) -> str:
+        """The annotation that a pairs study's probes predict, if they do not predict its label."""
+        given = self.study.target and "label" in self.study.model_fields_set
+        return self.study.label.removeprefix("#") if given else ""
+
+    @property
+    def probed(self) -> Scope:
+        """The cells of the probes."""
+        components: list[str] = [own for own in self.study.components if own in PROBED]
+        return Scope({r: [r] for r in self.regions}, self.layers, components, self.card.heads)
 
     @property
     def fitted(self) -> list[str]:
@@ -81,8 +123,9 @@ class Run:
 
     @property
     def cells(self) -> list[tuple[str, int]]:
-        """Each region at each layer."""
-        return [(region, layer) for region in self.regions for layer in self.layers]
+        """Each region to probe, at each layer of the residual stream."""
+        layers = self.layers if RESIDUAL in self.study.components else []
+        return [(region, layer) for region in self.regions for layer in layers]
 
 
 def make_runs(config: Config) -> list[Run]:
@@ -101,6 +144,8 @@ def make_runs(config: Config) -> list[Run]:
                 )
             regions, reachable = _regions(study, card, origin.survey)
             run = Run(config, study, model, card, origin, regions, reachable, _layers(study, card))
+            _check_heads(study, card)
+            _check_cells(run)
             _check_text(run)
             if model.untrained and study.probes and study.metrics:
                 checkpoint = replace(card.checkpoint, untrained_seed=config.seed)
@@ -141,6 +186,52 @@ def check_unchanged(checkpoint: Checkpoint) -> None:
             raise UserError(f"{entry.source} has changed since this run was planned. Run again.")
 
 
+def _check_heads(study: Study, card: ModelCard) -> None:
+    """Refuses heads that the model lacks."""
+    named = {f"circuit {own.name}": own.heads for own in study.circuits}
+    named |= {f"path {own.name}": getattr(own.to, "heads", []) for own in study.paths}
+    asked = [*(f"`{own}`" for own in study.components if own in BY_HEAD), *named]
+    if asked and not card.heads:
+        raise UserError(
+            f"Study {study.name}, {asked[0]}: the config.json of {card.name} states no attention "
+            "heads. Remove it, or give that model a study of its own."
+        )
+    for owner, heads in named.items():
+        for head in heads:
+            layer, number = head_place(head)
+            if layer > card.blocks or number >= card.heads:
+                raise UserError(
+                    f"Study {study.name}, {owner}: {card.name} has no head {head}. Its heads run "
+                    f"from L0H0 to {head_name(card.blocks, card.heads - 1)}."
+                )
+
+
+def _check_cells(run: Run) -> None:
+    """Refuses a study with no cell, and warns of a method that has none."""
+    study, where = run.study, f"Study {run.study.name}"
+    if study.circuits and study.answers == "surprisal":
+        raise UserError(
+            f"{where}: a circuit's sufficiency is a share of the log odds of two answers, and "
+            "`answers: surprisal` has one. Set `answers: pair`, or remove `circuits`."
+        )
+    if run.probe_label and run.probe_label not in run.survey.annotations:
+        known = [f"#{name}" for name in run.survey.annotations]
+        fix = choose(study.label, known) if known else "Add a column whose name begins with `#`."
+        raise UserError(f"{where}, `label`: it has no annotation {study.label!r}. {fix}")
+    if study.patch_top and not run.survey.items["train"] and run.survey.items["test"] < 4:
+        raise UserError(f"{where}: `patch_top` needs pairs to choose on and others to score.")
+    if not run.reachable:
+        return
+    fix = "Check `components`, `regions` and `layers`: a block's components start at layer 1."
+    if not run.interventions and not (study.probes and study.metrics and run.probed.cells()):
+        raise UserError(f"{where}: in {run.card.name} there is nothing to measure. {fix}")
+    asked = [m for m in study.interventions if m != PATH] + [
+        f"{PATH}:{p.name}" for p in study.paths
+    ]
+    for method in (own for own in asked if own not in run.interventions):
+        print(f"Warning: {where}: {method} applies to none of its cells. {fix}", file=sys.stderr)
+
+
 def _check_text(run: Run) -> None:
     """Refuses a reply that begins at no column, and twins that the model cannot tell apart."""
     study, checkpoint, survey = run.study, run.card.checkpoint, run.survey
@@ -178,7 +269,9 @@ def _bare_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
     return Tokenizer(path.read_text(encoding="utf-8"), None, None, [], MAX_TOKENS)
 
 
-def _regions(study: Study, card: ModelCard, survey: Survey) -> tuple[list[str], list[str]]:
+def _regions(
+    study: Study, card: ModelCard, survey: Survey
+) -> tuple[list[str], dict[str, list[str]]]:
     columns = survey.regions
     known, regions, reachable = columns, columns, []
     if study.target:
@@ -187,7 +280,12 @@ def _regions(study: Study, card: ModelCard, survey: Survey) -> tuple[list[str], 
         reachable = [region for region in regions if region != study.target]
         if card.checkpoint.causal:
             regions, reachable = columns, columns[:cut]
+    groups = _groups(study, known, reachable, card)
+    known = [*known, *study.groups]
     wanted = list(study.regions or known)
+    for group in (own for own in study.groups if own not in wanted):
+        fault = f"Study {study.name}: the group {group} is not in `regions`"
+        print(f"Warning: {fault}, so it gets no cells.", file=sys.stderr)
     for region in tuple(wanted):
         if region not in known:
             advice = choose(region, known)
@@ -198,13 +296,13 @@ def _regions(study: Study, card: ModelCard, survey: Survey) -> tuple[list[str], 
                 raise UserError(f"{fault}. Fill it in more pairs, or remove it from `regions`.")
             print(f"Warning: {fault}, so it gets no cells.", file=sys.stderr)
             wanted.remove(region)
-    if not set(wanted) & set(regions):
+    if not set(wanted) & {*regions, *study.groups}:
         raise UserError(
             f"Study {study.name}: {card.name} is a causal model, which has no {MASK}. "
             "Add another region to `regions`."
         )
-    reachable = [region for region in reachable if region in wanted]
-    if study.interventions and not reachable:
+    edited = {r: own for r, own in ({r: [r] for r in reachable} | groups).items() if r in wanted}
+    if study.interventions and not edited:
         fault = (
             f"Study {study.name}: in {card.name}, no intervention on the chosen regions can reach "
             f"{study.target}. Add a region that comes before it to `regions`."
@@ -212,7 +310,34 @@ def _regions(study: Study, card: ModelCard, survey: Survey) -> tuple[list[str], 
         if not (study.probes and study.metrics):
             raise UserError(fault)
         print(f"Warning: {fault} Only the probes are run.", file=sys.stderr)
-    return [region for region in regions if region in wanted], reachable
+    return [region for region in regions if region in wanted], edited
+
+
+def _groups(
+    study: Study, known: list[str], reachable: list[str], card: ModelCard
+) -> dict[str, list[str]]:
+    """Each group that can reach the target, with those of its members that can."""
+    groups = {}
+    for name, members in study.groups.items():
+        where = f"Study {study.name}, group {name}"
+        if name in known:
+            raise UserError(f"{where}: a region has that name. Give the group another.")
+        if members == "all":
+            groups[name] = EVERY_TOKEN
+            continue
+        for member in members:
+            if member not in known:
+                advice = choose(member, known)
+                raise UserError(f"{where}: the study has no region {member!r}. {advice}")
+            if member == study.target:
+                instead = f"Remove it, or write {MASK} for its place in a masked model."
+                raise UserError(f"{where}: {member} is the target, which is not edited. {instead}")
+        if own := [member for member in members if member in reachable]:
+            groups[name] = own
+        else:
+            fault = f"{where}: in {card.name} none of its regions comes before {study.target}"
+            print(f"Warning: {fault}, so it gets no cells.", file=sys.stderr)
+    return groups
 
 
 def _layers(study: Study, card: ModelCard) -> list[int]:

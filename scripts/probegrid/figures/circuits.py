@@ -1,0 +1,225 @@
+"""Inside the block: maps of heads, components side by side, the circuit, and the logit lens."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch, Rectangle
+
+from probegrid.config.registry import BY_HEAD, PATH
+from probegrid.figures.lines import ESTIMATE, band
+from probegrid.figures.maps import MOST_PANELS, colour_bar, label_axes, print_values
+from probegrid.figures.page import (
+    LAYER_LABEL,
+    FigureData,
+    Page,
+    by_layer,
+    empty_figure,
+    layer_ticks,
+    select,
+    size_label,
+)
+from probegrid.figures.style import GREY, METRIC_LABELS, ems, house_style, looks, wrap
+from probegrid.interventions.scope import head_place
+from probegrid.verdicts.verdict import USED
+
+_SIGNED = "RdBu_r"
+_TOWARD, _AWAY = "#B2182B", "#2166AC"
+_EDGES, _FAINTEST, _WIDEST = 8, 0.05, 7
+_Place = tuple[float, float]
+
+
+def _effects(data: FigureData) -> tuple[pd.DataFrame, str]:
+    """The rows on all test items, in the best measure of an effect that they have."""
+    for metric in ("restored", "log_odds", "surprisal_change"):
+        if len(rows := select(data.scores, metric=metric, subset="all")):
+            break
+    return rows, metric
+
+
+def _scale(rows: pd.DataFrame) -> Normalize:
+    reach = float(rows["value"].abs().max()) or 1
+    return Normalize(-reach, reach)
+
+
+def components(data: FigureData) -> Figure:
+    """A region × layer map of `data.method` for each component that is not a head's."""
+    rows, metric = _effects(data)
+    rows, heading = rows[~rows["component"].isin(BY_HEAD)], f"{data.method}, by component"
+    with house_style(data.style.font_size):
+        if rows.empty:
+            return empty_figure(data, heading)
+        shown = list(rows["component"].unique())
+        regions = [region for region in data.regions if region in set(rows["region"])]
+        names = [wrap(region, 14) for region in regions]
+        size = max(16, min(2.9 * len(data.layers), 40)), max(7, 1.9 * len(regions)) + 4
+        page = Page(data, len(shown), 1 + 2 * (size[0] < 22), size, max(map(ems, names)) + 10)
+        panels = page.panels(shown)
+        for place, (axes, component) in enumerate(zip(panels, shown, strict=True)):
+            own = select(rows, component=component)
+            values = np.array([by_layer(select(own, region=region), data) for region in regions])
+            axes.imshow(
+                values, cmap=_SIGNED, norm=_scale(rows), aspect="auto", interpolation="none"
+            )
+            label_axes(axes, page, names if place % page.columns == 0 else [], regions)
+        colour_bar(panels[page.columns - 1], page, gap=1).set_label(METRIC_LABELS[metric])
+        figure = page.finish(f"{heading}; {size_label(rows)}", {})
+        for axes in panels:
+            print_values(axes, page, regions)
+        return figure
+
+
+def heads(data: FigureData) -> Figure:
+    """A head × layer map of `data.method` for each region and component, on one scale."""
+    rows, metric = _effects(data)
+    rows, heading = rows[rows["component"].isin(BY_HEAD)], f"{data.method}, by head"
+    with house_style(data.style.font_size):
+        if rows.empty:
+            return empty_figure(data, heading)
+        strength = (
+            rows["value"].abs().groupby([rows["component"], rows["region"]], sort=False).max()
+        )
+        top = (
+            strength[strength > 0].nlargest(MOST_PANELS).index if strength.any() else strength.index
+        )
+        shown = [panel for panel in strength.index if panel in top][:MOST_PANELS]
+        idle = [
+            f"{component} at {region}" for component, region in strength.index.difference(shown)
+        ]
+        remarks = [f"Left out, with {'the least' if len(shown) == MOST_PANELS else 'no'} effect: "]
+        remarks = [remarks[0] + ", ".join(idle) + "."] if idle else []
+        layers = sorted(rows["layer"].unique())
+        count = 1 + max(head_place(name)[1] for name in rows["head"].unique())
+        cell = 2.7 if len(shown) == 1 else 1.5
+        size = max(12, cell * len(layers)) + 3, max(8, 0.7 * cell * count) + 4
+        page = Page(data, len(shown), 2 if len(shown) == 4 else 3, size, aside=9)
+        panels = page.panels([f"{component} at {region}" for component, region in shown])
+        used = [v for v in data.verdicts if v.verdict == USED and v.head]
+        for axes, (component, region) in zip(panels, shown, strict=True):
+            values = np.full((count, len(layers)), np.nan)
+            own = select(rows, component=component, region=region)
+            for name, layer, value in zip(own["head"], own["layer"], own["value"], strict=True):
+                values[head_place(name)[1], layers.index(layer)] = value
+            axes.imshow(
+                values, cmap=_SIGNED, norm=_scale(rows), aspect="auto", interpolation="none"
+            )
+            _label_heads(axes, page, layers, count)
+            for v in (v for v in used if (v.component, v.region) == (component, region)):
+                corner = layers.index(v.layer) - 0.5, head_place(v.head)[1] - 0.5
+                axes.add_patch(Rectangle(corner, 1, 1, fill=False, lw=1.3, clip_on=False, zorder=3))
+        colour_bar(panels[page.columns - 1], page, gap=1).set_label(METRIC_LABELS[metric])
+        key = {"shown to be used": Rectangle((0, 0), 1, 1, fill=False, lw=1.3)} if used else {}
+        figure = page.finish(f"{heading}; {size_label(rows)}", key, remarks)
+        if len(panels) == 1:
+            print_values(panels[0], page, [""] * count)
+        return figure
+
+
+def _label_heads(axes: Axes, page: Page, layers: Sequence[int], count: int) -> None:
+    across = layer_ticks([n - 1 for n in layers], range(len(layers)), page.panel_width - 3)
+    down = layer_ticks(range(count), range(count), 1.6 * (page.panel_height - 4))
+    axes.set_xticks(list(across), list(across.values()))
+    axes.set_yticks(list(down), list(down.values()))
+    axes.set(xlabel="Block (L, from 0)", ylabel="Head (H)")
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=2)
+
+
+def path_edges(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each path's strongest senders whose interval excludes 0, each in its strongest region."""
+    rows = rows.assign(size=rows["value"].abs())[(rows["low"] > 0) | (rows["high"] < 0)]
+    rows = rows.sort_values("size", ascending=False).drop_duplicates(["method", "head"])
+    largest = rows.groupby("method")["size"].transform("max")
+    return rows[rows["size"] >= _FAINTEST * largest].groupby("method").head(_EDGES)
+
+
+def circuit(data: FigureData) -> Figure:
+    """The heads that the paths found, by block, with edges as wide as their effect."""
+    rows, metric = _effects(data)
+    edges, heading = path_edges(rows), "The circuit that the paths found"
+    with house_style(data.style.font_size):
+        if edges.empty:
+            return empty_figure(data, heading, ["No path has an effect whose interval excludes 0."])
+        ends = {m: own for m, own in data.receivers.items() if m in set(edges["method"])}
+        places = _places(
+            {*edges["head"], *(head for _, own in ends.values() for head in own)}, ends
+        )
+        columns = len({x for x, _ in places.values()})
+        tallest = max(sum(x == at for x, _ in places.values()) for at in range(columns))
+        page = Page(data, 1, 1, (9.5 * columns, 5.5 * max(3, tallest)))
+        (axes,) = page.panels()
+        axes.set(xlim=(-0.5, columns - 0.5), ylim=(1, 0))
+        axes.set_axis_off()
+        boxes = {}
+        for name, place in places.items():
+            sent = ", ".join(edges["region"][edges["head"] == name].unique())
+            text = f"{name}\n{wrap(sent, 6)}".strip()
+            style = {"boxstyle": "round,pad=0.35", "fc": "white", "ec": "black", "lw": 0.8}
+            if name in ends:
+                text = wrap(name.removeprefix(f"{PATH}:"), 7) + f"\n({ends[name][0]})"
+                style |= {"fc": "#EEEEEE", "ec": GREY}
+            boxes[name] = axes.text(*place, text, ha="center", va="center", bbox=style, zorder=3)
+
+        def join(start: str, end: str, **look: Any) -> None:
+            tips = {"patchA": boxes[start].get_bbox_patch(), "patchB": boxes[end].get_bbox_patch()}
+            far = places[end][0] - places[start][0] > 1
+            bend = 0.15 * far * (1 if places[start][1] > 0.5 else -1)
+            look |= tips | {"connectionstyle": f"arc3,rad={bend}", "capstyle": "butt"}
+            axes.add_patch(FancyArrowPatch(places[start], places[end], arrowstyle="-", **look))
+
+        reach = float(edges["size"].max())
+        for method, name, value in zip(edges["method"], edges["head"], edges["value"], strict=True):
+            look = {"color": _TOWARD if value > 0 else _AWAY, "lw": _WIDEST * abs(value) / reach}
+            join(name, method if method in ends else "output", alpha=0.75, **look)
+        for method, (_, receivers) in ends.items():
+            for name in receivers:
+                join(method, name, color=GREY, lw=0.9, ls=":")
+        key = {
+            f"{sign}{share * reach:.2g}": Line2D(
+                [], [], color=colour, lw=share * _WIDEST, alpha=0.75
+            )
+            for sign, colour in (("+", _TOWARD), ("−", _AWAY))
+            for share in (1, 0.25)
+        }
+        remark = (
+            f"Width: {METRIC_LABELS[metric].lower()}. Each path shows at most {_EDGES} senders, "
+            "with the region from which they send most. Dotted lines lead to the heads that "
+            "receive a path together."
+        )
+        return page.finish(f"{heading}; {size_label(rows)}", key, [remark])
+
+
+def _places(names: set[str], ends: Mapping[str, tuple[str, list[str]]]) -> dict[str, _Place]:
+    """Each node's column, and its height from 0 to 1. A path ends before its first receiver."""
+    depth: dict[str, float] = {name: head_place(name)[0] for name in sorted(names, key=head_place)}
+    depth |= {method: min(map(depth.__getitem__, own)) - 0.5 for method, (_, own) in ends.items()}
+    depth["output"] = np.inf
+    columns = [[*own] for _, own in groupby(sorted(depth, key=depth.__getitem__), depth.get)]
+    return {
+        name: (x, (y + 0.5) / len(own))
+        for x, own in enumerate(columns)
+        for y, name in enumerate(own)
+    }
+
+
+def lens(data: FigureData) -> Figure:
+    """The answers' log odds, or the one answer's surprisal, as read from each layer."""
+    metric = "answer_log_odds" if (data.scores["metric"] == "log_odds").any() else "surprisal"
+    rows = select(data.scores, metric=metric, subset="all").sort_values("layer")
+    with house_style(data.style.font_size):
+        page = Page(data, 1, 1, (34, 19))
+        (axes,) = page.panels()
+        layers = rows["layer"].to_numpy(int)
+        band(axes, layers, rows[ESTIMATE].to_numpy(float).T, looks([metric])[metric])
+        axes.axhline(0, color=GREY, linewidth=0.6)
+        ticks = layer_ticks(layers.tolist(), layers.tolist(), page.panel_width - 5)
+        axes.set_xticks(list(ticks), list(ticks.values()))
+        axes.set(xlabel=LAYER_LABEL, ylabel=METRIC_LABELS[metric])
+        heading = f"The logit lens; {size_label(rows)}, and the band is a 95% interval"
+        return page.finish(heading, {})
