@@ -35,6 +35,8 @@ class HookLoop:
     def __init__(self, folder, causal):
         auto = transformers.AutoModelForCausalLM if causal else transformers.AutoModelForMaskedLM
         self.model = auto.from_pretrained(folder, dtype=torch.float32).eval()
+        if getattr(self.model.config, "attn_logit_softcapping", None):
+            self.model.set_attn_implementation("eager")  # The default leaves out the soft cap.
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         self.causal = causal
         path = BLOCKS.get(self.model.config.model_type, "layers")

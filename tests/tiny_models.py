@@ -56,6 +56,7 @@ def _numbered(pieces):
 
 _USUAL = {"hidden_size": WIDTH, "num_attention_heads": 4, "intermediate_size": 48}
 _GROUPED = _USUAL | {"num_key_value_heads": 2, "head_dim": 8}
+_GEMMA = _GROUPED | {"sliding_window": 4, "query_pre_attn_scalar": 12}
 _ROBERTA = _USUAL | {"max_position_embeddings": POSITIONS + 2, "type_vocab_size": 1}
 
 # By model type: the tokenizer, the tokens that it puts around a sentence, and the config.
@@ -81,7 +82,9 @@ CAUSAL = {
     "qwen3": (_byte_level, "$A", _GROUPED),
     "gpt_neox": (_byte_level, "$A", _USUAL),
     "gemma": (_unigram, "<s> $A", _GROUPED),
-    "gemma2": (_unigram, "<s> $A", _GROUPED | {"sliding_window": 4, "query_pre_attn_scalar": 8}),
+    "gemma2": (_unigram, "<s> $A", _GEMMA | {"attn_logit_softcapping": 2.0}),
+    "gemma3_text": (_unigram, "<s> $A", _GEMMA | {"sliding_window_pattern": 2}),
+    "olmo2": (_byte_level, "$A", _GROUPED),
 }
 FAMILIES = MASKED | CAUSAL
 

@@ -1,5 +1,7 @@
 """Which engine a model gets."""
 
+import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +14,7 @@ from probegrid.engines import registry
 from probegrid.errors import UserError
 from tiny_models import FAMILIES, WIDTH
 
-TUNED = {"bert", "roberta", "xlm-roberta", "distilbert", "gpt2", "llama", "mistral", "qwen2"}
+GENERAL = {"albert", "electra", "gemma"}
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def fresh(tiny):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_known_families_get_the_tuned_engine_and_all_the_shortcuts(fresh, family, caplog):
     checked = fresh(family).checked
-    assert (checked.blueprint is not None) == (family in TUNED)
+    assert (checked.blueprint is not None) == (family not in GENERAL)
     assert (checked.shortcuts, caplog.text) == (True, "")
 
 
@@ -42,10 +44,32 @@ def test_a_tuned_engine_that_fails_is_left_with_a_warning(fresh, monkeypatch, ca
     assert "the tuned engine fails" in caplog.text
 
 
-def test_a_window_that_only_long_sentences_meet_gets_the_general_engine(fresh, caplog):
-    model = fresh("mistral")
-    model.loaded.config.sliding_window = 256
-    assert (model.checked.blueprint, caplog.text) == (None, "")
+YARN = {"rope_type": "yarn", "factor": 4.0, "rope_theta": 1e4}
+LOCAL = {"use_sliding_window": True, "layer_types": ["full_attention", *["sliding_attention"] * 2]}
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("mistral", {"sliding_window": 20}),
+        ("llama", {"sliding_window": 20, "rope_parameters": YARN}),  # Llama has no window.
+        ("qwen3", {"sliding_window": 20, **LOCAL}),
+        ("gemma2", {"sliding_window": 20, "final_logit_softcapping": 1.0}),
+        ("gemma3_text", {"sliding_window": 20, "attn_logit_softcapping": 1.0}),
+        ("modernbert", {"local_attention": 40}),
+        ("gpt_neox", {"use_parallel_residual": False}),
+    ],
+)
+def test_sentences_beyond_the_window_and_the_check_agree(tiny, tmp_path, family, settings):
+    folder = shutil.copytree(tiny(family).checkpoint.source, tmp_path / "model")
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+    rows = [
+        f"{w}: The {w}|{'tall cat ' * 15}often|{v}" for w, v in (("boy", "is"), ("boys", "are"))
+    ]
+    study = Study(Model(folder), table_of("SUBJ REST VERB", rows), layers=[0, 1])
+    found = study.by_engine(study.model.engines(tmp_path)["tuned"], tmp_path)
+    np.testing.assert_allclose(found, study.by_hook_loop(), rtol=0, atol=1e-4)
 
 
 def test_blocks_that_return_a_tuple_give_the_same_outcomes(fresh, tmp_path):

@@ -87,13 +87,13 @@ def test_the_general_engine_holds_its_matrices_in_bfloat16(tmp_path, family):
 
 
 @pytest.mark.parametrize(
-    ("wrapper", "text", "tuned"),
+    ("wrapper", "text"),
     [
-        ("llava", {"model_type": "llama"}, True),
-        ("gemma3", {"model_type": "gemma3_text", "sliding_window": 4}, False),
+        ("llava", {"model_type": "llama"}),
+        ("gemma3", {"model_type": "gemma3_text", "sliding_window": 4}),
     ],
 )
-def test_the_text_model_inside_a_multimodal_one_runs(tmp_path, wrapper, text, tuned):
+def test_the_text_model_inside_a_multimodal_one_runs(tmp_path, wrapper, text):
     vision = VISION | {"model_type": "siglip_vision_model"}
     config = transformers.AutoConfig.for_model(
         wrapper, text_config=TEXT | text, vision_config=vision
@@ -102,7 +102,7 @@ def test_the_text_model_inside_a_multimodal_one_runs(tmp_path, wrapper, text, tu
     model = Model(tmp_path)
     assert (model.card.blocks, model.card.model_type) == (2, text["model_type"])
     choice = as_a_job(model, tmp_path)
-    assert (choice.blueprint is not None) == tuned
+    assert choice.blueprint
     assert_predicts(choice.start(device="cpu"), reference)
     assert_predicts(Choice(model.checkpoint, True).start(device="cpu"), reference)
 

@@ -1,5 +1,6 @@
 """What happens before any job: the listing, and the faults that stop a run at its start."""
 
+import re
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -89,3 +90,11 @@ def test_a_template_that_yields_too_few_sentences(fresh):
     line = refusal(fresh, f"models: [distilbert/distilbert-base-cased]\n{studies}")
     assert "few.yaml" in line
     assert "of 4,000" in line
+
+
+def test_a_memory_limit_shapes_the_jobs_or_is_refused(fresh):
+    screen = fresh.run("figure_interchange", "-n", "--resources", "mem_mb=2050", cores=8)
+    sweeps = re.findall(r"rule sweep:.*?threads: (\d+).*?mem_mb=(\d+)", screen, re.DOTALL)
+    # The weights do not fit, so one job at a time streams them, on every core.
+    assert set(sweeps) == {("8", "2050")}
+    assert "mem_mb=900` is too little" in fresh.run("-n", "--resources", "mem_mb=900", fails=True)

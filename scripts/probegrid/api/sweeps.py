@@ -12,6 +12,7 @@ import pandas as pd
 from probegrid.engines.registry import family_of
 from probegrid.errors import UserError
 from probegrid.models.hub import download
+from probegrid.models.memory import Memory, limit_mb
 from probegrid.models.source import resolve_model
 from probegrid.scores.tidy import UNTOUCHED
 from probegrid.stimuli.pairs import check_answers, check_target
@@ -70,7 +71,7 @@ def sweep(
     family = family_of(card.model_type)
     choice = check_engines(map_model(card.checkpoint), card.checkpoint, tokenizer, family)
     key = answer_key(answers, trials, items.labels, tokenizer)
-    task = Task(choice.start(device=device), trials, key)
+    task = Task(choice.start(device=device, memory=Memory(card.sizes, limit_mb())), trials, key)
     baseline = run_baseline(task)
 
     def rows(method: str, region: str, layer: int | None, logs: np.ndarray) -> pd.DataFrame:

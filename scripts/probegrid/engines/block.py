@@ -48,6 +48,7 @@ class Block:
 
     def __init__(self, weights: Weights, index: int) -> None:
         self._weights, self._shape, self._name = weights, weights.shape, f"{index}."
+        self._reach = weights.shape.reach[index] if weights.shape.reach else None
 
     def __call__(self, rows: Tensor, grid: Grid, tokens: Tensor | None = None) -> Tensor:
         """Returns the block's output [token, width] at `tokens`. None is all."""
@@ -58,16 +59,22 @@ class Block:
     ) -> Tensor:
         """Returns the heads' outputs [token, width] at `tokens`. Taps see every token."""
         shape = self._shape
-        qkv = grid.spread(self._linear("qkv", self._attention_input(rows)))
-        heads = qkv.unflatten(-1, (-1, shape.head_width)).transpose(1, 2)
-        q, k, v = heads.split([shape.heads, shape.key_heads, shape.key_heads], dim=1)
-        if "rotary" in self._weights.names:
-            q, k = self._weights.rotate(q), self._weights.rotate(k)
-        if taps.keys() & IN_ATTENTION:
-            context = tapped_attention(q, k, v, taps, causal=shape.causal)
+        by_role = [shape.heads, shape.key_heads, shape.key_heads]
+        qkv = self._linear("qkv", self._attention_input(rows))
+        if self._has("q_norm.weight"):
+            q, k, v = qkv.split([n * shape.head_width for n in by_role], dim=-1)
+            qkv = torch.cat([self._norm("q_norm", q), self._norm("k_norm", k), v], dim=-1)
+        heads = grid.spread(qkv).unflatten(-1, (-1, shape.head_width)).transpose(1, 2)
+        q, k, v = heads.split(by_role, dim=1)
+        if self._has("rotary"):
+            q, k = (self._weights.rotate(self._name + "rotary", x) for x in (q, k))
+        mask, scale = self._window(grid.length, rows.device), shape.score_scale
+        if taps.keys() & IN_ATTENTION or shape.score_cap:
+            context = tapped_attention(q, k, v, taps, shape.causal, mask, scale, shape.score_cap)
         else:
+            causal, grouped = shape.causal and mask is None, shape.key_heads != shape.heads
             context = F.scaled_dot_product_attention(
-                q, k, v, is_causal=shape.causal, enable_gqa=shape.key_heads != shape.heads
+                q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=grouped
             )
         context = context.transpose(1, 2).reshape(-1, shape.heads * shape.head_width)
         return context if tokens is None else context[tokens]
@@ -78,7 +85,7 @@ class Block:
         With one query, the key and value projections need not touch every token:
         q·(W_k x) = (W_kᵀ q)·x, and Σ a (W_v x) = W_v Σ a x. The key's bias cancels in the softmax.
         """
-        if "rotary" in self._weights.names:  # A rotated key depends on its position: no folding.
+        if self._has("rotary"):  # A rotated key depends on its position: no folding.
             return self.attend(rows, grid, tokens)
         shape, by_head = self._shape, (self._shape.heads, self._shape.head_width)
         w_q, w_k, w_v = self._weights.tensor(self._name + "qkv.weight").chunk(3)
@@ -99,24 +106,36 @@ class Block:
         context = taps["head"](context) if "head" in taps else context
         x = self._add("mix", context, residual, taps, "attention")
         if self._shape.pre_norm:
-            return self._add("down", self._hidden(self._norm("mlp_norm", x)), x, taps, "mlp")
+            inputs = self._norm("mlp_norm", residual if self._shape.parallel else x)
+            return self._add("down", self._hidden(inputs), x, taps, "mlp")
         x = self._norm("attention_norm", x)
         return self._norm("mlp_norm", self._add("down", self._hidden(x), x, taps, "mlp"))
+
+    def _window(self, length: int, device: torch.device) -> Tensor | None:
+        """Where [query, key] a token may attend, or None if no window is in the way."""
+        if self._reach is None or length <= self._reach + 1:
+            return None
+        near = torch.ones(length, length, dtype=torch.bool, device=device).triu(-self._reach)
+        return near.tril(0 if self._shape.causal else self._reach)
+
+    def _has(self, name: str) -> bool:
+        return self._name + name in self._weights.names
 
     def _attention_input(self, rows: Tensor) -> Tensor:
         return self._norm("attention_norm", rows) if self._shape.pre_norm else rows
 
     def _hidden(self, x: Tensor) -> Tensor:
-        if self._name + "gate.weight" in self._weights.names:
+        if self._has("gate.weight"):
             return self._linear("gate", x, self._shape.activation) * self._linear("up", x)
         return self._linear("up", x, self._shape.activation)
 
     def _add(
         self, name: str, x: Tensor, residual: Tensor, taps: Taps, component: Component
     ) -> Tensor:
-        """The residual plus a sublayer's last linear map, which is the `component`."""
-        if component in taps:
-            return residual + taps[component](self._linear(name, x))
+        """The residual plus the `component`: a sublayer's last linear map, and any norm of it."""
+        if component in taps or self._has(f"{name}_norm.weight"):
+            added = self._norm(f"{name}_norm", self._linear(name, x))
+            return residual + (taps[component](added) if component in taps else added)
         return self._linear(name, x, residual=residual)
 
     def _linear(

@@ -1,10 +1,11 @@
 """A model in the tuned engine's own terms, and its form in JSON, which holds no weights.
 
-The tensors are named `embed.{tokens,positions,norm}`, `rotary`, `head.{dense,norm,out}` and
-`<block>.{qkv,mix,attention_norm,up,gate,down,mlp_norm}`. Linear weights are [out, in].
+The tensors are named `embed.{tokens,positions,norm}`, `head.{dense_norm,dense,norm,out}`,
+`<block>.{qkv,mix,up,gate,down,rotary}` and `<block>.{attention,q,k,mix,mlp,down}_norm`. The norms
+of `mix` and `down` come after those maps. Linear weights are [out, in]. A model has what it needs.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -28,6 +29,13 @@ class Shape:
     causal: bool = False
     pre_norm: bool = False
     rms_norm: bool = False
+    parallel: bool = False  # The MLP reads the block's input, and not what attention has added.
+    reach: Sequence[int | None] = ()  # By block: how many tokens away a token may attend.
+    embedding_scale: float = 1
+    rotary_scale: float = 1
+    score_scale: float | None = None  # None is 1 / √(head width).
+    score_cap: float | None = None  # Gemma 2's soft bound: cap · tanh(score / cap).
+    logit_cap: float | None = None
 
 
 @dataclass(frozen=True)
@@ -62,11 +70,7 @@ class _Stored(Mapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         recipe = self._recipes[name]
-        return (
-            torch.tensor(recipe["values"])
-            if "values" in recipe
-            else self._shards.read(recipe).float().contiguous()
-        )
+        return torch.tensor(recipe["values"]) if "values" in recipe else self._shards.read(recipe)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._recipes)

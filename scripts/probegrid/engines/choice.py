@@ -22,6 +22,7 @@ from probegrid.engines.treatments import Point
 from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
+from probegrid.models.memory import Memory
 from probegrid.models.shards import Shards
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.usage import keep_freed_memory
@@ -75,25 +76,33 @@ class Choice:
         device: str = "auto",
         batch_size: int | None = None,
         gradients: bool = False,
+        memory: Memory | None = None,
     ) -> Engine:
-        """Returns the engine, on the fastest matrix products that serve. Gradients take float32."""
+        """Returns the engine, on the fastest matrix products that serve. Gradients take float32.
+
+        If `memory` cannot hold the weights, they are read from the checkpoint as they are used.
+        """
         device, precision = _pick_device(device), "float32" if gradients else precision
         _warn_of_no_gain(precision, device)
         keep_freed_memory()
+        short = memory if memory and device == "cpu" and not memory.holds(precision) else None
         engine: Engine
         if self.blueprint is None:
             # Importing transformers takes seconds, which the tuned engine's jobs are spared.
-            from probegrid.models.pretrained import load_model
+            from probegrid.models.pretrained import load_model, map_model
 
-            model = load_model(self.checkpoint, precision, device)
-            engine = GeneralEngine(model, self.checkpoint.causal, self.shortcuts, precision)
-        elif device != "cpu" or gradients:
-            engine = TunedEngine(self.blueprint, Linear, precision, device)
+            own = self.checkpoint
+            model = map_model(own, device) if short else load_model(own, precision, device)
+            engine = GeneralEngine(model, own.causal, self.shortcuts, precision)
+            if short and not gradients:  # The model's own code takes one batch at a time.
+                engine.widen(short.batches_at_once)
         else:
-            head = fastest_product(precision, HEAD_ROWS)
-            engine = TunedEngine(
-                self.blueprint, fastest_product(precision), precision, device, head
-            )
+            blocks, head = Linear, Linear
+            if device == "cpu" and not gradients:
+                blocks, head = fastest_product(precision), fastest_product(precision, HEAD_ROWS)
+            engine = TunedEngine(self.blueprint, blocks, precision, device, head, bool(short))
+            if short and not gradients:
+                engine.in_flight = short.tokens_in_flight()
         engine.batch_size = batch_size
         return engine
 
@@ -113,7 +122,7 @@ def check_engines(
         blueprint = family(model) if family else None
         if blueprint and blueprint.shape.activation in ACTIVATIONS:
             general = GeneralEngine(model, checkpoint.causal)
-            if _matches(TunedEngine(blueprint), general, ids):
+            if _matches(TunedEngine(blueprint, streamed=True), general, ids):
                 return Choice(checkpoint, True, blueprint)
             fault = "differs from the model's own code"
         else:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice, takewhile
 from typing import TypeVar
 
@@ -22,6 +23,7 @@ from probegrid.engines.copies import (
     receivers_of,
     start_of,
 )
+from probegrid.engines.lockstep import Lockstep
 from probegrid.engines.passes import Pass, Questions
 from probegrid.engines.treatments import OF_HEADS, Donor, Point, Treatment
 from probegrid.errors import UserError
@@ -53,11 +55,13 @@ class Engine(ABC):
     """Runs treatments on a model. A subclass supplies the arithmetic, in the abstract methods."""
 
     batch_size: int | None = None  # In sentences. None sizes batches to the device.
+    in_flight = 0  # The tokens of the batches that go through each block together.
     heads = 0  # Of queries, in each block.
     shares_rows = False  # Whether a copy costs only the tokens that its patches can change.
 
     def __init__(self, blocks: int, causal: bool, device: torch.device) -> None:
         self.blocks, self.causal, self.device = blocks, causal, device
+        self._lockstep = Lockstep()
         free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
         self._tokens, self._ceiling = max(_CPU_TOKENS, free // _GPU_BYTES_PER_TOKEN), float("inf")
 
@@ -218,15 +222,17 @@ class Engine(ABC):
         Each item costs `copies` sentences. A batch that runs out of memory is halved.
         """
         while start < len(lengths):
-            length = lengths[start]
-            most = max(1, self._room(length) // (length * copies))
-            size = len(list(takewhile(length.__eq__, lengths[start : start + most])))
+            spans = self._flight(lengths, start, copies)
+            length, size = lengths[start], spans[0].stop - start
             try:
-                result = work(slice(start, start + size))
+                results = self._lockstep.run([partial(work, span) for span in spans])
             except (RuntimeError, MemoryError) as error:
                 typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
                 if not (typed or "allocate memory" in str(error) or "out of memory" in str(error)):
                     raise
+                if spans[1:]:
+                    self.in_flight //= 2
+                    continue
                 if size == 1:
                     raise UserError(
                         f"One sentence of {length} tokens does not fit in memory. "
@@ -235,12 +241,30 @@ class Engine(ABC):
                 self._ceiling = size // 2 * length * copies
                 logging.warning("a batch of %d ran out of memory; halving it.", size)
                 continue
-            yield slice(start, start + size), result
-            start += size
+            yield from zip(spans, results, strict=True)
+            start = spans[-1].stop
+
+    def widen(self, factor: int) -> None:
+        """Makes batches so many times as large, so that a weight that is read serves more."""
+        self._tokens *= factor
 
     def indices(self, values: Sequence[object] | np.ndarray) -> Tensor:
         """Returns the values as a tensor of integers on the engine's device."""
         return torch.as_tensor(values, dtype=torch.long, device=self.device)
+
+    def _flight(self, lengths: Sequence[int], start: int, copies: int) -> list[slice]:
+        """The next batch, and those after it that can be in flight with it."""
+        spans: list[slice] = []
+        tokens = 0
+        while start < len(lengths):
+            length = lengths[start]
+            most = max(1, self._room(length) // (length * copies))
+            size = len(list(takewhile(length.__eq__, lengths[start : start + most])))
+            tokens += size * length * copies
+            if spans and tokens > self.in_flight:
+                break
+            spans.append(slice(start, start := start + size))
+        return spans
 
     def _room(self, length: int) -> int:
         """The tokens of a batch."""

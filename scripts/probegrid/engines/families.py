@@ -1,4 +1,8 @@
-"""All that the tuned engine knows of architectures: our names for a model's own modules."""
+"""All that the tuned engine knows of architectures: our names for a model's own modules.
+
+A model's weights may be `Mapped`, and then so is all that is made of them here: nothing is read.
+A family returns None for a variant that only the general engine runs.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +12,11 @@ import torch
 from torch import Tensor
 
 from probegrid.engines.blueprint import Blueprint, Shape
-from probegrid.tokens.tokenizer import MAX_TOKENS
+
+# The other kinds change with a sentence's length, which a check on short sentences would miss.
+_FIXED_ROTARY = ("default", "linear", "llama3", "yarn")
+_LLAMA_NORMS = {"attention_norm": "input_layernorm", "mlp_norm": "post_attention_layernorm"}
+_OLMO_NORMS = {"mix_norm": "post_attention_layernorm", "down_norm": "post_feedforward_layernorm"}
 
 
 def bert(model: Any) -> Blueprint | None:
@@ -72,7 +80,7 @@ def gpt2(model: Any) -> Blueprint:
     config, body = model.config, model.transformer
     linear = {"qkv": "attn.c_attn", "mix": "attn.c_proj", "up": "mlp.c_fc", "down": "mlp.c_proj"}
     # GPT-2 keeps its weights as [in, out].
-    tensors = {name: own.t().contiguous() for name, own in _blocks(body.h, linear).items()}
+    tensors = {name: own.t() for name, own in _blocks(body.h, linear).items()}
     tensors |= _blocks(body.h, {"attention_norm": "ln_1", "mlp_norm": "ln_2"})
     tensors |= _tensors(body, {"tokens": "wte", "positions": "wpe"}, "embed")
     tensors |= _tensors(model, {"norm": "transformer.ln_f", "out": "lm_head"}, "head")
@@ -80,33 +88,118 @@ def gpt2(model: Any) -> Blueprint:
     return Blueprint(replace(shape, causal=True, pre_norm=True), tensors)
 
 
-def llama(model: Any) -> Blueprint | None:
-    """Llama, SmolLM, and the versions of Mistral and Qwen2 that attend to the whole sentence."""
-    config, body = model.config.get_text_config(), model.get_decoder()
-    # These depend on a sentence's length, so a check on short sentences would miss them.
-    window = getattr(config, "sliding_window", None) or MAX_TOKENS
-    if window < MAX_TOKENS or body.rotary_emb.rope_type not in ("default", "linear", "llama3"):
+def gpt_neox(model: Any) -> Blueprint | None:
+    """GPT-NeoX and Pythia."""
+    config, body = model.config, model.gpt_neox
+    block = {"mix": "attention.dense", "up": "mlp.dense_h_to_4h", "down": "mlp.dense_4h_to_h"}
+    tensors = _blocks(body.layers, block | _LLAMA_NORMS)
+    # Each head's query, key and value are stored side by side.
+    for name, own in _blocks(body.layers, {"qkv": "attention.query_key_value"}).items():
+        by_head = own.unflatten(0, (config.num_attention_heads, 3, -1))
+        tensors[name] = by_head.transpose(0, 1).flatten(0, 2)
+    tensors |= _tensors(body, {"tokens": "embed_in"}, "embed") | _head(model, "final_layer_norm")
+    shape = _shape(config, config.hidden_act, config.layer_norm_eps)
+    shape = replace(shape, causal=True, pre_norm=True, parallel=config.use_parallel_residual)
+    return _rotary(body, shape, tensors)
+
+
+def modernbert(model: Any) -> Blueprint | None:
+    """ModernBERT."""
+    config, body = model.config, model.model
+    if config.classifier_activation != config.hidden_activation:
         return None
+    block = {"qkv": "attn.Wqkv", "mix": "attn.Wo", "down": "mlp.Wo"}
+    tensors = _blocks(body.layers, block | {"attention_norm": "attn_norm", "mlp_norm": "mlp_norm"})
+    for name, both in _blocks(body.layers, {"gate": "mlp.Wi"}).items():
+        tensors[name], tensors[name.replace("gate", "up")] = both.chunk(2)
+    tensors |= _tensors(body.embeddings, {"tokens": "tok_embeddings", "norm": "norm"}, "embed")
+    head = {"dense_norm": "model.final_norm", "dense": "head.dense", "norm": "head.norm"}
+    tensors |= _tensors(model, head | {"out": "decoder"}, "head")
+    shape = replace(_shape(config, config.hidden_activation, config.norm_eps), pre_norm=True)
+    return _rotary(body, shape, tensors)
+
+
+def llama(model: Any) -> Blueprint | None:
+    """Llama, SmolLM2, Mistral, Qwen2 and Qwen3."""
+    return _decoder(model, _LLAMA_NORMS)
+
+
+def olmo2(model: Any) -> Blueprint | None:
+    """OLMo 2, whose norms come after its sublayers."""
+    return _decoder(model, _OLMO_NORMS)
+
+
+def gemma2(model: Any) -> Blueprint | None:
+    """Gemma 2."""
+    cap = model.config.get_text_config().attn_logit_softcapping
+    return (own := gemma3(model)) and replace(own, shape=replace(own.shape, score_cap=cap))
+
+
+def gemma3(model: Any) -> Blueprint | None:
+    """Gemma 3, whose norms come before and after its sublayers, and multiply by 1 + weight."""
+    config = model.config.get_text_config()
+    norms = _LLAMA_NORMS | _OLMO_NORMS | {"mlp_norm": "pre_feedforward_layernorm"}
+    if config.use_bidirectional_attention or not (own := _decoder(model, norms)):
+        return None
+    shape = replace(
+        own.shape,
+        embedding_scale=config.hidden_size**0.5,
+        score_scale=config.query_pre_attn_scalar**-0.5,
+        # A multimodal wrapper has a head of its own, with no such bound.
+        logit_cap=getattr(model.config, "final_logit_softcapping", None),
+    )
+    added = {name: 1 + weight for name, weight in own.tensors.items() if "norm." in name}
+    return Blueprint(shape, {**own.tensors, **added})
+
+
+def _decoder(model: Any, norms: Mapping[str, str]) -> Blueprint | None:
+    config, body = model.config.get_text_config(), model.get_decoder()
     block = {
         "qkv": "self_attn.q_proj self_attn.k_proj self_attn.v_proj",
         "mix": "self_attn.o_proj",
-        "attention_norm": "input_layernorm",
         "up": "mlp.up_proj",
         "gate": "mlp.gate_proj",
         "down": "mlp.down_proj",
-        "mlp_norm": "post_attention_layernorm",
+        **norms,
     }
+    if hasattr(body.layers[0].self_attn, "q_norm"):
+        block |= {"q_norm": "self_attn.q_norm", "k_norm": "self_attn.k_norm"}
     tensors = _blocks(body.layers, block) | _tensors(body, {"tokens": "embed_tokens"}, "embed")
-    tensors |= _tensors(body, {"norm": "norm"}, "head") | _tensors(
-        model, {"out": "lm_head"}, "head"
-    )
-    tensors["rotary"] = body.rotary_emb.inv_freq.float()
+    activation = getattr(config, "hidden_activation", None) or config.hidden_act
     shape = replace(
-        _shape(config, config.hidden_act, config.rms_norm_eps),
+        _shape(config, activation, config.rms_norm_eps),
         key_heads=config.num_key_value_heads,
         head_width=body.layers[0].self_attn.head_dim,
     )
-    return Blueprint(replace(shape, causal=True, pre_norm=True, rms_norm=True), tensors)
+    shape = replace(shape, causal=True, pre_norm=True, rms_norm=True)
+    return _rotary(body, shape, tensors | _head(model, "norm"))
+
+
+def _rotary(body: Any, shape: Shape, tensors: dict[str, Tensor]) -> Blueprint | None:
+    """The blueprint with each block's rotary frequencies and its window."""
+    config, rotary = body.config, body.rotary_emb
+    # A config.json may hold a window that the family's code, such as Llama's, never reads.
+    window = config.sliding_window if hasattr(type(config), "sliding_window") else None
+    usual = ["sliding_attention" if window else "full_attention"] * shape.blocks
+    kinds = config.layer_types if hasattr(type(config), "layer_types") else usual
+    reach, scales = [], set()
+    for index, kind in enumerate(kinds[: shape.blocks]):
+        by_kind = isinstance(rotary.rope_type, dict)
+        method, own = (rotary.rope_type[kind], f"{kind}_") if by_kind else (rotary.rope_type, "")
+        if method not in _FIXED_ROTARY or kind not in ("sliding_attention", "full_attention"):
+            return None
+        tensors[f"{index}.rotary"] = getattr(rotary, f"{own}inv_freq").float()
+        scales.add(getattr(rotary, f"{own}attention_scaling"))
+        # A causal window counts the token itself. A masked one is the reach on each side.
+        reach.append(window - shape.causal if window and kind == "sliding_attention" else None)
+    if len(scales) > 1:
+        return None
+    return Blueprint(replace(shape, reach=reach, rotary_scale=float(*scales)), tensors)
+
+
+def _head(model: Any, norm: str) -> dict[str, Tensor]:
+    out = _tensors(model, {"out": "lm_head"}, "head")
+    return _tensors(model.get_decoder(), {"norm": norm}, "head") | out
 
 
 def _shape(config: Any, activation: str, eps: float) -> Shape:

@@ -16,6 +16,12 @@ FAMILIES = {
     "llama": "probegrid.engines.families:llama",
     "mistral": "probegrid.engines.families:llama",
     "qwen2": "probegrid.engines.families:llama",
+    "qwen3": "probegrid.engines.families:llama",
+    "olmo2": "probegrid.engines.families:olmo2",
+    "gemma2": "probegrid.engines.families:gemma2",
+    "gemma3_text": "probegrid.engines.families:gemma3",
+    "gpt_neox": "probegrid.engines.families:gpt_neox",
+    "modernbert": "probegrid.engines.families:modernbert",
 }
 
 

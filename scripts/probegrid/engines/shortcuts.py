@@ -12,6 +12,7 @@ from probegrid.engines.anatomy import replace_forward
 from probegrid.engines.calibration import fastest_product
 from probegrid.engines.prefixes import Prefixes, share_prefixes
 from probegrid.errors import UserError
+from probegrid.models.mapped import Mapped
 
 _LOGITS_AT_ONCE = 2**25
 _SOFTMAX_TOKENS = 128
@@ -91,6 +92,10 @@ def _linear(module: nn.Linear, prefixes: Prefixes | None, x: Tensor) -> Tensor:
     if prefixes and x.shape[:-1] == prefixes.slots.shape:
         rows = _linear(module, None, x.flatten(0, 1).index_select(0, prefixes.tokens))
         return rows.index_select(0, prefixes.slots.flatten()).unflatten(0, x.shape[:-1])
-    if x.device.type != "cpu" or torch.is_autocast_enabled("cpu"):
+    if (
+        x.device.type != "cpu"
+        or torch.is_autocast_enabled("cpu")
+        or isinstance(module.weight, Mapped)
+    ):
         return nn.functional.linear(x, module.weight, module.bias)
     return _cpu_product().unpacked(x.contiguous(), module.weight, module.bias)

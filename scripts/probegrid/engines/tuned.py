@@ -14,14 +14,17 @@ from probegrid.engines.engine import Engine
 from probegrid.engines.prefixes import share_prefixes
 from probegrid.engines.products import Linear
 from probegrid.engines.treatments import Point
-from probegrid.engines.weights import Weights
+from probegrid.engines.weights import StreamedWeights, Weights
 
 # The logits of this many tokens take under 32 MiB with GPT-2's vocabulary, so malloc reuses them.
 _HEAD_TOKENS = 160
 
 
 class TunedEngine(Engine):
-    """Runs a blueprint. `product` multiplies in the blocks, and `head_product` in the head."""
+    """Runs a blueprint. `product` multiplies in the blocks, and `head_product` in the head.
+
+    If `streamed`, it holds one block's weights at a time.
+    """
 
     shares_rows = True
 
@@ -32,11 +35,15 @@ class TunedEngine(Engine):
         precision: str = "float32",
         device: str = "cpu",
         head_product: type[Linear] | None = None,
+        streamed: bool = False,
     ) -> None:
         super().__init__(blueprint.shape.blocks, blueprint.shape.causal, torch.device(device))
         self.heads, dtype = blueprint.shape.heads, getattr(torch, precision)
         self._weights = Weights(blueprint, product, dtype, self.device)
         self._head_weights = Weights(blueprint, head_product or product, dtype, self.device)
+        if streamed:
+            passing = StreamedWeights(blueprint, product, dtype, self.device)
+            self._weights, self._head_weights, self._lockstep = passing, passing, passing.lockstep
         self._stack = [Block(self._weights, index) for index in range(self.blocks)]
 
     def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
@@ -89,16 +96,18 @@ class TunedEngine(Engine):
 
     def _embed(self, ids: Tensor, positions: Tensor) -> Tensor:
         weights = self._weights
-        x = weights.tensor("embed.tokens.weight")[ids]
+        x = weights.rows("embed.tokens.weight", ids) * weights.shape.embedding_scale
         if "embed.positions.weight" in weights.names:
-            x = x + weights.tensor("embed.positions.weight")[positions]
-        return weights.norm("embed.norm", x) if "embed.norm.weight" in weights.names else x
+            x = x + weights.rows("embed.positions.weight", positions)
+        return weights.norm("embed.norm", x)
 
     def _head(self, x: Tensor) -> Tensor:
         weights = self._head_weights
         if "head.dense.weight" in weights.names:
-            x = weights.linear("head.dense")(x, weights.shape.activation)
-        return weights.linear("head.out")(weights.norm("head.norm", x))
+            x = weights.norm("head.dense_norm", x)
+            x = weights.linear("head.dense")(x, weights.shape.activation, None)
+        logits = weights.linear("head.out")(weights.norm("head.norm", x), "none", None)
+        return cap * torch.tanh(logits / cap) if (cap := weights.shape.logit_cap) else logits
 
 
 class _Stream:

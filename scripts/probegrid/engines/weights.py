@@ -1,12 +1,20 @@
-"""A blueprint's tensors, ready for the tuned engine's arithmetic."""
+"""A blueprint's tensors, ready for the tuned engine: all held, or one block's at a time."""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from probegrid.engines.blueprint import Blueprint
-from probegrid.engines.products import Linear
+from probegrid.engines.lockstep import Lockstep
+from probegrid.engines.products import ACTIVATIONS, Linear
+from probegrid.models.mapped import stored, tiled
 from probegrid.usage import CLOCK
+
+# From x, the name of an activation and perhaps a residual, to activation(x Wᵀ + b) + residual.
+LinearMap = Callable[[Tensor, str, Tensor | None], Tensor]
 
 
 class Weights:
@@ -28,30 +36,94 @@ class Weights:
         """Returns the tensor of that name, in float32."""
         if name not in self._tensors:
             with CLOCK.aside(), torch.inference_mode(False):
-                self._tensors[name] = self._stored[name].to(self._device)
+                # A copy, since a view would keep the whole file mapped.
+                own = self._read(name).to(self._device, torch.float32, copy=True)
+                self._tensors[name] = own.contiguous()
         return self._tensors[name]
 
-    def linear(self, name: str) -> Linear:
+    def rows(self, name: str, indices: Tensor) -> Tensor:
+        """Returns some rows of a table in float32. The table stays in its file."""
+        if name not in self._tensors:
+            self._tensors[name] = self._read(name)
+        return self._tensors[name][indices.cpu()].to(self._device, torch.float32)
+
+    def linear(self, name: str) -> LinearMap:
         """Returns the linear map of that name."""
         if name not in self._linears:
             with CLOCK.aside(), torch.inference_mode(False):
-                weight = self._stored[f"{name}.weight"].to(self._device)
+                weight = self._read(f"{name}.weight").to(self._device).to(self._dtype).contiguous()
                 self._linears[name] = self._product(weight, self._bias(name), self._dtype)
         return self._linears[name]
 
     def norm(self, name: str, x: Tensor) -> Tensor:
-        """Applies the normalisation of that name to x [row, width]."""
-        weight = self.tensor(f"{name}.weight")
-        if self.shape.rms_norm:
-            return F.rms_norm(x, weight.shape, weight, self.shape.eps)
-        return F.layer_norm(x, weight.shape, weight, self._bias(name), self.shape.eps)
+        """Applies the normalisation of that name to x [row, width], if the model has it.
 
-    def rotate(self, x: Tensor) -> Tensor:
-        """Rotary positions (Su et al. 2021) on x [sentence, head, token, head width]."""
-        angles = torch.arange(x.shape[-2], device=x.device)[:, None] * self.tensor("rotary")
-        cos, sin = angles.cos(), angles.sin()
-        a, b = x.chunk(2, dim=-1)
-        return torch.cat([a * cos - b * sin, b * cos + a * sin], dim=-1)
+        One that is narrower than x is applied to each head.
+        """
+        if f"{name}.weight" not in self.names:
+            return x
+        weight = self.tensor(f"{name}.weight")
+        parts = x.unflatten(-1, (-1, len(weight)))
+        if self.shape.rms_norm:
+            return F.rms_norm(parts, weight.shape, weight, self.shape.eps).flatten(-2)
+        return F.layer_norm(parts, weight.shape, weight, self._bias(name), self.shape.eps).flatten(
+            -2
+        )
+
+    def rotate(self, name: str, x: Tensor) -> Tensor:
+        """Rotary positions (Su et al. 2021) on x [sentence, head, token, head width].
+
+        `name` has the frequencies, which may turn only the first part of a head.
+        """
+        angles = torch.arange(x.shape[-2], device=x.device)[:, None] * self.tensor(name)
+        cos, sin = angles.cos() * self.shape.rotary_scale, angles.sin() * self.shape.rotary_scale
+        half = angles.shape[1]
+        a, b, rest = x.split([half, half, x.shape[-1] - 2 * half], dim=-1)
+        return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], dim=-1)
 
     def _bias(self, name: str) -> Tensor | None:
         return self.tensor(f"{name}.bias") if f"{name}.bias" in self.names else None
+
+    def _read(self, name: str) -> Tensor:
+        return stored(self._stored[name])
+
+
+class StreamedWeights(Weights):
+    """Holds the matrices of one block, in the checkpoint's precision. The head counts as a block.
+
+    On the CPU they are views of the files, which the system caches as far as it has room.
+    """
+
+    def __init__(
+        self, blueprint: Blueprint, product: type[Linear], dtype: torch.dtype, device: torch.device
+    ) -> None:
+        super().__init__(blueprint, product, dtype, device)
+        self.lockstep = Lockstep()
+        self._block, self._held = -1, dict[str, Tensor]()
+
+    def tensor(self, name: str) -> Tensor:
+        if not name.endswith("qkv.weight"):  # The one matrix that is used other than as a map.
+            return super().tensor(name)
+        self.lockstep.reach(self._block_of(name))
+        return self._matrix(name).float()
+
+    def linear(self, name: str) -> LinearMap:
+        return partial(self._apply, name)
+
+    def _apply(self, name: str, x: Tensor, activation: str, residual: Tensor | None) -> Tensor:
+        self.lockstep.reach(self._block_of(name))
+        weight, x = partial(self._matrix, f"{name}.weight"), x.to(self._dtype).contiguous()
+        y = tiled(x, weight, self._bias(name), self._product.unpacked).float()
+        y = ACTIVATIONS[activation][0](y)
+        return y if residual is None else y + residual
+
+    def _matrix(self, name: str) -> Tensor:
+        if (block := self._block_of(name)) != self._block:
+            self._block, self._held = block, {}
+        if name not in self._held:
+            with torch.inference_mode(False):
+                self._held[name] = self._read(name).to(self._device)
+        return self._held[name]
+
+    def _block_of(self, name: str) -> int:
+        return self.shape.blocks if name.startswith("head.") else int(name.partition(".")[0])

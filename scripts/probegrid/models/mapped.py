@@ -17,6 +17,7 @@ from probegrid.models.shards import ARITHMETIC, MOVES, Recipe, Shards
 # A tile of this many weights is still in the processor's cache when it is multiplied.
 _TILE = 2**21
 _GPU_TILE = 2**26
+_TILE_ROWS = 256  # With fewer, the product falls below its rate.
 _COPIES = ("detach", "alias", "clone", "_to_copy")
 
 Product = Callable[[Tensor, Tensor, Tensor | None], Tensor]
@@ -123,7 +124,7 @@ class _Tiled(torch.autograd.Function):
 
 
 def _tiles(weight: Tensor, like: Tensor) -> Iterator[Tensor]:
-    rows = max(256, (_TILE if like.is_cpu else _GPU_TILE) // weight.shape[1] // 64 * 64)
+    rows = max(_TILE_ROWS, (_TILE if like.is_cpu else _GPU_TILE) // weight.shape[1] // 64 * 64)
     return (tile.to(like.device).to(like.dtype).contiguous() for tile in weight.split(rows))
 
 

@@ -35,12 +35,12 @@ class Memory:
 
     def holds(self, precision: str) -> bool:
         """Whether a job can keep all the weights in the host's memory."""
-        return self._without_weights_mb + self.weights_mb(precision) <= self.limit_mb
+        return _PROCESSES_MB + self._batch_mb + self.weights_mb(precision) <= self.limit_mb
 
     @property
     def least_mb(self) -> int:
         """What a job needs if it reads one block at a time, and runs one batch."""
-        return self._without_weights_mb + (6 * self.sizes.block >> 20)
+        return _PROCESSES_MB + self._batch_mb + (6 * self.sizes.block >> 20)
 
     @property
     def streaming_mb(self) -> int:
@@ -50,7 +50,7 @@ class Memory:
 
     def job_mb(self, precision: str) -> int:
         """What a job is given. It holds the weights if it can."""
-        held = self._without_weights_mb + self.weights_mb(precision)
+        held = _PROCESSES_MB + self._batch_mb + self.weights_mb(precision)
         return held if self.holds(precision) else self.streaming_mb
 
     def tokens_in_flight(self, spare_mb: int | None = None) -> int:
@@ -59,16 +59,22 @@ class Memory:
         return (spare_mb << 20) // self._token_bytes
 
     @property
+    def batches_at_once(self) -> int:
+        """How many batches can be computed as one, where none can wait between blocks."""
+        room = 1 + (self.streaming_mb - self.least_mb) // self._batch_mb
+        return min(room, _FLIGHT_TOKENS // _BATCH_TOKENS)
+
+    @property
     def _token_bytes(self) -> int:
         return 4 * _STATES_IN_FLIGHT * self.sizes.width
 
     @property
-    def _without_weights_mb(self) -> int:
+    def _batch_mb(self) -> int:
         sizes = self.sizes
         # A token has a block's workings, twice with gradients; or else a state for every layer.
         each = max(2 * (12 * sizes.width + 3 * sizes.mlp_width), sizes.blocks * sizes.width)
         values = _BATCH_TOKENS * each + 3 * _BATCH_LOGITS * sizes.vocabulary
-        return _PROCESSES_MB + (4 * values >> 20)
+        return 1 + (4 * values >> 20)
 
 
 def limit_mb() -> int:

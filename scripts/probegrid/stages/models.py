@@ -84,13 +84,14 @@ class CheckEngine(Stage, name="check_engine"):
 
 @dataclass(frozen=True)
 class EngineSetup:
-    """A field for the jobs that run a model. Device and batch size change no result."""
+    """A field for the jobs that run a model. Device, batch size and memory change no result."""
 
     choice: File | None
     checkpoint: Checkpoint
     precision: Precision
     device: str = field(compare=False)
     batch_size: int | None = field(compare=False)
+    memory: Memory = field(compare=False)
 
     @classmethod
     @once
@@ -99,7 +100,8 @@ class EngineSetup:
         checked, config = CheckEngine.plan(run), run.config
         # The check refuses a model that cannot be patched, but behaviour needs no patches.
         unchecked = run.kind.behavioural and checked.family is None
-        settings = config.precision, config.device, config.batch_size
+        memory = Memory(run.card.sizes, model_memory_mb(run))
+        settings = config.precision, config.device, config.batch_size, memory
         return cls(None if unchecked else checked.choice, run.card.checkpoint, *settings)
 
     def start(self, gradients: bool = False) -> "Engine":
@@ -109,7 +111,7 @@ class EngineSetup:
         choice = Choice(self.checkpoint, shortcuts=False)
         if self.choice:
             choice = Choice.load(self.choice.path, self.checkpoint)
-        engine = choice.start(self.precision, self.device, self.batch_size, gradients)
+        engine = choice.start(self.precision, self.device, self.batch_size, gradients, self.memory)
         check_unchanged(self.checkpoint)  # From here on, the engine notices a changed file.
         return engine
 

@@ -21,6 +21,7 @@ from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
 from probegrid.errors import UserError
 from probegrid.models.commits import record_commits
+from probegrid.models.memory import LIMIT, free_mb
 from probegrid.stages.report import TEMPLATES
 from probegrid.workflow import folder
 from probegrid.workflow.job import spec_path, write_spec
@@ -84,9 +85,18 @@ class Pipeline:
             # It is told `--cores all`, which is the whole node where Slurm confines no job.
             if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):
                 workflow.register_resource("_cores", int(cpus))
+        given = None if workflow.remote_exec else workflow.global_resources.get("mem_mb").value
+        # Snakemake does not say yet where the jobs will run, but only a cluster needs `--jobs`.
+        on_cluster = workflow.remote_exec or workflow.resource_settings.nodes is not None
+        self._memory_mb: int = given or (sys.maxsize if on_cluster else free_mb())
+        os.environ[LIMIT] = str(self._memory_mb)
+        if not on_cluster:
+            workflow.register_resource("mem_mb", self._memory_mb)
         with _one_message():
             self.config = complete_config(*_given(workflow, config, root))
             self.plan = Plan(self.config)
+            if given:
+                _check_memory(self.plan, given)
         Pipeline.latest = self
         self.conda = str(root / "envs/probegrid.yaml")
         methods = {str(method) for method in workflow.deployment_settings.deployment_method}
@@ -166,7 +176,8 @@ class Pipeline:
         def threads(wildcards: Any) -> int:
             if side_by_side and not (self._workflow.non_local_exec or self._workflow.remote_exec):
                 on_gpu = self.config.device != "cpu" and shutil.which("nvidia-smi")
-                return max(1, self._cores // 2 if on_gpu else self._cores // 4)
+                fit = max(1, self._memory_mb // self._job(stage, wildcards).needs.memory_mb)
+                return max(1, self._cores // min(fit, 2 if on_gpu else 4))
             return self._job(stage, wildcards).needs.threads_of(self._cores)
 
         return threads
@@ -255,6 +266,17 @@ class Pipeline:
                 f"the config has no {stage.name} job for {'/'.join(values)}. Add it to the "
                 "config, or choose a target from `snakemake --list-target-rules`."
             )
+
+
+def _check_memory(plan: Plan, limit_mb: int) -> None:
+    """Refuses a limit that a model cannot be run within. Snakemake would just start the job."""
+    jobs = [job for job in plan.jobs.values() if job.needs.runs_model]
+    job = max(jobs, key=lambda job: job.needs.memory_mb, default=None)
+    if job and job.needs.memory_mb > limit_mb:
+        raise UserError(
+            f"`--resources mem_mb={limit_mb}` is too little for {job.place['model']}, which needs "
+            f"{job.needs.memory_mb} at the least. Raise it, or choose a smaller model."
+        )
 
 
 def _given(workflow: Any, config: Mapping[str, Any], root: Path) -> tuple[dict[str, Any], str]:
