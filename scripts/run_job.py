@@ -4,36 +4,37 @@ If the run has a fork server for the job's stage, this process only stands in fo
 imports next to nothing. `probegrid/workflow/servers.py` is the other end.
 """
 
-import contextlib
+import _socket as socket  # `socket` and `contextlib` would double this process's time.
 import marshal
 import os
-import socket
 import sys
 
 
 def forked(address: str) -> int | None:
     """The job's exit status in a fork of the server, or None if the server does not take it."""
-    with socket.socket(socket.AF_UNIX) as server:
-        try:
-            server.connect("\0" + address)
-            peer = server.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-            if int.from_bytes(peer[4:8], sys.byteorder) != os.geteuid():
-                return None
+    server, started = socket.socket(socket.AF_UNIX), b""
+    try:
+        server.connect("\0" + address)
+        peer = server.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        if int.from_bytes(peer[4:8], sys.byteorder) == os.geteuid():
             server.sendall(marshal.dumps((sys.argv[1:], dict(os.environ))))
-            if not server.recv(1):
-                return None
-        except OSError:
-            return None
-        except KeyboardInterrupt:
-            return 130
+            started = server.recv(1)
+    except OSError:
+        pass
+    except KeyboardInterrupt:
+        return 130
+    if not started:
+        return None
+    try:
+        status = server.recv(1)
+        server.recv(1)  # It closes once the job's memory and locks are free.
+    except KeyboardInterrupt:
         try:
-            status = server.recv(1)
-            server.recv(1)  # It closes once the job's memory and locks are free.
-        except KeyboardInterrupt:
-            with contextlib.suppress(OSError):
-                server.sendall(b"!")
-                server.recv(1)
-            return 130
+            server.sendall(b"!")
+            server.recv(1)
+        except OSError:  # The job has just ended.
+            pass
+        return 130
     if not status:
         with open(sys.argv[3], "a", encoding="utf-8") as log:  # noqa: PTH123
             cause = "its process was killed or crashed. The usual cause is a lack of memory."

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import os
 import platform
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ import torch
 from filelock import FileLock
 
 from probegrid.engines.products import PRODUCTS, Linear
+from probegrid.workflow.hashes import user_cache
 
 _ROWS, _WIDTH = 1024, 768
 # The head gets one row a sentence. With so few, packing the weights on each call can cost half.
@@ -29,7 +29,7 @@ def fastest_product(precision: str, rows: int = _ROWS) -> type[Linear]:
 def kept_rates(precision: str, rows: int = _ROWS) -> dict[str, float]:
     """Each working product's FLOP/s, as first measured on this kind of machine."""
     machine = hashlib.sha256(f"{processor()} {torch.__version__} {list(PRODUCTS)}".encode())
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "probegrid"
+    folder = user_cache()
     path = folder / f"products-{precision}-{rows}-{machine.hexdigest()[:12]}.json"
     try:
         folder.mkdir(parents=True, exist_ok=True)

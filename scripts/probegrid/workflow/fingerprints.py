@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 
-from probegrid.workflow.hashes import digest, remembered
+from probegrid.workflow.hashes import digest, remembered, user_cache
 
 _ROOT = Path(__file__).parents[2]
 # These decide which jobs run and how they are reported, and never what a job gives.
@@ -57,7 +57,8 @@ def _definitions(module: str) -> _Definitions:
     if module.endswith(".") or not path.is_file():
         return {}
     source = path.read_text(encoding="utf-8")
-    return remembered([module, source, _own_source()], lambda: parse_definitions(module, source))
+    key = [module, source, _own_source()]
+    return remembered(key, lambda: parse_definitions(module, source), user_cache())
 
 
 @cache

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import os
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -18,6 +19,11 @@ from probegrid.errors import UserError
 FOLDER = Path(".snakemake/probegrid")
 # A file changed twice within one tick of a coarse clock would keep its times.
 _SETTLED_SECONDS = 2
+
+
+def user_cache() -> Path:
+    """The folder for what holds in all of this user's projects, and can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "probegrid"
 
 
 def digest(value: object) -> str:
@@ -41,9 +47,9 @@ def write_whole(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def remembered(key: object, compute: Callable[[], Any]) -> Any:
+def remembered(key: object, compute: Callable[[], Any], folder: Path = FOLDER) -> Any:
     """`compute()`, as JSON gives it back, kept under `key`. Failing to keep it costs only time."""
-    path = FOLDER / "memo" / digest(key)
+    path = folder / "memo" / digest(key)
     with contextlib.suppress(OSError, ValueError):
         return json.loads(path.read_bytes())
     text = json.dumps(compute())

@@ -36,8 +36,11 @@ _KINDS = {
     "model": ("probegrid.engines.choice", "probegrid.models.pretrained"),
     "drawing": ("probegrid.figures.page", "probegrid.report.page"),
 }
-# transformers imports most of itself only when it loads a model.
-_LATE = {"probegrid.models.pretrained": "transformers.modeling_utils"}
+# These libraries import much of themselves only when they load a model, or save a figure.
+_LATE = {
+    "probegrid.models.pretrained": ["transformers.modeling_utils"],
+    "probegrid.figures.page": [f"matplotlib.backends.backend_{own}" for own in ("agg", "pdf")],
+}
 # Neither threads nor CUDA survive a fork, so no import may start them.
 _FORKABLE = {f"{own}_NUM_THREADS": "1" for own in ("OMP", "MKL", "OPENBLAS", "GOTO", "NUMEXPR")}
 _FORKABLE["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
@@ -128,7 +131,7 @@ def _prepare(client: socket.socket) -> tuple[list[str], dict[str, str]] | None:
         job = read_spec(pkgutil.resolve_name(arguments[0]), Path(arguments[1]))
         codes = [own for field in fields(job) if isinstance(own := getattr(job, field.name), Code)]
         modules = _imports(type(job)) | {code.name.partition(":")[0] for code in codes}
-        for module in [*sorted(modules), *(_LATE[own] for own in modules if own in _LATE)]:
+        for module in [*sorted(modules), *(late for own in modules for late in _LATE.get(own, []))]:
             importlib.import_module(module)
         gc.freeze()  # A collection in the fork would copy every page that it looks at.
     except Exception:  # The job will meet the same fault, and report it.
