@@ -1,6 +1,6 @@
 """The folders here in which 0.1.0 misread the text give what their README.txt expects.
 
-The real tokenizers are used, and no real weights.
+The real tokenizers are used, and real weights only where the fault was in a probability.
 """
 
 import csv
@@ -9,6 +9,7 @@ import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
@@ -210,3 +211,46 @@ def test_unknown_token_tagging():
     assert len(tokenised.items.text) == 60
     reasons = [own.reason for own in tokenised.dropped]
     assert reasons == ["holds a character that the tokenizer lacks"] * 12
+
+
+def test_all_test_no_probes():
+    assert "Items: 24 test" in Case("all_test_no_probes").shown()
+
+
+def test_item_column_subsets():
+    words = re.findall(
+        r"\w+", Path(__file__).with_name("item_column_subsets").joinpath("pairs.tsv").read_text()
+    )
+    save_tiny_model(Path("tiny"), "bert", words=sorted(set(words)))
+    case, run = (
+        Case("item_column_subsets", ["./tiny"], layers=[0, 1]),
+        Path("results/item_column_subsets/tiny"),
+    )
+    plan = build(
+        case.config, *(run / name for name in ("interventions.tsv", "probes.tsv", "items.tsv.gz"))
+    )
+    for name, rows in (("interventions.tsv", 15), ("probes.tsv", 4)):
+        assert pd.read_csv(run / name, sep="\t").subset.tolist() == ["all"] * rows
+    assert pd.read_csv(run / "items.tsv.gz", sep="\t")["#item"].nunique() == 8
+    assert not any("subsets" in path.name for path in plan.files)
+
+
+def test_thousands_of_labels_give_two_short_warnings(capsys):
+    case = Case("item_column_subsets")
+    rows = (
+        f"{n // 2}\tl{n}\t{n} {'owl' + 's' * (n % 2)}\t{('is', 'are')[n % 2]}\n"
+        for n in range(2000)
+    )
+    Path("pairs.tsv").write_text("pair\tlabel\tSUBJ\tVERB\n" + "".join(rows))
+    said = case.shown() + capsys.readouterr().err
+    assert "occurs only once, as do 1,999 others" in said
+    assert said.count("no training item is") == 1
+    assert len(said) < 3000
+
+
+def test_initial_verb_answers_hold_the_probability():
+    keys = {"layers": [0], "probes": [], "regions": ["MASK"]}
+    case = Case("initial_verb_answers", ["distilbert/distilbert-base-cased"], **keys)
+    run = Path("results/initial_verb_answers/distilbert-base-cased")
+    build(case.config, run / "warnings.txt")
+    assert "almost no probability" not in (run / "warnings.txt").read_text()
