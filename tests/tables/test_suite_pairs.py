@@ -142,7 +142,8 @@ def config(tmp_path, monkeypatch):
 
 def test_a_file_of_bare_lines_runs_to_its_interventions(config, tmp_path):
     (tmp_path / "lines.txt").write_text("".join(f"{bad}\n{good}\n" for good, bad in FILLERS))
-    run(config(suite="lines.txt", first="bad", folds=2), "results/s/gpt2/interventions.tsv")
+    run(config(suite="lines.txt", first="bad", folds=2), "results/s/gpt2/warnings.txt")
+    assert "almost no probability" not in (tmp_path / "results/s/gpt2/warnings.txt").read_text()
     scores = pd.read_csv("results/s/gpt2/interventions.tsv", sep="\t").dropna(subset="region")
     assert set(scores.n[scores.subset == "all"]) == {12}
     moved = scores.query("metric == 'surprisal_change' and value != 0")
@@ -160,7 +161,8 @@ def test_causalgym_brings_its_answers_and_its_start_token(config, tmp_path):
         (tmp_path / f"{split}.json").write_text(json.dumps(rows))
     suite = {"train": "train.json", "test": "test.json"}
     (own,) = planned(config(suite=suite)).runs
-    assert (own.study.answers, own.start_token, own.reachable) == ("pair", True, ["span2", "span3"])
+    assert (own.study.answers, own.start_token) == ("pair", True)
+    assert list(own.reachable) == ["span2", "span3"]
     assert own.survey.items == {"train": 8, "dev": 0, "test": 4}
     assert planned(config(suite=suite, start_token=False)).runs[0].start_token is False
 
@@ -179,6 +181,16 @@ def test_causalgym_brings_its_answers_and_its_start_token(config, tmp_path):
 def test_a_misplaced_key_is_named(config, keys, message):
     with pytest.raises(UserError, match=message):
         planned(config(**keys))
+
+
+@pytest.mark.parametrize("folds", [None, 3])
+def test_pairs_from_one_row_stay_together(tmp_path, folds):
+    rows = (f"{n} a b,{n} c b,{n} c d,{n} a d\n" for n in range(20))
+    (path := tmp_path / "t.csv").write_text("good_1,bad_1,good_2,bad_2\n" + "".join(rows))
+    pairs = build(Source("", {"suite": path}), Recipe(target="TARGET", folds=folds)).pairs
+    places = [(pair.split, pair.first.annotations.get("fold")) for pair in pairs]
+    assert places[::2] == places[1::2]
+    assert len(set(places)) == 3
 
 
 def test_the_cue_grows_to_whole_tokens_where_the_tokenizer_joins_it(tmp_path):

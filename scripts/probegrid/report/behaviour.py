@@ -57,10 +57,10 @@ def behaviour_findings(
             if p.formula == GOOD_IS_LIKELIER:
                 claim = "the bad sentence's surprisal less the good one's is on average"
             yield f"In {p.suite}, {claim} {estimate(p)} bits."
-    elif contrary := list(dict.fromkeys(p.suite for p in effects if p.high < 0)):
+    elif contrary := list(dict.fromkeys(p.suite for p in effects if p.high < 0 and p.n > 1)):
         names, more = contrary[:_MOST_NAMED], len(contrary) - _MOST_NAMED
         names += [f"{more} more"] if more > 0 else []
-        yield f"A comparison's mean effect is shown to go the wrong way in {listing(names)}."
+        yield f"A comparison's effect has its whole interval below zero in {listing(names)}."
 
 
 def first_items(surprisals: Path) -> list[Item]:

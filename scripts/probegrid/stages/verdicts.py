@@ -166,6 +166,7 @@ class Cautions(FinalStage, name="cautions"):
     """Warnings where a run's results mean little, on screen and in a file of one a line."""
 
     own_words: bool = False  # The answers are the sentences' own words, which may be unlikely.
+    endings: bool = False  # They are all that follows a suite's cue.
     probes: int = 0
     sampled: bool = False
     on_tokens: File  # Warnings that an earlier job has shown already.
@@ -188,6 +189,7 @@ class Cautions(FinalStage, name="cautions"):
         return cls(
             **run.names,
             own_words=bool(run.interventions) and run.study.answers in ("pair", "surprisal"),
+            endings=run.survey.cut_at_difference and run.study.target == "TARGET",
             probes=len(run.fitted),
             sampled=bool(verdicts and run.model.tolerance),
             on_tokens=Tokenise.plan(run).warnings,
@@ -206,7 +208,7 @@ class Cautions(FinalStage, name="cautions"):
         from probegrid.verdicts.verdict import read_verdicts
 
         scores = read_scores(file.path for file in self.scores)
-        found = list(task_cautions(scores, self.own_words))
+        found = list(task_cautions(scores, self.own_words, self.endings))
         if self.verdicts and self.items:
             verdicts, pairs = (
                 read_verdicts(self.verdicts.path, component=None),

@@ -200,7 +200,7 @@ def _values(table: PairTable, source: str, split_by: str | None) -> list[list[st
 
 
 def _groups(pairs: Sequence[Pair], values: list[list[str]]) -> list[str]:
-    """Name the connected components of pairs that share a sentence or a value (union-find)."""
+    """Name the connected components of pairs that share a sentence, a row or a value."""
     parent = list(range(len(pairs)))
 
     def root(index: int) -> int:
@@ -215,6 +215,9 @@ def _groups(pairs: Sequence[Pair], values: list[list[str]]) -> list[str]:
             ("sentence", join_cells(twin.cells, sentence=exact_sentence(twin.annotations))[0])
             for twin in pair.twins
         ]
+        # Pairs from one row of a suite often mirror each other, with the labels swapped.
+        if pair.first.line and pair.first.line == pair.second.line:
+            links.append(("row", str(pair.first.line)))
         for link in links + [("value", value) for value in values[index]]:
             parent[root(index)] = root(first_with.setdefault(link, index))
     return [str(root(index)) for index in range(len(pairs))]

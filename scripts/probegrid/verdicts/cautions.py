@@ -14,8 +14,12 @@ _MOST_UNDECIDED = 0.25
 _WIDEST_ACCURACY = 0.2
 
 
-def task_cautions(scores: Sequence[Score], own_words: bool) -> Iterator[str]:
-    """Warnings that the model fails the task. `own_words`: an answer is one word, not a set."""
+def task_cautions(scores: Sequence[Score], own_words: bool, endings: bool = False) -> Iterator[str]:
+    """Warnings that the model fails the task.
+
+    With `own_words` an answer is one word, not a set. With `endings` it is all the rest of a
+    sentence, which is never likely.
+    """
     untouched = {s.metric: s for s in scores if s.method == UNTOUCHED and s.subset == "all"}
     errors = untouched.get("error_rate")
     if errors and errors.value >= _MOST_ERRORS:
@@ -25,7 +29,8 @@ def task_cautions(scores: Sequence[Score], own_words: bool) -> Iterator[str]:
             "Interventions then say little about how it solves the task."
         )
     masses = [untouched[name].value for name in ("p_correct", "p_error") if name in untouched]
-    if masses and sum(masses) < (_LEAST_MASS_OF_A_WORD if own_words else _LEAST_MASS):
+    least = _LEAST_MASS_OF_A_WORD if own_words else _LEAST_MASS
+    if masses and sum(masses) < least and not endings:
         yield (
             f"The answers hold almost no probability: {sum(masses):.2g} on average in the "
             "untouched model, which expects other words there. Check `target` and `answers`."
