@@ -215,7 +215,7 @@ def test_a_heads_probe_reads_that_heads_columns_and_gives_its_verdict(scores):
     assert float(own["accuracy"]["L0H2"]) == value(scores, "accuracy", **cell)
     assert set(own["basis"][own["layer"] == 2]) == {"proof"}
     assert set(own["basis"][own["layer"] == 1]) == {"betting"}
-    assert set(verdicts.query("region == 'both'")["encoded"]) == {"not_tested"}
+    assert set(verdicts.query("region == 'both'")["probe"]) == {""}
 
 
 def test_the_report_has_the_figures_and_findings(scores):

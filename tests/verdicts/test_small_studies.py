@@ -13,7 +13,7 @@ from probegrid.verdicts.bounds import Sample, bootstrap_bounds
 from probegrid.verdicts.cautions import pairs_needed, verdict_cautions
 from probegrid.verdicts.effects import Effects
 from probegrid.verdicts.proofs import Proof
-from probegrid.verdicts.verdict import decide
+from probegrid.verdicts.verdict import Verdict, decide, with_groups
 from verdicts import simulated
 
 CELL, SAME, UNREAD = ("A", 0), Proof.SAME_STATE, Proof.NEVER_READ
@@ -46,6 +46,14 @@ def test_a_group_a_window_or_a_component_is_proved_only_if_each_of_its_sites_is(
     for component in ("residual", "mlp", "query"):
         assert proved([component], 1) == {"A": SAME, "B": UNREAD, "AB": UNREAD}
     assert proved(["value"], 1) == proved(["residual"], 1, 2) == {"A": SAME}
+
+
+def test_a_group_encodes_the_label_if_one_of_its_regions_does():
+    scope = Scope({"AB": ["A", "B"], "BC": ["B", "C"], "all": [""]}, [1, 2])
+    given = [Verdict("A", 1, "not_tested", "yes"), Verdict("B", 1, "not_tested", "no")]
+    given += [Verdict(*cell[:2], "undecided", used="no") for cell in scope.cells()]
+    changed = set(with_groups(given, scope)) - set(given)
+    assert {v[:3] for v in changed} == {(name, 1, "encoded_unused") for name in ("AB", "all")}
 
 
 def test_a_causal_model_has_no_effect_before_the_twins_differ():

@@ -18,12 +18,15 @@ NOUNS = [f"{a}{b}" for a in "bcdf" for b in "aeiou"]
 def plan(tmp_path, monkeypatch):
     """First rows are A or B, and second rows `base`. ADJ is only in three training pairs."""
     monkeypatch.chdir(tmp_path)
-    save_tiny_model(tmp_path / "tiny", words=[*NOUNS, "old", "a", "b", "base"])
+    save_tiny_model(
+        tmp_path / "tiny", words=[*NOUNS, *(n + "s" for n in NOUNS), "old", "a", "b", "base"]
+    )
     rows = ["pair,label,split,ADJ,SUBJ,VERB"]
     for pair, noun in enumerate(NOUNS):
         for label in ("AB"[pair % 2], "base"):
             split, adjective = "train" if pair < 16 else "test", "old" * (pair < 3)
-            rows.append(f"{pair},{label},{split},{adjective},{noun},{label.lower()}")
+            subject = noun + "s" * (label == "base")
+            rows.append(f"{pair},{label},{split},{adjective},{subject},{label.lower()}")
     (tmp_path / "t.csv").write_text("\n".join(rows))
 
     def plan(model="./tiny", **keys):

@@ -48,6 +48,11 @@ def _scale(rows: pd.DataFrame) -> Normalize:
     return Normalize(-reach, reach)
 
 
+def _key(panels: Sequence[Axes], page: Page, metric: str) -> None:
+    bar = colour_bar(panels[page.columns - 1], page, gap=1)
+    bar.set_label(wrap(METRIC_LABELS[metric], page.panel_height - 2))
+
+
 def components(data: FigureData) -> Figure:
     """A region × layer map of `data.method` for each component that is not a head's."""
     rows, metric = _effects(data)
@@ -58,7 +63,7 @@ def components(data: FigureData) -> Figure:
         shown = list(rows["component"].unique())
         regions = [region for region in data.regions if region in set(rows["region"])]
         names = [wrap(region, 14) for region in regions]
-        size = max(16, min(2.9 * len(data.layers), 40)), max(7, 1.9 * len(regions)) + 4
+        size = max(16, min(2.9 * len(data.layers), 40)), max(7, 2.2 * len(regions)) + 4
         page = Page(data, len(shown), 1 + 2 * (size[0] < 22), size, max(map(ems, names)) + 10)
         panels = page.panels(shown)
         for place, (axes, component) in enumerate(zip(panels, shown, strict=True)):
@@ -68,7 +73,7 @@ def components(data: FigureData) -> Figure:
                 values, cmap=_SIGNED, norm=_scale(rows), aspect="auto", interpolation="none"
             )
             label_axes(axes, page, names if place % page.columns == 0 else [], regions)
-        colour_bar(panels[page.columns - 1], page, gap=1).set_label(METRIC_LABELS[metric])
+        _key(panels, page, metric)
         figure = page.finish(f"{heading}; {size_label(rows)}", {})
         for axes in panels:
             print_values(axes, page, regions)
@@ -113,7 +118,7 @@ def heads(data: FigureData) -> Figure:
             for v in (v for v in used if (v.component, v.region) == (component, region)):
                 corner = layers.index(v.layer) - 0.5, head_place(v.head)[1] - 0.5
                 axes.add_patch(Rectangle(corner, 1, 1, fill=False, lw=1.3, clip_on=False, zorder=3))
-        colour_bar(panels[page.columns - 1], page, gap=1).set_label(METRIC_LABELS[metric])
+        _key(panels, page, metric)
         key = {"shown to be used": Rectangle((0, 0), 1, 1, fill=False, lw=1.3)} if used else {}
         figure = page.finish(f"{heading}; {size_label(rows)}", key, remarks)
         if len(panels) == 1:

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from probegrid.config.registry import ATTRIBUTION, LENS, SUFFICIENCY
 from probegrid.report.findings import estimate, layer_runs, listing, places
 from probegrid.scores.tidy import CIRCUIT, RESIDUAL, Score
-from probegrid.verdicts.verdict import ENCODED_UNUSED, NOT_TESTED, USED, Verdict
+from probegrid.verdicts.verdict import ENCODED_UNUSED, NOT_TESTED, USED, YES, Verdict
 
 _EFFECTS = {
     "restored": "the share of a full swap's effect",
     "log_odds": "the change in log odds",
     "surprisal_change": "the change in surprisal",
 }
-_STRONGEST, _MOST_NAMED = 5, 12
+_STRONGEST, _MOST_NAMED = 3, 12
 
 
 def circuit_findings(scores: Sequence[Score], verdicts: Sequence[Verdict]) -> list[str]:
@@ -22,6 +22,10 @@ def circuit_findings(scores: Sequence[Score], verdicts: Sequence[Verdict]) -> li
 
 
 def _verdicts(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    probed = [v for v in verdicts if v.probe and v.component != RESIDUAL]
+    for component in dict.fromkeys(v.component for v in probed):
+        shown = [v.encoded == YES for v in probed if v.component == component]
+        yield f"The label is shown to be encoded in {sum(shown):,} of {len(shown):,} {component} cells."
     tested = [v for v in verdicts if v.used != NOT_TESTED and v.component != RESIDUAL]
     for component in dict.fromkeys(v.component for v in tested):
         own = [v for v in tested if v.component == component]

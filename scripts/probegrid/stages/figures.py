@@ -63,9 +63,12 @@ class FigureStage(Stage):
     def of(cls, run: Run, figure: str, code: str, **own: Any) -> Self:
         """The job that draws one of a run's figures with `probegrid.figures.<code>`."""
         causal, example = run.card.checkpoint.causal and run.interventions, run.survey.example
+        probes, window = code.startswith("lines:"), run.study.window
+        alone = probes or window == 1 or figure.startswith(("heads_", "circuit", "lens"))
+        windows = "" if alone else f", with the {window} layers up to each edited together"
         usual: dict[str, Any] = {
-            "heading": f"{run.study.name}: {run.card.name}",
-            "regions": tuple(run.regions if "lines:" in code else _rows(run)),
+            "heading": f"{run.study.name}: {run.card.name}{windows}",
+            "regions": tuple(run.regions if probes else _rows(run)),
             "layers": tuple(run.layers),
             "out_of_reach": tuple(r for r in run.regions if causal and r not in run.reachable),
             "example": {r: example[r] for r in run.regions if r in example and r != MASK},

@@ -72,7 +72,7 @@ class Decide(FinalStage, name="verdicts"):
     def run(self) -> None:
         from probegrid.probes.metrics import Judged
         from probegrid.verdicts.proofs import Proof, null_cells
-        from probegrid.verdicts.verdict import decide, write_verdicts
+        from probegrid.verdicts.verdict import decide, with_groups, write_verdicts
 
         probes: dict[Cell, dict[str, Judged]] = {}
         for probe, cell, judged in read_judged(self.probes):
@@ -93,7 +93,7 @@ class Decide(FinalStage, name="verdicts"):
             self.bounds,
             self.seed,
         )
-        write_verdicts(self.draft(self.table), verdicts)
+        write_verdicts(self.draft(self.table), with_groups(verdicts, self.scope))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from probegrid.interventions.scope import EVERY_TOKEN, Scope
 from probegrid.probes.metrics import Judged
 from probegrid.scores.tidy import RESIDUAL, Cell, read_rows, write_table
 from probegrid.verdicts.bounds import (
@@ -125,6 +126,23 @@ def decide(
                 row = _with_proof(row, proofs[cell])
         verdicts.append(row._replace(verdict=_verdict(row.encoded, row.used)))
     return verdicts
+
+
+def with_groups(verdicts: Sequence[Verdict], scope: Scope) -> list[Verdict]:
+    """The verdicts. A group has no probe, but encodes the label if one of its regions does."""
+    shown = {v.cell for v in verdicts if v.encoded == YES}
+    regions = {cell.region for cell in shown}
+
+    def judged(v: Verdict) -> Verdict:
+        members = scope.regions.get(v.region, [])
+        cells = (
+            v.cell._replace(region=r) for r in (regions if members == EVERY_TOKEN else members)
+        )
+        return (
+            v if shown.isdisjoint(cells) else v._replace(encoded=YES, verdict=_verdict(YES, v.used))
+        )
+
+    return list(map(judged, verdicts))
 
 
 def _verdict(encoded: str, used: str) -> str:

@@ -229,7 +229,8 @@ def _check_cells(run: Run) -> None:
         f"{PATH}:{p.name}" for p in study.paths
     ]
     for method in (own for own in asked if own not in run.interventions):
-        print(f"Warning: {where}: {method} applies to none of its cells. {fix}", file=sys.stderr)
+        fault = f"{where}: in {run.card.name}, {method} applies to none of the cells"
+        print(f"Warning: {fault}. {fix}", file=sys.stderr)
 
 
 def _check_text(run: Run) -> None:
