@@ -39,11 +39,11 @@ def tokens_of(run):
     return Tokenise.plan(run).tokenise(preview(run.origin.job), Model("./tiny").tokenizer)
 
 
-def test_a_label_of_second_rows_only_is_trained_on_or_warned_of(plan, caplog):
+def test_a_label_of_second_rows_only_is_trained_on_or_warned_of(plan):
     items = tokens_of(plan()).items
     assert sum(items.labels[label] == "base" for label in items.label) == 20
-    tokens_of(plan(both_directions=False))
-    assert "no training item is 'base'" in caplog.text
+    warnings = tokens_of(plan(both_directions=False)).warnings
+    assert "no training item is 'base'" in " ".join(warnings).lower()
 
 
 def test_a_region_that_the_test_split_lacks_is_settled_at_the_start(plan, capsys):

@@ -25,7 +25,8 @@ def _verdicts(verdicts: Sequence[Verdict]) -> Iterator[str]:
     probed = [v for v in verdicts if v.probe and v.component != RESIDUAL]
     for component in dict.fromkeys(v.component for v in probed):
         shown = [v.encoded == YES for v in probed if v.component == component]
-        yield f"The label is shown to be encoded in {sum(shown):,} of {len(shown):,} {component} cells."
+        count = f"{sum(shown):,} of {len(shown):,}"
+        yield f"The label is shown to be encoded in {count} {component} cells."
     tested = [v for v in verdicts if v.used != NOT_TESTED and v.component != RESIDUAL]
     for component in dict.fromkeys(v.component for v in tested):
         own = [v for v in tested if v.component == component]
