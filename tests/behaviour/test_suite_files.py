@@ -130,6 +130,7 @@ def test_a_column_that_lacks_its_twin_is_named(tmp_path, caplog):
         ("a.json", "[1]", "row 1: not a JSON object"),
         ("a.json", '{"items": [], "region_meta": {}, "meta": {"metric": "max"}}', "meta.metric"),
         ("a.json", '{"task": {"templates": []}}', "templates, not sentences"),
+        ("a.parquet", "PAR1\0", "is in Parquet. Save it as CSV"),
         ("a.zip", "no zip", "cannot be read as a zip"),
         ("a.csv", DESIGN, "conditions match, mismatch should be likelier. Add `predictions`"),
         ("a.csv", DESIGN + "2,match,A,b,.\n", "row 4: item 2 lacks the condition 'mismatch'"),

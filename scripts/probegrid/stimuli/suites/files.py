@@ -24,6 +24,7 @@ from probegrid.text import clean, decode, read_bytes
 
 _HEADER_WITHIN = 20
 _WORKBOOK = b"PK\x03\x04"
+_UNREAD = {b"PAR1": "in Parquet", b"\xd0\xcf\x11\xe0": "an old XLS workbook, or has a password"}
 _BETWEEN_TWINS = re.compile(r"@@@|\|+")  # SLING has the first.
 _COLUMN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 
@@ -78,6 +79,8 @@ def _stem(path: Path) -> str:
 def _read_file(name: str, path: Path, reading: Reading) -> Iterator[Suite]:
     data, suffixes = read_bytes(path, MAX_TABLE_BYTES), {own.lower() for own in path.suffixes}
     is_header = partial(_is_header, reading=reading)
+    if kind := _UNREAD.get(data[:4]):
+        raise UserError(f"{path}: is {kind}. Save it as CSV, JSON Lines or XLSX.")
     if data.startswith(_WORKBOOK):
         grid = read_workbook(data, path, is_header)
     else:
