@@ -38,6 +38,7 @@ include: "rules/behaviour.smk"
 include: "rules/tables.smk"
 include: "rules/verdicts.smk"
 include: "rules/figures.smk"
+include: "rules/series.smk"
 include: "rules/report.smk"
 include: "rules/targets.smk"
 

@@ -86,7 +86,7 @@ rule behaviour_section:
 rule report_page:
     """The report, as one self-contained page."""
     input:
-        **pipeline.reads(Report, "sections", "dropped", "figures"),
+        **pipeline.reads(Report, "sections", "dropped", "figures", "training"),
     output:
         report("results/report.html", **caption(Report)),
     log:

@@ -14,6 +14,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.commits, self.sent, self.gated = {}, [], False
+        self.branches = {}
         self.fault = lambda method, name: None
 
     def push(self, folder):
@@ -35,7 +36,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(403, {"X-Error-Code": "GatedRepo"})
         if isinstance(fault := hub.fault(self.command, name or "listing"), int):
             return self.reply(fault, {})
-        commit = hub.main if revision == "main" else revision
+        commit = (hub.branches | {"main": hub.main}).get(revision, revision)
         if (files := hub.commits.get(commit)) is None:
             return self.reply(404, {"X-Error-Code": "RevisionNotFound"})
         if listing:

@@ -10,13 +10,15 @@ import huggingface_hub
 import pytest
 import torch
 
-from in_process import Model, card_of
+from in_process import Model, card_of, planned
 from models.mock_hub import NAME, Hub
 from probegrid.cli.update import update_models
 from probegrid.errors import UserError
 from probegrid.models import commits
 from probegrid.models.hub import download, download_tokenizer, newest_commit
 from probegrid.models.pretrained import load_model, read_tokenizer
+from probegrid.models.source import resolve_model
+from probegrid.workflow.runs import commits_of
 from tiny_models import save_tiny_model
 
 SHARD = "model-00002"
@@ -201,3 +203,31 @@ def test_a_damaged_record_is_named(hub, text):
     commits.COMMITS.write_text(text)
     with pytest.raises(UserError, match=r"commits\.json is damaged"):
         current()
+
+
+def test_each_of_the_revisions_is_a_model_with_its_own_weights_and_commit(hub, saved, tmp_path):
+    folders = {"step20": save_tiny_model(tmp_path / "b", seed=2), "main": saved}
+    folders = {"step3": save_tiny_model(tmp_path / "a", seed=1)} | folders
+    hub.branches = {revision: hub.push(folder) for revision, folder in folders.items()}
+    study = {"name": "s", "kind": "pairs", "template": "subject_number"}
+    study["size"] = {"train": 4, "dev": 0, "test": 2}
+    config = {"models": [{"source": NAME, "revisions": sorted(folders)}], "studies": [study]}
+    plan = planned(config)
+    assert [run.card.name for run in plan.runs] == [f"model-{own}" for own in folders]
+    assert commits_of(plan.runs) == {f"{NAME}@{own}": c for own, c in hub.branches.items()}
+    for run, folder in zip(plan.runs, folders.values(), strict=True):
+        download(run.card.checkpoint)
+        assert_is(run.card.checkpoint, folder)
+    Path("c.yaml").write_text(json.dumps(config))
+    assert len(list(update_models(Path("c.yaml"), ["model"]))) == 3
+
+    config["models"][0]["revisions"].append("step4")
+    with pytest.raises(UserError, match="no revision 'step4'"):
+        planned(config)
+
+
+def test_a_folder_takes_a_tokenizer_from_the_hub_and_none_of_its_weights(hub, saved, tmp_path):
+    bare = shutil.copytree(saved, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    card = resolve_model("m", str(bare), None, False, lambda files: "hash", tokenizer=NAME)
+    assert read_tokenizer(card.checkpoint).definition == Model(saved).tokenizer.definition
+    assert all(name.endswith(".json") for name in hub.sent)

@@ -26,6 +26,7 @@ def tabled(run):
 CONCLUSIONS = jobs("own/bert", "verdicts", "predictiveness", "recovered") | {
     f"verdict_figure own/bert/{name}" for name in ("verdicts", "probe_vs_effect", "methods")
 }
+SIDE_BY_SIDE = {"models_figure made", "differences made"}
 
 
 def probes(run):
@@ -37,7 +38,7 @@ def probes(run):
         own = (*cells, *fitted, "figure selectivity", "figure codelength")
     else:
         own = ("fit_probe linear/SUBJ/1", *fitted, "figure probe_accuracy", "verdicts")
-    more = {"own": CONCLUSIONS, "made": {"models_figure made"}}.get(run.split("/")[0], set())
+    more = {"own": CONCLUSIONS, "made": SIDE_BY_SIDE}.get(run.split("/")[0], set())
     return jobs(run, *own) | tabled(run) | more
 
 
@@ -92,6 +93,7 @@ def test_the_project_has_a_job_of_every_stage():
     # These are in tests/behaviour/test_study.py.
     apart = {"surprisals", "behaviour", "behaviour_figure", "behaviour_section"}
     apart |= {"whole_sweep", "extract_component", "probe_component"}  # In test_circuits.py.
+    apart |= {"series", "training_figure"}  # In tests/series/test_training.py.
     assert {job.split()[0] for job in EVERYTHING} | apart == {stage.name for stage in all_stages()}
 
 
@@ -337,7 +339,7 @@ def test_named_targets_are_explained_and_run_only_their_own_jobs(project):
     summary = SECTIONS | {"gather", "examples own/bert"}
     assert project.due("study_own") == (OWN | model("bert")) - summary
     gpt2 = model("gpt2") | whole("made/gpt2") | {"stimuli made", "join made/gpt2/interventions"}
-    assert project.due("model_gpt2") == gpt2 - summary - {"models_figure made"}
+    assert project.due("model_gpt2") == gpt2 - summary - SIDE_BY_SIDE
     cached = {"stimuli own"} | model("bert") | jobs("own/bert", "tokenise", "extract")
     swept = ("answers study", "baseline study", "score none", "sweep interchange/1")
     drawn = ("score interchange", "figure interchange")

@@ -44,8 +44,8 @@ def judge_suites(
     for scored in suites:
         if not scored.suite.predictions:
             continue
-        rows, right = _judge(scored, seed)
-        predictions += rows
+        predictions += _judge(scored, seed)
+        right = right_items(scored)
         sums = resampled_sums(np.column_stack([right, np.ones_like(right)]), scored.rows, seed)
         shares.append(sums[:, 0] / sums[:, 1])
         clusters.append(len(np.unique(scored.rows)))
@@ -57,17 +57,21 @@ def judge_suites(
     return scores, predictions
 
 
-def _judge(scored: Scored, seed: int) -> tuple[list[PredictionScore], np.ndarray]:
-    """A suite's rows of `predictions.tsv`, and whether each item is right."""
+def right_items(scored: Scored) -> np.ndarray:
+    """For each of a suite's items, whether all its predictions hold."""
+    whole = [holds for (_, comparison, *_), holds in _measures(scored) if comparison is None]
+    return np.all(whole, axis=0)
+
+
+def _judge(scored: Scored, seed: int) -> list[PredictionScore]:
+    """A suite's rows of `predictions.tsv`."""
     measures = dict(_measures(scored))
     columns = {str(index): values for index, values in enumerate(measures.values())}
     found = mean_intervals(columns, scored.rows, seed).values()
-    rows = [
+    return [
         PredictionScore(scored.suite.name, *measure, *bounded, len(scored.rows))
         for measure, bounded in zip(measures, found, strict=True)
     ]
-    whole = [holds for (_, comparison, *_), holds in measures.items() if comparison is None]
-    return rows, np.all(whole, axis=0)
 
 
 def _measures(scored: Scored) -> Iterator[tuple[tuple[int, int | None, str, str], np.ndarray]]:

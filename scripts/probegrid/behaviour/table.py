@@ -19,11 +19,12 @@ COLUMNS = ("suite", "item", "condition", "region", "text", "surprisal")
 
 
 class Scored(NamedTuple):
-    """A suite's first part, and for each scored item its row and surprisals."""
+    """A suite's first part, and for each scored item its row, surprisals and name."""
 
     suite: Suite
     rows: np.ndarray  # [item]
     bits: np.ndarray  # [item, condition, region]
+    items: list[str]  # Their names.
 
 
 def write_surprisals(path: Path, items: Iterable[tuple[Suite, Item, np.ndarray]]) -> None:
@@ -57,7 +58,9 @@ def read_surprisals(path: Path, parts: Iterable[Suite]) -> Iterator[Scored]:
             rows |= {item.name: item.row for part in own for item in part.items}
             scored, bits = [], array("d")
             for item, values in groupby(written, itemgetter(1)):
-                scored.append(rows[item])
+                scored.append(item)
                 bits.extend(float(line[-1]) for line in values)
             shape = len(scored), len(suite.conditions), len(suite.regions)
-            yield Scored(suite, np.array(scored), np.reshape(bits, shape))
+            yield Scored(
+                suite, np.array([rows[i] for i in scored]), np.reshape(bits, shape), scored
+            )

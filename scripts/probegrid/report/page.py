@@ -23,10 +23,11 @@ from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
 from probegrid.report.circuits import circuit_findings
 from probegrid.report.findings import METRIC_NAMES, estimate, number
 from probegrid.report.origins import Provenance, origins, papers
-from probegrid.scores.tidy import Score, of_component
+from probegrid.scores.tidy import Score, of_component, read_rows
 from probegrid.tokens.items import Items
 from probegrid.verdicts.bounds import Estimate
 from probegrid.verdicts.effects import SHARE
+from probegrid.verdicts.milestones import Milestone, onset_findings
 from probegrid.verdicts.predictiveness import Association
 from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, PROOF, Verdict
 
@@ -153,8 +154,16 @@ def _section(
     }
 
 
-def report_page(sections: list[str], dropped: dict[str, Path], figures: dict[str, Path]) -> str:
-    """The whole page, from the runs' sections and each study's `dropped.tsv` and models figure."""
+def report_page(
+    sections: list[str],
+    dropped: dict[str, Path],
+    figures: dict[str, Path],
+    training: dict[str, tuple[Path, Path]] | None = None,
+) -> str:
+    """The whole page, from the runs' sections and each study's `dropped.tsv` and models figure.
+
+    `training` has the `milestones.tsv` and the figure of each study with a series.
+    """
     runs = [json.loads(section) for section in sections]
     studies = [
         {
@@ -162,12 +171,21 @@ def report_page(sections: list[str], dropped: dict[str, Path], figures: dict[str
             "runs": [run for run in runs if run["study"] == name],
             "losses": _losses(table),
             "picture": _picture(figures[name], _STUDY_BYTES) if name in figures else None,
+            "training": _training(*training[name]) if training and name in training else None,
         }
         for name, table in dropped.items()
     ]
     cited = dict.fromkeys(paper for run in runs for paper in run["papers"])
     page = _TEMPLATES.get_template("page.html")
     return page.render(studies=studies, papers=cited, models_caption=_caption("models")) + "\n"
+
+
+def _training(milestones: Path, figure: Path) -> dict[str, object]:
+    return {
+        "findings": list(onset_findings(read_rows(milestones, Milestone))),
+        "picture": _picture(figure, _STUDY_BYTES),
+        "caption": _caption("training"),
+    }
 
 
 def _pictures(figures: Mapping[str, Path]) -> list[tuple[tuple[str, int, int], str]]:

@@ -13,6 +13,7 @@ from probegrid.stages.behaviour import Judge, Surprisals
 from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, VerdictFigure
 from probegrid.stages.interventions import swept
 from probegrid.stages.models import EngineSetup, running
+from probegrid.stages.series import TrainingFigure, by_study
 from probegrid.stages.tables import WriteProvenance, tables
 from probegrid.stages.verdicts import (
     INTERCHANGE,
@@ -220,6 +221,7 @@ class Report(Stage, name="report"):
     sections: list[File]
     dropped: dict[str, File]  # By study,
     figures: dict[str, File]  # as are its models side by side.
+    training: dict[str, tuple[File, File]]  # Each study's milestones and their figure.
 
     page = Output(RESULTS + "/report.html")
 
@@ -236,6 +238,11 @@ class Report(Stage, name="report"):
             sections=outputs_of(parts),
             dropped=dropped,
             figures={name: job.png for name in dropped if (job := ModelsFigure.plan(runs, name))},
+            training={
+                name: (drawn.milestones, drawn.png)
+                for name, own in by_study(runs).items()
+                if (drawn := TrainingFigure.plan(own))
+            },
         ).outputs
 
     def run(self) -> None:
@@ -244,7 +251,9 @@ class Report(Stage, name="report"):
         sections = [file.path.read_text(encoding="utf-8") for file in self.sections]
         dropped = {study: file.path for study, file in self.dropped.items()}
         figures = {study: file.path for study, file in self.figures.items()}
-        self.draft(self.page).write_text(report_page(sections, dropped, figures), encoding="utf-8")
+        training = {study: (own[0].path, own[1].path) for study, own in self.training.items()}
+        page = report_page(sections, dropped, figures, training)
+        self.draft(self.page).write_text(page, encoding="utf-8")
 
 
 def _templates_hash(*names: str) -> str:

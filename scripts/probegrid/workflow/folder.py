@@ -29,6 +29,11 @@ def lock(jobs: Iterable[Stage]) -> list[BaseFileLock]:
         next((f"{w} {job.place[w]}" for w in ("study", "model") if w in job.place), "summary")
         for job in jobs
     }
+    return lock_owners(owners)
+
+
+def lock_owners(owners: Iterable[str]) -> list[BaseFileLock]:
+    """Takes the locks with these names, such as `study agreement`, or says who has one."""
     locks: list[BaseFileLock] = []
     for owner in sorted(owners):
         locks.append(FileLock(FOLDER / "locks" / owner, blocking=False, thread_local=False))

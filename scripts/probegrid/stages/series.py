@@ -1,0 +1,242 @@
+"""The stages that set a study's models side by side: over training, and item by item."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from typing import TYPE_CHECKING, Self
+
+from probegrid.config.series import Member
+from probegrid.scores.tidy import Score, read_rows, read_scores, write_table
+from probegrid.stages.behaviour import Surprisals
+from probegrid.stages.figures import FigureStage
+from probegrid.stages.tables import ListItems, tables
+from probegrid.stages.verdicts import Decide
+from probegrid.workflow.runs import Run
+from probegrid.workflow.stage import RESULTS, File, Needs, Output, Stage, once, outputs_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from probegrid.scores.differences import Difference, ItemScores
+
+_STUDY = RESULTS + "/{study}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyStage(Stage):
+    """A stage with at most one job for a study, which reads several models' results."""
+
+    study: str
+
+    @classmethod
+    def plan(cls, runs: tuple[Run, ...]) -> Self | None:
+        """The job for one study's runs, or None if it has none."""
+        raise NotImplementedError
+
+    @classmethod
+    def serves(cls, run: Run) -> bool:
+        return run.trained
+
+    @classmethod
+    def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
+        return outputs_of(cls.plan(own) for own in by_study(runs).values())
+
+
+@dataclass(frozen=True)
+class MemberTables:
+    """What one member of a series found."""
+
+    series: str
+    step: int | None
+    model: str
+    label: str
+    scores: list[File]
+    floors: list[File]
+    verdicts: list[File]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Series(StudyStage, name="series"):
+    """The scores of a study's series by step, and what each step shows."""
+
+    members: list[MemberTables]
+
+    table = Output(_STUDY + "/series.tsv")
+    milestones = Output(_STUDY + "/milestones.tsv")
+
+    @classmethod
+    @once
+    def plan(cls, runs: tuple[Run, ...]) -> Self | None:
+        members = [
+            MemberTables(
+                series=member.series,
+                step=member.step,
+                model=member.name,
+                label=member.label,
+                scores=tables(run, "probes", "interventions"),
+                floors=[] if run.kind.behavioural else tables(run, "floors"),
+                verdicts=[job.table] if (job := Decide.plan(run)) else [],
+            )
+            for run in runs
+            if isinstance(member := run.model, Member)
+        ]
+        return cls(study=runs[0].study.name, members=members) if members else None
+
+    def run(self) -> None:
+        from probegrid.verdicts.milestones import Milestone, milestones
+        from probegrid.verdicts.verdict import read_verdicts
+
+        rows, found = [], []
+        for own in self.members:
+            place = own.series, "" if own.step is None else str(own.step), own.model
+            scores = read_scores(file.path for file in own.scores)
+            rows += [(*place, *score) for score in scores]
+            scores += read_scores(file.path for file in own.floors)
+            verdicts = [row for file in own.verdicts for row in read_verdicts(file.path, None)]
+            found += milestones(Milestone(*place, own.label), scores, verdicts)
+        write_table(self.draft(self.table), ("series", "step", "model", *Score._fields), rows)
+        filled = ([value if value == value else "" for value in row] for row in found)
+        write_table(self.draft(self.milestones), Milestone._fields, filled)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingFigure(FigureStage, StudyStage, name="training_figure"):
+    """When the behaviour appears, when the label is encoded, and when it is used."""
+
+    milestones: File
+
+    png = Output(_STUDY + "/figures/{figure}.png")
+    pdf = Output(_STUDY + "/figures/{figure}.pdf")
+
+    @classmethod
+    @once
+    def plan(cls, runs: tuple[Run, ...]) -> Self | None:
+        if not (series := Series.plan(runs)):
+            return None
+        own = {"heading": series.study, "milestones": series.milestones}
+        return cls.of(runs[0], "training", "training:training", **own)
+
+    def run(self) -> None:
+        import pandas as pd
+
+        from probegrid.verdicts.milestones import Milestone
+
+        self.draw(pd.DataFrame(read_rows(self.milestones.path, Milestone)))
+
+
+@dataclass(frozen=True)
+class Compared:
+    """One model's outcomes on each item. Only a behaviour study has a `scoring`."""
+
+    outcomes: File
+    blocks: int
+    series: str
+    scoring: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Differences(StudyStage, name="differences"):
+    """The differences between a study's models, on the items that they share."""
+
+    models: dict[str, Compared]
+    pairs: list[tuple[str, str]]
+    suites: File | None
+    by_text: bool
+    seed: int
+
+    table = Output(_STUDY + "/differences.tsv")
+
+    @classmethod
+    @once
+    def plan(cls, runs: tuple[Run, ...]) -> Self | None:
+        first, models = runs[0], {}
+        for run in runs:
+            series = run.model.series if isinstance(run.model, Member) else ""
+            if run.kind.behavioural:
+                scored = Surprisals.plan(run)
+                models[run.card.name] = Compared(scored.table, 0, series, scored.scoring)
+            elif listed := ListItems.plan(run):
+                models[run.card.name] = Compared(listed.table, run.card.blocks, series, "")
+        if len(models) < 2:
+            return None
+        cells = sum(len(first.scope(method).cells()) for method in first.interventions)
+        cells += len(first.cells) * len(first.fitted)
+        return cls(
+            study=first.study.name,
+            models=models,
+            pairs=_pairs(runs),
+            suites=first.origin.job.stimuli if first.kind.behavioural else None,
+            by_text=first.study.kind != "pairs",
+            seed=first.study.seed,
+            needs=Needs.reading(first.survey.items["test"] * max(1, cells) // 10),
+        )
+
+    def run(self) -> None:
+        from probegrid.scores.differences import Difference
+
+        rows = self._by_suite(self.suites) if self.suites else self._by_cell()
+        write_table(self.draft(self.table), Difference._fields, rows)
+
+    def _by_cell(self) -> "Iterator[Difference]":
+        from probegrid.scores.differences import cell_differences, read_item_scores
+
+        @lru_cache(8)
+        def read(name: str) -> "ItemScores":
+            own = self.models[name]
+            return read_item_scores(own.outcomes.path, name, own.blocks, self.by_text)
+
+        for model, other in self.pairs:
+            one_series = self.models[model].series == self.models[other].series != ""
+            yield from cell_differences(read(model), read(other), one_series, self.seed)
+
+    def _by_suite(self, stimuli: File) -> "Iterator[Difference]":
+        import pandas as pd
+
+        from probegrid.behaviour.accuracy import right_items
+        from probegrid.behaviour.table import read_surprisals
+        from probegrid.scores.differences import suite_differences
+        from probegrid.stimuli.suites.storage import read_parts
+
+        @lru_cache(8)
+        def read(name: str) -> "dict[str, pd.Series]":
+            suites = read_surprisals(self.models[name].outcomes.path, read_parts(stimuli.path))
+            return {
+                own.suite.name: pd.Series(right_items(own), [own.rows, own.items])
+                for own in suites
+                if own.suite.predictions
+            }
+
+        for names in self.pairs:
+            method = "/".join(dict.fromkeys(self.models[name].scoring for name in names))
+            yield from suite_differences(names, method, [*map(read, names)], self.seed)
+
+
+def by_study(runs: Iterable[Run]) -> dict[str, tuple[Run, ...]]:
+    """Each study's runs, less its untrained baselines."""
+    found: dict[str, tuple[Run, ...]] = {}
+    for run in runs:
+        if run.trained:
+            found[run.study.name] = (*found.get(run.study.name, ()), run)
+    return found
+
+
+def _pairs(runs: Sequence[Run]) -> list[tuple[str, str]]:
+    """Each model with those before it. A series would have too many pairs, so it has fewer.
+
+    A member meets the one before it, and other series at its own step. The last meets all models.
+    """
+    models = [run.model for run in runs]
+    last = {own.series: own.name for own in models if isinstance(own, Member)}
+    ends = {own.name for own in models if not isinstance(own, Member)} | {*last.values()}
+    pairs = []
+    for (place, other), (later, model) in combinations(enumerate(models), 2):
+        compared = {model.name, other.name} <= ends
+        if isinstance(model, Member) and isinstance(other, Member):
+            if model.series == other.series:
+                compared = later == place + 1
+            elif model.step is not None:
+                compared |= model.step == other.step
+        if compared:
+            pairs.append((model.name, other.name))
+    return pairs
