@@ -54,6 +54,9 @@ bench: install .venv-peers/installed
 	$(BENCH).behaviour $(if $(BLIMP),--blimp $(BLIMP))
 	$(BENCH).threads
 	$(BENCH).scaling
+	$(BENCH).large study
+	$(BENCH).large study --model HuggingFaceTB/SmolLM2-1.7B --limits 0
+	$(BENCH).large shape
 	rm -rf $(RUNS)
 	start=$$(date +%s) && $(BENCH_RUN)/default && \
 		$(BENCH).stages $(RUNS)/default/results --wall $$(($$(date +%s) - start))
