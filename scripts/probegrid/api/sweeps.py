@@ -44,7 +44,7 @@ def sweep(
     from probegrid.engines.treatments import Patch, Point, Site
     from probegrid.interventions.interchange import take_twin
     from probegrid.interventions.sweep import Task, run_baseline, run_sweep
-    from probegrid.models.pretrained import map_model, read_tokenizer
+    from probegrid.models.pretrained import load_model, map_model, read_tokenizer
 
     table = _read(pairs, target, answers)
     card = resolve_model(model, model, None, False, lambda files: "")
@@ -69,9 +69,11 @@ def sweep(
     regions += [] if card.checkpoint.causal else [MASK, *table.regions[cut + 1 :]]
 
     family = family_of(card.model_type)
-    choice = check_engines(map_model(card.checkpoint), card.checkpoint, tokenizer, family)
+    memory = Memory(card.sizes, limit_mb())
+    load = map_model if family or not memory.holds("float32") else load_model
+    choice = check_engines(load(card.checkpoint), card.checkpoint, tokenizer, family)
     key = answer_key(answers, trials, items.labels, tokenizer)
-    task = Task(choice.start(device=device, memory=Memory(card.sizes, limit_mb())), trials, key)
+    task = Task(choice.start(device=device, memory=memory), trials, key)
     baseline = run_baseline(task)
 
     def rows(method: str, region: str, layer: int | None, logs: np.ndarray) -> pd.DataFrame:

@@ -139,14 +139,17 @@ def check_engines(
 
 
 def _matches(tuned: TunedEngine, general: GeneralEngine, ids: Tensor) -> bool:
-    """Every layer's states must agree, and so must the logits after some late interchanges.
+    """Each block must give the model's own next layer, and the head its logits after a patch.
 
-    That takes each engine through the blocks once, and needs one block's weights at a time.
+    Each is given the model's own states, since some models, such as Pythia, amplify rounding.
     """
     layers, each = list(general.states(ids)), torch.arange(len(ids))
-    if tuned.causal != general.causal or not _agree(list(tuned.states(ids)), layers):
+    computed = [next(tuned.states(ids))]
+    for n, states in enumerate(layers[:-1]):
+        computed += tuned.observe(Copies(n, ids, states, each, each), [Point(n + 1)]).values()
+    if tuned.causal != general.causal or not _agree(computed, layers):
         return False
-    for n in range(max(0, tuned.blocks - 2), tuned.blocks + 1):
+    for n in (tuned.blocks - 1, tuned.blocks):
         patched = layers[n].index_put((each, each + 1), layers[n].roll(1, 0)[each, each + 1])
         found, expected = (_resume(own, n, ids, layers[n], patched) for own in (tuned, general))
         if not _agree([found], [expected]):

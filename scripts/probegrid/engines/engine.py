@@ -244,6 +244,10 @@ class Engine(ABC):
             yield from zip(spans, results, strict=True)
             start = spans[-1].stop
 
+    def together(self, works: Sequence[Callable[[], T]]) -> list[T]:
+        """Returns the results of a few small works, which share each reading of a block."""
+        return self._lockstep.run(works) if self.in_flight else [work() for work in works]
+
     def widen(self, factor: int) -> None:
         """Makes batches so many times as large, so that a weight that is read serves more."""
         self._tokens *= factor

@@ -1,6 +1,7 @@
 """The model's likeliest tokens at the target. Nothing else in the report needs torch."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -40,8 +41,8 @@ def top_predictions(
             for token, p in zip(tokens.tolist(), shares.tolist(), strict=True)
         ]
 
-    return [Prediction("", None, top(()))] + [
-        Prediction(region, layer, top((Patch(Site(Point(layer), region), take_twin),)))
-        for region, layer in cells
-        if trial.aligned(region)[0]
-    ]
+    present = [(region, layer) for region, layer in cells if trial.aligned(region)[0]]
+    treatments = [(Patch(Site(Point(layer), region), take_twin),) for region, layer in present]
+    before, *after = engine.together([partial(top, own) for own in ((), *treatments)])
+    rows = (Prediction(*cell, tokens) for cell, tokens in zip(present, after, strict=True))
+    return [Prediction("", None, before), *rows]

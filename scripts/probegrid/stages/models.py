@@ -51,6 +51,7 @@ class CheckEngine(Stage, name="check_engine"):
     checkpoint: Checkpoint
     tokenizer: File
     family: Code | None
+    streamed: bool = field(compare=False)
 
     choice = Output(_MODEL + "/engine.json")
 
@@ -59,12 +60,17 @@ class CheckEngine(Stage, name="check_engine"):
     def plan(cls, run: Run) -> Self:
         card = run.card
         family = FAMILIES.get(card.model_type) if run.config.engine == "tuned" else None
+        memory = memory_of(run)
+        # A few architectures, such as RWKV, run only on weights that are in memory.
+        streamed = family is not None or not memory.holds("float32")
+        needed_mb = _least_mb(run) if streamed else memory.job_mb("float32")
         return cls(
             model=card.name,
             checkpoint=card.checkpoint,
             tokenizer=FetchModel.plan(run).tokenizer,
             family=Code.of(family) if family else None,
-            needs=Needs(2, _least_mb(run), 1e4 * card.parameters),
+            streamed=streamed,
+            needs=Needs(2, needed_mb, 1e4 * card.parameters),
         )
 
     def verify(self) -> None:
@@ -72,10 +78,11 @@ class CheckEngine(Stage, name="check_engine"):
 
     def run(self) -> None:
         from probegrid.engines.choice import check_engines
-        from probegrid.models.pretrained import map_model
+        from probegrid.models.pretrained import load_model, map_model
         from probegrid.tokens.tokenizer import Tokenizer
 
-        model, tokenizer = map_model(self.checkpoint), Tokenizer.load(self.tokenizer.path)
+        model = (map_model if self.streamed else load_model)(self.checkpoint)
+        tokenizer = Tokenizer.load(self.tokenizer.path)
         family = self.family.load() if self.family else None
         check_engines(model, self.checkpoint, tokenizer, family).save(self.draft(self.choice))
         # Earlier releases kept a copy of the weights there.
