@@ -16,7 +16,9 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    SerializerFunctionWrapHandler,
     Tag,
+    model_serializer,
     model_validator,
 )
 
@@ -188,7 +190,27 @@ class Columns(Keys):
 class Linear(Keys):
     """The linear probe's settings. `C` is the inverse of the L2 penalty's weight."""
 
+    solver: Literal["lbfgs", "adam"] = "lbfgs"
     C: Annotated[float, Field(gt=0)] = 1
+    epochs: Annotated[int, Field(ge=1)] = 40
+    batch_size: Annotated[int, Field(ge=1)] = 8
+    shuffle: bool = True
+
+    def _idle(self) -> set[str]:
+        return {"C"} if self.solver == "adam" else {"epochs", "batch_size", "shuffle"}
+
+    @model_validator(mode="after")
+    def _suit_the_solver(self) -> "Linear":
+        for key in sorted(self._idle() & self.model_fields_set):
+            if self.solver == "adam":
+                raise ValueError(f"`solver: adam` trains with no penalty. Remove `{key}`.")
+            raise ValueError(f"`{key}` is a setting of Adam. Add `solver: adam`, or remove it.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_idle_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        idle = self._idle() | ({"solver"} if self.solver == "lbfgs" else set())
+        return {key: value for key, value in dump(self).items() if key not in idle}
 
 
 class Mlp(Keys):
@@ -317,6 +339,7 @@ class Style(Keys):
     font_size: Annotated[float, Field(ge=4, le=40)] = 9
     colormap: Annotated[str, AfterValidator(_known_colormap)] = "viridis"
     width: Annotated[float, Field(ge=2, le=60)] | None = None
+    titles: bool = True
 
 
 class Config(Keys):

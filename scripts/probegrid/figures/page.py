@@ -161,8 +161,10 @@ class Page:
     ) -> Figure:
         """Put the header above the panels and the key below, and fix every position."""
         figure, room = self.figure, self.width - 2 * _MARGIN
-        header = [self._text(self.data.title, room / _BOLD_WIDENING, bold=True)]
-        header.append(self._text(heading, room))
+        header = []
+        if self.data.style.titles:
+            header.append(self._text(self.data.title, room / _BOLD_WIDENING, bold=True))
+            header.append(self._text(heading, room))
         if self.data.note:
             header.append(self._text(self.data.note, room / _BOLD_WIDENING, bold=True))
             header[-1].set_bbox({"facecolor": "#FFF1B8", "edgecolor": "#B8860B", "pad": 2})

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from probegrid.config.schema import Linear
+from probegrid.probes import adam
 from probegrid.probes.probe import Probe, Task, over_all_labels
 
 # A block of the online code is one of a hundred fits, whose small errors average out.
@@ -41,6 +42,8 @@ def fit(task: Task[Linear], repeats: int = 1, start: Probe | None = None) -> Pro
     seen, labels = np.unique(task.train.labels, return_inverse=True)
     if len(seen) == 1:
         weights, biases = np.zeros((states.shape[1], 1)), np.zeros(1)
+    elif task.options.solver == "adam":
+        weights, biases = adam.solve(task, labels, repeats)
     else:
         guess = None if start is None else start.weights[0][:, seen]
         if guess is not None and len(seen) == 2:
