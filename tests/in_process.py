@@ -28,7 +28,7 @@ from probegrid.tokens.pairs import tokenise
 from probegrid.tokens.tokenised import Tokenisation
 from probegrid.workflow.job import execute, read_spec, spec_path, write_spec
 from probegrid.workflow.plan import Plan
-from probegrid.workflow.records import is_current, write_planned
+from probegrid.workflow.records import is_current, shelve, write_planned
 
 ORIGIN = {"model": "tiny", "revision": "abc", "stimuli_sha256": "5" * 64, "key": "k"}
 
@@ -52,6 +52,8 @@ def build(config, *targets):
         if not (file.path.exists() and is_current(file)):
             for needed in chain(*file.maker.inputs.values()):
                 make(needed)
+            if file.maker.reuses:
+                shelve(file.maker)
             write_spec(file.maker)
             execute(read_spec(type(file.maker), spec_path(file.maker)))
 

@@ -9,6 +9,7 @@ import torch
 from probegrid.engines.treatments import Patch, Point, Site
 from probegrid.interventions.outcomes import baseline_scores, cell_scores
 from probegrid.interventions.sweep import Task, run_sweep, unscored
+from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items
 from probegrid.tokens.trials import Side, Trial
 
@@ -30,6 +31,10 @@ def make_study(count):
     return items, trials
 
 
+def no_answers(trials):
+    return AnswerKey([], {trial.item: [] for trial in trials})
+
+
 def make_effects(count, rng):
     before = rng.uniform(0.01, 0.1, count)
     changes = {
@@ -47,7 +52,7 @@ def run(items, trials, before, after, tolerance=None, seed=0):
         logs = torch.tensor(np.stack([logs_of(after[p.site.region][own]) for (p,) in treatments]))
         return logs, torch.ones(logs.shape[:2], dtype=torch.bool)
 
-    task = Task(SimpleNamespace(blocks=6, treated=treated), trials, None)
+    task = Task(SimpleNamespace(blocks=6, in_flight=0, treated=treated), trials, no_answers(trials))
     outcomes = run_sweep(task, TREATMENTS, logs_of(before), tolerance, seed)
     scores = cell_scores("m", {0: outcomes}, items, seed)
     return outcomes, {(s.region, s.subset, s.metric): s for s in scores}
@@ -76,7 +81,9 @@ def test_each_metric_is_its_definition():
 def test_the_two_directions_of_a_surprisal_study_add_up():
     items, trials = make_study(2)
     before = np.array([[np.log(0.5), -np.inf], [np.log(0.125), -np.inf]])
-    outcomes = unscored(trials, {"none": TREATMENTS["none"]}, before)
+    outcomes = unscored(
+        Task(None, trials, no_answers(trials)), {"none": TREATMENTS["none"]}, before
+    )
     outcomes.after[0] = before[::-1]
     scores = {(s.subset, s.metric): s.value for s in cell_scores("m", {0: outcomes}, items, 0)}
     assert scores["all", "surprisal_change"] == pytest.approx(2)

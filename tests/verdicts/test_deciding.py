@@ -5,7 +5,7 @@ import pytest
 
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.probes.metrics import Judged
-from probegrid.verdicts.bounds import bounded_mean, fewest_values
+from probegrid.scores.betting import bounded_mean, fewest_values
 from probegrid.verdicts.effects import Cell, Effects, paired_effects
 from probegrid.verdicts.verdict import accuracy_sample, decide, read_verdicts, write_verdicts
 

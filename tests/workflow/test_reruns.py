@@ -256,6 +256,7 @@ def test_a_changed_row_with_an_older_time_changes_the_result(project):
     ran = project.jobs(screen)
     assert rows(project.work / cell)[0]["n"] == "20"
     assert project.due() == OWN - ran
+    assert "94 of 96 sentences are copied from before" in screen
 
     closing = screen.partition("Built:")[2]
     assert closing.splitlines()[1].endswith(cell)

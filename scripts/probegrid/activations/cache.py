@@ -131,4 +131,5 @@ def _columns(layout: Layout, items: Items) -> dict[str, np.ndarray]:
         "item": layout.item,
         "label": text(items.labels)[np.array(items.label)[layout.item]],
         "split": text(items.split)[layout.item],
+        "sentence": layout.hashes()[layout.sentence],
     }

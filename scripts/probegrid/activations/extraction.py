@@ -12,6 +12,7 @@ import safer
 import torch
 
 from probegrid.activations.cache import writing_caches
+from probegrid.activations.earlier import Earlier
 from probegrid.engines.engine import Engine
 from probegrid.engines.treatments import Point
 from probegrid.errors import UserError
@@ -32,21 +33,27 @@ def fill_caches(
     origin: Mapping[str, str],
     journal: Path,
     points: Sequence[Point] = (),
+    earlier: Earlier | None = None,
 ) -> None:
     """Writes a cache a layer, labelled with `origin`. A killed call resumes from `journal`.
 
-    They hold the residual stream, or else the `points`: one component of every block.
+    They hold the residual stream, or else the `points`: one component of every block. The model
+    reads only the sentences that the `earlier` caches lack.
     """
     resume = journal.exists() and all(path.exists() for path in paths)
     start = int(journal.read_text()) if resume else 0
     if not resume:
         for path in (journal, *paths):
             path.unlink(missing_ok=True)
-        check_disk(journal.parent, len(paths) * len(layout.item) * width * np.dtype(dtype).itemsize)
+        needed = len(paths) * len(layout.item) * width * np.dtype(dtype).itemsize
+        if earlier and needed > shutil.disk_usage(journal.parent).free:
+            earlier.discard()
+        check_disk(journal.parent, needed)
     progress, saved = Progress(len(layout.bounds) - 1, "sentences", start), time.monotonic()
     first = points[0].layer if points else 0
     with writing_caches(paths, layout, items, width, dtype, origin, resume, first) as layers:
-        for done in CLOCK.steps(extract(engine, layout, layers, start, points)):
+        whole = earlier.copy(layout, layers, resume) if earlier else None
+        for done in CLOCK.steps(extract(engine, layout, layers, start, points, whole)):
             progress.update(done)
             if time.monotonic() - saved > SECONDS_BETWEEN_SAVES:
                 for layer in layers:
@@ -75,22 +82,30 @@ def extract(
     layers: Sequence[Any],
     start: int = 0,
     points: Sequence[Point] = (),
+    whole: np.ndarray | None = None,
 ) -> Iterator[int]:
-    """Fills `layers`, an array [row, width] each. Yields how many sentences are done."""
-    runs = layout.runs().values()
+    """Fills `layers`, an array [row, width] each. Yields how many sentences are done.
+
+    It leaves out the first `start` sentences, and those in the mask `whole`.
+    """
+    runs, lengths = layout.runs().values(), np.diff(layout.bounds)
+    due = np.arange(start, len(lengths))
+    due = due if whole is None else due[~whole[start:]]
 
     @torch.inference_mode()
     def work(batch: slice) -> None:
-        ids = layout.ids[layout.bounds[batch.start] : layout.bounds[batch.stop]]
-        ids = ids.reshape(batch.stop - batch.start, -1)
+        sentences = due[batch]
+        ids = layout.ids[layout.bounds[sentences, None] + np.arange(lengths[sentences[0]])]
+        stretches = np.split(sentences, 1 + np.flatnonzero(np.diff(sentences) > 1))
         edges = [
-            run.start + np.searchsorted(layout.sentence[run], [batch.start, batch.stop])
+            run.start + np.searchsorted(layout.sentence[run], [own[0], own[-1] + 1])
             for run in runs
+            for own in stretches
         ]
         rows = np.concatenate([np.arange(*edge) for edge in edges])
         counts = layout.stop[rows] - layout.start[rows]
         offsets = np.cumsum(counts) - counts
-        firsts = (layout.sentence[rows] - batch.start) * ids.shape[1] + layout.start[rows]
+        firsts = sentences.searchsorted(layout.sentence[rows]) * ids.shape[1] + layout.start[rows]
         tokens = engine.indices(np.repeat(firsts - offsets, counts) + np.arange(counts.sum()))
         wanted = torch.zeros(ids.size, dtype=torch.bool, device=engine.device)
         wanted[tokens] = True
@@ -107,8 +122,8 @@ def extract(
             with CLOCK.aside():
                 _write(layer, edges, on_host)
 
-    for batch, _ in engine.batches(np.diff(layout.bounds).tolist(), work, start=start):
-        yield batch.stop
+    for batch, _ in engine.batches(lengths[due].tolist(), work):
+        yield int(due[batch.stop - 1]) + 1
 
 
 def _write(layer: Any, edges: Sequence[np.ndarray], states: np.ndarray) -> None:

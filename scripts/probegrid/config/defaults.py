@@ -57,6 +57,11 @@ def complete_config(given: Mapping[str, Any], origin: str) -> Config:
             raise UserError(f"{where}: that name is taken. Choose another.")
         models = _named(study.models, known, config, where) or shared
         study = _default(_completed(study, where), seed=config.seed)
+        if study.bounds == "bootstrap" and study.interventions and any(m.stop for m in models):
+            raise UserError(
+                f"{where}: `bounds: bootstrap` holds only for a number of pairs that is fixed "
+                "beforehand, and `stop: decided` lets the results choose it. Remove one."
+            )
         studies[study.name.casefold()] = study.model_copy(update={"models": models})
     return config.model_copy(update={"models": shared, "studies": list(studies.values())})
 
@@ -78,7 +83,7 @@ def _named(
                 f"{where}, model {entry.source}: {name!r} cannot name a folder. "
                 f"Give it a `name`: {NAME_HINT}."
             )
-        entry = _default(entry, name=name, tolerance=config.tolerance)
+        entry = _default(entry, name=name, tolerance=config.tolerance, stop=config.stop)
         taken = [f"{other}{end}".casefold() for other in known for end in ("", "-untrained")]
         # One study may ask for a model's untrained baseline or start token where another does not.
         differing = {key for key, own in known.get(name, entry) if own != dict(entry).get(key)}

@@ -72,6 +72,7 @@ Name = Annotated[str, _matching(NAME, NAME_HINT)]
 Device = Annotated[str, _matching(re.compile(r"auto|cpu|cuda(:\d+)?"), "auto, cpu, cuda or cuda:N")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Tolerance = Annotated[float, Field(gt=0, le=0.5)]
+Stop = Literal["decided"]
 Precision = Literal["float32", "bfloat16"]
 Unique = Annotated[list[T], AfterValidator(_unique)]
 Filled = Annotated[T, Field(min_length=1)]
@@ -119,6 +120,7 @@ class Model(Keys):
     checkpoints: Omitted[Paths] = []
     tokenizer: Omitted[PathText] = ""
     tolerance: Tolerance | None = None
+    stop: Stop | None = None
     start_token: bool | None = None
     untrained: bool = False
     trust_remote_code: bool = False
@@ -351,6 +353,7 @@ class Config(Keys):
     device: Device = "auto"
     precision: Precision = "float32"
     tolerance: Tolerance | None = None
+    stop: Stop | None = None
     engine: Literal["tuned", "general"] = "tuned"
     batch_size: Annotated[int, Field(ge=1)] | None = None
     cache_dtype: Literal["float32", "float16"] = "float32"

@@ -16,9 +16,11 @@ from probegrid.interventions.ablations import mean
 from probegrid.interventions.interchange import take_twin
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.scope import Design, head_place
+from probegrid.interventions.stopping import Decided
 from probegrid.interventions.sweep import (
     Task,
     Training,
+    completed,
     fit_patches,
     in_rounds,
     run_baseline,
@@ -46,11 +48,18 @@ class Experiment:
     seed: int = 0
     tolerance: float | None = None
     journal: Path | None = None
+    stop: Decided | None = None
+    earlier: Outcomes | None = None
 
-    def sweep(self, treatments: dict[Cell, Treatment], engine: Engine | None = None) -> Outcomes:
+    def sweep(self, treatments: dict[Cell, Treatment], task: Task | None = None) -> Outcomes:
         """Returns each test trial's outcome under each treatment."""
-        task = Task(engine or self.start(False), self.test, self.key)
-        return run_sweep(task, treatments, self.before, self.tolerance, self.seed, self.journal)
+        task, stop = task or self.task(), (self.stop, self.items) if self.stop else None
+        rest = self.tolerance, self.seed, self.journal, stop
+        return run_sweep(task, treatments, self.before, *rest)
+
+    def task(self, gradients: bool = False) -> Task:
+        """Returns the test trials with an engine that has just been loaded."""
+        return Task(self.start(gradients), self.test, self.key, earlier=self.earlier)
 
     def interchanges(self, receivers: tuple[Point, ...] | None = None) -> dict[Cell, Treatment]:
         """Returns the interchange at each cell, or its path to `receivers`."""
@@ -60,9 +69,13 @@ class Experiment:
 
 def full_swap(given: Experiment) -> Outcomes:
     """Returns the outcome of reading the twin's sentence in place of each item's."""
-    turned = [Trial(trial.item, trial.twin, trial.own) for trial in given.test]
-    after = run_baseline(Task(given.start(False), turned, given.key)).before
-    return replace(unscored(given.test, {ALL: ()}, given.before), after=after[None])
+    task = given.task()
+
+    def swapped(new: np.ndarray) -> np.ndarray:
+        turned = [Trial(own.item, own.twin, own.own) for own in (given.test[i] for i in new)]
+        return run_baseline(Task(task.engine, turned, given.key)).before[None]
+
+    return completed(task, unscored(task, {ALL: ()}, given.before), swapped)
 
 
 def path(given: Experiment) -> Outcomes:
@@ -73,12 +86,15 @@ def path(given: Experiment) -> Outcomes:
 
 def attribution(given: Experiment) -> Outcomes:
     """Returns the first-order estimate of interchange at each cell (Syed et al. 2023)."""
-    treatments = given.interchanges()
-    outcomes, change = unscored(given.test, treatments, given.before), _estimates(given, treatments)
-    outcomes.after[:] = given.before
-    outcomes.after[..., 0] -= change
-    outcomes.after[~outcomes.eligible] = np.nan
-    return outcomes
+    task, treatments = given.task(gradients=True), given.interchanges()
+    outcomes = unscored(task, treatments, given.before)
+
+    def estimated(new: np.ndarray) -> np.ndarray:
+        change = _estimates(replace(task, trials=[given.test[i] for i in new]), treatments)
+        after = given.before[new] - change[..., None] * [1, 0]
+        return np.where(outcomes.eligible[:, new, None], after, np.nan)
+
+    return completed(task, outcomes, estimated)
 
 
 def interchange_top(given: Experiment) -> Outcomes:
@@ -96,7 +112,7 @@ def interchange_top(given: Experiment) -> Outcomes:
         scored = list(compress(given.test, ~chooses))
         given = replace(given, test=scored, before=given.before[~chooses])
     treatments = given.interchanges()
-    change = _estimates(replace(given, test=choosing), treatments)
+    change = _estimates(Task(given.start(True), choosing, given.key), treatments)
     if np.isneginf(given.before[:, 1]).all():  # As in `surprisal_change`.
         change *= [trial.sign for trial in choosing]
     top, cells = np.argsort(-np.abs(change.sum(1)), kind="stable"), list(treatments)
@@ -105,28 +121,36 @@ def interchange_top(given: Experiment) -> Outcomes:
     )
 
 
-def _estimates(given: Experiment, treatments: dict[Cell, Treatment]) -> np.ndarray:
-    """The estimated change in the log odds [cell, test trial]."""
-    engine, listed = given.start(True), list(treatments.values())
-    return in_rounds(given.test, lambda own: engine.attributed(own, given.key, listed), axis=1)
+def _estimates(task: Task, treatments: dict[Cell, Treatment]) -> np.ndarray:
+    """The estimated change in the log odds [cell, trial]."""
+    listed = list(treatments.values())
+    return in_rounds(task.trials, lambda own: task.engine.attributed(own, task.key, listed), axis=1)
 
 
 def logit_lens(given: Experiment) -> Outcomes:
     """Returns the answers as read from each layer's state at the target (nostalgebraist 2020)."""
-    engine, cells = given.start(False), given.design.scope.cells()
-    with torch.inference_mode():
-        logs = in_rounds(given.test, lambda own: engine.lens(own, given.key), axis=1)
-    outcomes = unscored(given.test, dict.fromkeys(cells, ()), given.before)
-    return replace(outcomes, after=logs[[c.layer for c in cells]], eligible=~outcomes.eligible)
+    task, cells = given.task(), given.design.scope.cells()
+
+    @torch.inference_mode()
+    def read(new: np.ndarray) -> np.ndarray:
+        logs = in_rounds([given.test[i] for i in new], partial(task.engine.lens, key=task.key), 1)
+        return logs[[cell.layer for cell in cells]]
+
+    outcomes = unscored(task, dict.fromkeys(cells, ()), given.before)
+    return completed(task, replace(outcomes, eligible=~outcomes.eligible), read)
 
 
 def necessity(given: Experiment) -> Outcomes:
     """Returns the effect of interchange on all of each circuit's heads, at every token."""
-    engine, treatments = given.start(False), {}
-    for cell, inside in _circuits(given, engine).items():
+    task, treatments = given.task(), {}
+    for cell, inside in (circuits := _circuits(given, task.engine)).items():
         layers = inside.any(0).any(-1).nonzero().flatten().tolist()
         treatments[cell] = tuple(_only(inside, Patch(_heads(n), take_twin)) for n in layers)
-    return given.sweep(treatments, engine)
+
+    def heads(trial: Trial) -> object:
+        return [own[trial.item].nonzero().tolist() for own in circuits.values()]
+
+    return given.sweep(treatments, replace(task, notes=heads))
 
 
 def sufficiency(given: Experiment) -> Outcomes:
@@ -136,7 +160,8 @@ def sufficiency(given: Experiment) -> Outcomes:
     training = Training(task, given.items, {}, {}, given.seed, scored=given.test)
     means = fit_patches(mean, [_heads(n + 1) for n in range(engine.blocks)], training).values()
     circuits = _circuits(given, engine).items()
-    return given.sweep({c: tuple(_only(~own, p) for p in means) for c, own in circuits}, engine)
+    treatments = {cell: tuple(_only(~own, patch) for patch in means) for cell, own in circuits}
+    return given.sweep(treatments, Task(engine, given.test, given.key))  # The means may be new.
 
 
 def _heads(layer: int) -> Site:

@@ -1,13 +1,20 @@
 """Each test item's outcome under an intervention, and the scores that follow from it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from probegrid.config.registry import ATTRIBUTION, LENS, SUFFICIENCY
-from probegrid.scores.bootstrap import interval, mean_intervals, open_certainty, resampled_sums
+from probegrid.scores.betting import bounded_mean
+from probegrid.scores.bootstrap import (
+    group_means,
+    interval,
+    mean_intervals,
+    open_certainty,
+    resampled_sums,
+)
 from probegrid.scores.tidy import NO_LAYER, UNTOUCHED, Cell, Score, score_at
 from probegrid.tokens.items import Items
 
@@ -29,6 +36,10 @@ class Outcomes:
     after: np.ndarray  # [cell, trial, 2]
     # [cell, 3]: the layer, component and head. With none, all are one layer's residual stream.
     points: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), dtype=str))
+    # [trial]: a hash of all that the trial's outcomes depend on, of what the stimuli can change.
+    content: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype="S16"))
+    # Whether a cell stopped when its verdict was decided, which only betting bounds allow for.
+    decided: np.ndarray = field(default_factory=lambda: np.array(False))
 
     @classmethod
     def load(cls, path: Path) -> "Outcomes":
@@ -40,6 +51,19 @@ class Outcomes:
         """Writes the arrays as an npz file."""
         with path.open("wb") as file:
             np.savez(file, **vars(self))
+
+    def recalled(self, earlier: "Outcomes | None") -> tuple[np.ndarray, np.ndarray]:
+        """What is known of `before` and `after` from `earlier` stimuli, and NaN elsewhere."""
+        before, after = np.full_like(self.before, np.nan), np.full_like(self.after, np.nan)
+        if earlier is not None:
+            new, old = _matches(self.content.tolist(), earlier.content.tolist())
+            here, there = _matches(self.cells(), earlier.cells())
+            before[new] = earlier.before[old]
+            # Where a treatment changed nothing, it must not seem to if the baseline was run again.
+            with np.errstate(invalid="ignore"):
+                rounding = np.nan_to_num(self.before[new] - before[new])
+            after[np.ix_(here, new)] = earlier.after[np.ix_(there, old)] + rounding
+        return before, after
 
     def cells(self, layer: int | None = None) -> list[Cell]:
         """The cell of each row of `after`. `layer` serves if there are no `points`."""
@@ -74,6 +98,13 @@ class Outcomes:
         }
 
 
+def _matches(new: Sequence[Hashable], old: Sequence[Hashable]) -> np.ndarray:
+    """[2, match]: the places in `new` of the values that `old` has too, and their places there."""
+    known = {value: place for place, value in enumerate(old)}
+    found = [(place, known[value]) for place, value in enumerate(new) if value in known]
+    return np.array(found, dtype=int).reshape(-1, 2).T
+
+
 def baseline_scores(outcomes: Outcomes, items: Items, seed: int) -> Iterator[Score]:
     """Yields the untouched model's mean of each metric in each subset, with its interval."""
     metrics, groups = outcomes.metrics(outcomes.before), items.groups()[outcomes.item]
@@ -95,8 +126,9 @@ def cell_scores(
     """Yields each cell's scores: the untouched mean plus the mean change among the scored items.
 
     With all of them scored, that is their plain mean. With n of N, an effect on a share of up to
-    3/n of the rest can have gone unseen, and the interval is widened by that much. With the
-    outcomes of a full swap, the metric `restored` follows the others.
+    3/n of the rest can have gone unseen, and the interval is widened by that much. Where
+    the verdict chose n, a share's interval also covers its betting bounds. With the outcomes of a
+    full swap, the metric `restored` follows the others.
     """
     first = next(iter(layers.values()))
     groups, before = items.groups()[first.item], first.metrics(first.before, method)
@@ -126,6 +158,10 @@ def cell_scores(
                 for name, estimates in zip(before, means[:, index], strict=True):
                     value, low, high = interval(estimates)
                     found = value, low - unseen * reach[name], high + unseen * reach[name]
+                    if name in SHARES and unseen and outcomes.decided:
+                        pairs = group_means(after[name][index, mask], groups[mask])
+                        earned = bounded_mean(pairs, 0, 1, 0.025)
+                        found = value, min(found[1], earned.low), max(found[2], earned.high)
                     if name in SHARES:
                         found = tuple(np.clip(found, 0, 1).tolist())
                     if name == "error_rate" and not unseen:

@@ -1,8 +1,9 @@
-"""The sweep: a list of treatments over every test item, or over as many as `tolerance` needs."""
+"""The sweep: a list of treatments over every test item, or over as many as it needs to."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from operator import or_
 from pathlib import Path
 from typing import TypeVar, cast
@@ -17,6 +18,7 @@ from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
 from probegrid.engines.treatments import Component, Edit, Patch, Point, Site, Tokens, Treatment
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.scope import head_place
+from probegrid.interventions.stopping import Decided, rounds_of_pairs
 from probegrid.probes.probe import Store
 from probegrid.scores.tidy import Cell
 from probegrid.tokens.answers import AnswerKey
@@ -35,12 +37,34 @@ Name = TypeVar("Name", Cell, str)
 
 @dataclass(frozen=True)
 class Task:
-    """Trials, their answers, and the engine that runs them."""
+    """Trials, their answers, and the engine that runs them.
+
+    A trial that has an `earlier` outcome is not run again. It is known by its sentences, its
+    answers, its donors, and whatever else `notes` says that its edits depend on.
+    """
 
     engine: Engine
     trials: Sequence[Trial]
     key: AnswerKey
     stored: Stored = NOTHING_STORED
+    earlier: Outcomes | None = None
+    notes: Callable[[Trial], object] | None = None
+
+    def content(self, treatments: Iterable[Treatment] = ()) -> np.ndarray:
+        """Returns the hash [trial] by which each trial is known."""
+        donors = dict.fromkeys(patch.donor for own in treatments for patch in own if patch.donor)
+        answers = cache(lambda choice: _hash(self.key.sets[choice]))
+
+        def described(trial: Trial) -> list[object]:
+            given = [answers(choice) for choice in self.key.choices[trial.item]]
+            others = [side for donor in donors if (side := donor(trial)) is not trial.twin]
+            return [trial.own, trial.twin, given, others, self.notes and self.notes(trial)]
+
+        return np.array([_hash(described(trial)) for trial in self.trials], dtype="S16")
+
+
+def _hash(value: object) -> bytes:
+    return hashlib.blake2b(repr(value).encode(errors="surrogatepass"), digest_size=16).digest()
 
 
 @dataclass(frozen=True)
@@ -90,9 +114,24 @@ def stored_in(cache: Cache, layout: Layout) -> Stored:
 
 def run_baseline(task: Task) -> Outcomes:
     """Returns the outcomes of the untouched model, with no cell."""
-    with torch.inference_mode():
-        logs = in_rounds(task.trials, lambda own: task.engine.untouched(own, task.key, task.stored))
-    return unscored(task.trials, dict[str, Treatment](), logs)
+    outcomes = unscored(task, dict[str, Treatment](), np.zeros((len(task.trials), 2)))
+    logs, _ = outcomes.recalled(task.earlier)
+    if len(new := np.flatnonzero(np.isnan(logs[:, 0]))):
+        work = partial(task.engine.untouched, key=task.key, stored=task.stored)
+        with torch.inference_mode():
+            logs[new] = in_rounds([task.trials[index] for index in new.tolist()], work)
+    return replace(outcomes, before=logs)
+
+
+def completed(task: Task, outcomes: Outcomes, work: Callable[[np.ndarray], np.ndarray]) -> Outcomes:
+    """Returns `outcomes` with every trial scored, those with no earlier outcome by `work`.
+
+    It is given their indices, and returns their `after`.
+    """
+    before, after = outcomes.recalled(task.earlier)
+    if len(new := np.flatnonzero(np.isnan(before[:, 0]))):
+        after[:, new] = work(new)
+    return replace(outcomes, after=after)
 
 
 def in_rounds(
@@ -151,19 +190,25 @@ def run_sweep(
     tolerance: float | None = None,
     seed: int = 0,
     journal: Path | None = None,
+    stop: tuple[Decided, Items] | None = None,
 ) -> Outcomes:
     """Returns each trial's outcome under each named treatment, given the untouched [trial, 2].
 
-    A killed call resumes from `journal`.
+    With `tolerance` or `stop`, a treatment stops once all that are given are met. A killed call
+    resumes from `journal`.
     """
-    outcomes, start = unscored(task.trials, treatments, before), 0
+    outcomes, start = replace(unscored(task, treatments, before), decided=np.array(bool(stop))), 0
     if journal and journal.exists():
         with np.load(journal) as saved:
             outcomes.after[:], start = saved["after"], int(saved["done"])
-    progress = Progress(len(task.trials), "items", start)
-    for done in CLOCK.steps(
-        _rounds(task, [*treatments.values()], outcomes, tolerance, seed, start)
-    ):
+    progress, listed = Progress(len(task.trials), "items", start), [*treatments.values()]
+    if stop:
+        pairs = stop[1].groups()[outcomes.item]
+        rounds, decided = rounds_of_pairs(pairs, seed), partial(stop[0].holds, pairs=pairs)
+    else:
+        rounds, decided = _rounds_of_items(task, len(listed), tolerance, seed), None
+    is_open = partial(_open, outcomes, tolerance, decided)
+    for done in CLOCK.steps(_score(task, listed, outcomes, rounds, is_open, start)):
         if journal:
             with safer.open(journal, "wb", temp_file=True) as file:
                 np.savez(file, after=outcomes.after, done=done)
@@ -171,10 +216,9 @@ def run_sweep(
     return outcomes
 
 
-def unscored(
-    trials: Sequence[Trial], treatments: Mapping[Name, Treatment], before: np.ndarray
-) -> Outcomes:
+def unscored(task: Task, treatments: Mapping[Name, Treatment], before: np.ndarray) -> Outcomes:
     """Returns outcomes to be filled. A trial is eligible if it has tokens at one of the sites."""
+    trials = task.trials
     known: dict[object, np.ndarray] = {}
 
     def has_tokens(patch: Patch) -> np.ndarray:
@@ -194,56 +238,75 @@ def unscored(
         eligible=np.array(eligible, dtype=bool).reshape(len(treatments), len(trials)),
         before=before,
         after=np.full((len(treatments), len(trials), 2), np.nan),
+        content=task.content(treatments.values()),
     )
 
 
-def _rounds(
+def _rounds_of_items(
+    task: Task, treatments: int, tolerance: float | None, seed: int
+) -> list[np.ndarray]:
+    """The trials of each round: in a random order for `tolerance`, or else by length."""
+    if tolerance:
+        order, step = np.random.default_rng(seed).permutation(len(task.trials)), _SAMPLED_ROUND
+    else:
+        order = np.argsort([len(trial.own.context()) for trial in task.trials], kind="stable")
+        # Fewer items a round in a deep model or a wide sweep, so that a killed job loses little.
+        load = max(1, task.engine.blocks // 6) ** 2 * max(1, treatments // 16)
+        # But a model that is read from disk for each round gets all that it can take at once.
+        each = len(task.trials[0].own.context()) * min(max(1, treatments), 12)
+        step = max(_SAMPLED_ROUND, _ROUND // load, task.engine.in_flight // each)
+    return np.split(order, range(step, len(order), step))
+
+
+def _score(
     task: Task,
     treatments: Sequence[Treatment],
     outcomes: Outcomes,
-    tolerance: float | None,
-    seed: int,
+    rounds: Sequence[np.ndarray],
+    is_open: Callable[[int], bool],
     start: int,
 ) -> Iterator[int]:
-    """Fills `outcomes.after`, from the `start`th trial in its order. Yields how many are done."""
-    engine, trials = task.engine, task.trials
-    if tolerance:
-        order, step = np.random.default_rng(seed).permutation(len(trials)), _SAMPLED_ROUND
-    else:
-        order = np.argsort([len(trial.own.context()) for trial in trials], kind="stable")
-        # Fewer items a round in a deep model or a wide sweep, so that a killed job loses little.
-        load = max(1, engine.blocks // 6) ** 2 * max(1, len(treatments) // 16)
-        step = max(_SAMPLED_ROUND, _ROUND // load)
-    for done in range(start, len(trials), step):
-        open_ = np.flatnonzero(~_settled(outcomes, tolerance))
-        if len(open_) == 0:
+    """Fills `outcomes.after`, but for the first `start` trials. Yields how many are done."""
+    _, earlier = outcomes.recalled(task.earlier)
+    open_, done = np.arange(len(treatments)), 0
+    for chosen in rounds:
+        if (done := done + len(chosen)) <= start:
+            continue
+        if not len(open_ := open_[list(map(is_open, open_.tolist()))]):
             return
-        chosen = order[done : done + step]
-        active = [treatments[index] for index in open_.tolist()]
-        with torch.inference_mode():
-            after, holds = engine.treated(
-                [trials[i] for i in chosen], task.key, active, task.stored
-            )
-        logs = np.where(
-            holds.cpu().numpy()[..., None], after.cpu().numpy(), outcomes.before[chosen]
-        )
-        logs[~outcomes.eligible[np.ix_(open_, chosen)]] = np.nan
-        outcomes.after[np.ix_(open_, chosen)] = logs
-        yield done + len(chosen)
+        place = np.ix_(open_, chosen)
+        outcomes.after[place] = earlier[place]
+        missing = outcomes.eligible[place] & np.isnan(earlier[place][..., 0])
+        if missing.any():
+            cells, new = open_[missing.any(1)], chosen[missing.any(0)]
+            trials, active = [task.trials[i] for i in new], [treatments[i] for i in cells]
+            with torch.inference_mode():
+                after, holds = task.engine.treated(trials, task.key, active, task.stored)
+            logs = np.where(holds.cpu().numpy()[..., None], after.cpu(), outcomes.before[new])
+            logs[~outcomes.eligible[np.ix_(cells, new)]] = np.nan
+            outcomes.after[np.ix_(cells, new)] = logs
+        yield done
 
 
-def _settled(outcomes: Outcomes, tolerance: float | None) -> np.ndarray:
-    """For each treatment: are its items all scored, or is its effect known to ± `tolerance`?
+def _open(
+    outcomes: Outcomes,
+    tolerance: float | None,
+    decided: Callable[[np.ndarray], bool] | None,
+    cell: int,
+) -> bool:
+    """Whether a cell needs more items: its verdict is open, or its effect is not known to ±.
 
-    The interval is the 95% one for the mean paired difference over the whole test split.
+    That interval is the 95% one for the mean paired difference over the whole test split.
     """
-    scored = ~np.isnan(outcomes.after[..., 0])
-    n, total = scored.sum(1), outcomes.eligible.sum(1)
-    done = n == total
-    if tolerance:
-        before, after = outcomes.metrics(outcomes.before), outcomes.metrics(outcomes.after)
-        changes = [after[name] - before[name] for name in _WATCHED if name in before]
-        for region in np.flatnonzero(~done & (n >= _SAMPLED_ROUND)):
-            spread = max(change[region, scored[region]].std(ddof=1) for change in changes)
-            done[region] = 1.96 * spread * np.sqrt(1 / n[region] - 1 / total[region]) <= tolerance
-    return done
+    scored = ~np.isnan(outcomes.after[cell, :, 0])
+    n, total = scored.sum(), outcomes.eligible[cell].sum()
+    if n == total or not (tolerance or decided):
+        return bool(n < total)
+    before, after = outcomes.metrics(outcomes.before), outcomes.metrics(outcomes.after[cell])
+    changes = {name: after[name] - before[name] for name in _WATCHED if name in before}
+    if decided and not decided(changes["error_share"]):
+        return True
+    if not tolerance or n < _SAMPLED_ROUND:
+        return bool(tolerance)
+    spread = max(change[scored].std(ddof=1) for change in changes.values())
+    return bool(1.96 * spread * np.sqrt(1 / n - 1 / total) > tolerance)

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from probegrid.behaviour.accuracy import PredictionScore
 from probegrid.config.registry import LENS
+from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import UNTOUCHED, Score
-from probegrid.verdicts.bounds import Estimate
 from probegrid.verdicts.effects import SHARE
 from probegrid.verdicts.predictiveness import Association
 from probegrid.verdicts.verdict import (

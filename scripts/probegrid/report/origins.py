@@ -65,6 +65,7 @@ class Arithmetic:
     precision: str
     tolerance: float | None
     cache_dtype: str
+    stop: str | None = None
 
 
 class Provenance(BaseModel, defer_build=True, frozen=True):

@@ -23,9 +23,9 @@ from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
 from probegrid.report.circuits import circuit_findings
 from probegrid.report.findings import METRIC_NAMES, estimate, number
 from probegrid.report.origins import Provenance, origins, papers
+from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import Score, of_component, read_rows
 from probegrid.tokens.items import Items
-from probegrid.verdicts.bounds import Estimate
 from probegrid.verdicts.effects import SHARE
 from probegrid.verdicts.milestones import Milestone, onset_findings
 from probegrid.verdicts.predictiveness import Association

@@ -25,6 +25,17 @@ def resampled_sums(values: np.ndarray, groups: np.ndarray, seed: int) -> np.ndar
     return np.concatenate(sums)
 
 
+def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The mean of each group that has a value.
+
+    >>> group_means(np.array([1, 3, np.nan, 5]), np.array([7, 7, 8, 9])).tolist()
+    [2.0, 5.0]
+    """
+    known = ~np.isnan(values)
+    _, group, sizes = np.unique(groups[known], return_inverse=True, return_counts=True)
+    return np.bincount(group, values[known]) / sizes
+
+
 def interval(estimates: np.ndarray) -> tuple[float, float, float]:
     """The value, low and high, from an estimate followed by its resamples."""
     value, resamples = float(estimates[0]), estimates[1:]

@@ -20,6 +20,7 @@ from probegrid.tokens.tokenised import Tokenisation, Tokenised, check_tokenised
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import save_trials
 from probegrid.workflow.hashes import sha256
+from probegrid.workflow.records import earlier_record
 from probegrid.workflow.runs import Run
 from probegrid.workflow.stage import RUN, Code, File, Needs, Output, RunStage, once
 
@@ -102,6 +103,7 @@ class Extract(RunStage, name="extract"):
     dtype: str
     component: Component
 
+    reuses = True
     caches = Output(RUN + "/activations/layer_{layer}.h5")
 
     @classmethod
@@ -128,6 +130,7 @@ class Extract(RunStage, name="extract"):
         return [File(Path(path), self.key, self) for path in paths]
 
     def run(self) -> None:
+        from probegrid.activations.earlier import Earlier
         from probegrid.activations.extraction import fill_caches
         from probegrid.engines.treatments import Point
 
@@ -148,7 +151,10 @@ class Extract(RunStage, name="extract"):
             # A block's heads together need not be as wide as the model.
             ids = engine.indices(layout.ids[None, : layout.bounds[1]])
             width = engine.values(ids, points[:1])[points[0]].shape[-1]
-        fill_caches(engine, layout, items, drafts, width, self.dtype, origin, self.journal, points)
+        record = earlier_record(self)
+        earlier = Earlier([*map(self.earlier, self.outputs)], record.key) if record else None
+        rest = width, self.dtype, origin, self.journal, points, earlier
+        fill_caches(engine, layout, items, drafts, *rest)
 
 
 @dataclass(frozen=True, kw_only=True)

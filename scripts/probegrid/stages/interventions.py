@@ -1,16 +1,19 @@
 """The stages that edit a model's states and score its answers."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+from zipfile import BadZipFile
 
 from probegrid.config.registry import INTERVENTIONS, LENS, PATH
 from probegrid.config.schema import Component, Receivers
 from probegrid.interventions.scope import Design, Scope, head_place
+from probegrid.interventions.stopping import Decided
+from probegrid.scores.betting import risk_per_bound
 from probegrid.scores.tidy import RESIDUAL, UNTOUCHED, Cell, write_scores
 from probegrid.stages.activations import Extract, Tokenise, cache_of
 from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, running
-from probegrid.stages.probes import probe_files, stored_at
+from probegrid.stages.probes import judged_files, probe_files, stored_at
 from probegrid.tokens.answers import AnswerKey, answer_key
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
@@ -19,7 +22,10 @@ from probegrid.tokens.trials import load_trials
 from probegrid.tokens.twins import check_trials
 from probegrid.usage import CLOCK
 from probegrid.workflow.runs import Run
-from probegrid.workflow.stage import RUN, Code, File, Needs, Output, RunStage, once
+from probegrid.workflow.stage import EXTENT, RUN, Code, File, Needs, Output, RunStage, Stage, once
+
+if TYPE_CHECKING:
+    from probegrid.interventions.outcomes import Outcomes
 
 # In paths, the study's own answers, as opposed to those of a control.
 _OWN = "study"
@@ -100,6 +106,7 @@ class Baseline(PatchStage, name="baseline"):
 
     answer_set: str
 
+    reuses = True
     outcomes = Output(RUN + "/sweeps/untouched.{answer_set}.npz")
 
     @classmethod
@@ -115,7 +122,8 @@ class Baseline(PatchStage, name="baseline"):
         trials, key = load_trials(self.trials.path), AnswerKey.load(self.answers.path)
         with open_cache(self.cache.path, self.layer, self.cache.key) as cache:
             stored = stored_in(cache, Layout.load(self.layout.path))
-            outcomes = run_baseline(Task(self.engine.start(), trials["test"], key, stored))
+            task = Task(self.engine.start(), trials["test"], key, stored, _earlier(self))
+            outcomes = run_baseline(task)
         outcomes.save(self.draft(self.outcomes))
 
 
@@ -129,12 +137,14 @@ class Sweep(PatchStage, name="sweep"):
     learns: bool
     scope: Scope
     seed: int
-    tolerance: float | None
+    tolerance: float | None = field(metadata=EXTENT)
+    stop: Decided | None = field(metadata=EXTENT)
     items: File
     baseline: File
     caches: list[tuple[int, Component, File]]  # Besides this layer's residual stream.
     probes: list[tuple[Cell, File]]  # By site, if the intervention needs them.
 
+    reuses = True
     outcomes = Output(RUN + "/sweeps/{method}/{layer}.npz")
 
     @classmethod
@@ -158,6 +168,7 @@ class Sweep(PatchStage, name="sweep"):
             scope=scope,
             seed=run.study.seed,
             tolerance=run.model.tolerance,
+            stop=stopping(run),
             items=Tokenise.plan(run).items,
             baseline=Baseline.plan(run, entry.answers or _OWN).outcomes,
             caches=[(*own, cache_of(run, *own)) for own in sorted(points - {(layer, RESIDUAL)})],
@@ -194,8 +205,12 @@ class Sweep(PatchStage, name="sweep"):
             if self.trains:  # It is scored by the engine that scored the baseline.
                 del training, task, engine
                 engine = self.engine.start()
-            task = Task(engine, test, key, stored)
-            outcomes = run_sweep(task, treatments, before, self.tolerance, self.seed, self.journal)
+            # A random direction is drawn for each label.
+            earlier, labels = None if self.learns else _earlier(self), len(items.labels)
+            task = Task(engine, test, key, stored, earlier, notes=lambda trial: labels)
+            stop = (self.stop, items) if self.stop else None
+            rest = self.tolerance, self.seed, self.journal, stop
+            outcomes = run_sweep(task, treatments, before, *rest)
         outcomes.save(self.draft(self.outcomes))
 
 
@@ -207,13 +222,15 @@ class WholeSweep(RunStage, name="whole_sweep"):
     code: Code
     design: Design
     seed: int
-    tolerance: float | None
+    tolerance: float | None = field(metadata=EXTENT)
+    stop: Decided | None = field(metadata=EXTENT)
     items: File
     trials: File
     answers: File
     baseline: File
     engine: EngineSetup
 
+    reuses = True
     outcomes = Output(RUN + "/sweeps/{method}/all.npz")
 
     @classmethod
@@ -239,6 +256,7 @@ class WholeSweep(RunStage, name="whole_sweep"):
             design=design,
             seed=study.seed,
             tolerance=run.model.tolerance,
+            stop=stopping(run),
             items=Tokenise.plan(run).items,
             trials=Tokenise.plan(run).trials,
             answers=SpellAnswers.plan(run, _OWN).answers,
@@ -263,6 +281,8 @@ class WholeSweep(RunStage, name="whole_sweep"):
             seed=self.seed,
             tolerance=self.tolerance,
             journal=self.journal,
+            stop=self.stop,
+            earlier=_earlier(self),
         )
         self.code.load()(experiment).save(self.draft(self.outcomes))
 
@@ -325,6 +345,23 @@ def outcome_files(run: Run, method: str) -> dict[int | None, File]:
     if method == UNTOUCHED:
         return {None: Baseline.plan(run, _OWN).outcomes}
     return dict(swept(run, method).items()) or {None: WholeSweep.plan(run, method).outcomes}
+
+
+@once
+def stopping(run: Run) -> Decided | None:
+    """When the run's cells are decided, if they stop then. An effect in bits has no bound."""
+    if run.model.stop != "decided" or run.study.answers == "surprisal":
+        return None
+    intervals = len(run.scope("interchange").cells()) + len(judged_files(run))
+    return Decided(run.study.smallest_effect, risk_per_bound(intervals))
+
+
+def _earlier(job: Stage) -> "Outcomes | None":
+    from probegrid.interventions.outcomes import Outcomes
+
+    with suppress(OSError, ValueError, EOFError, BadZipFile):
+        return Outcomes.load(job.earlier(job.outputs[0]))
+    return None
 
 
 def _file_name(method: str) -> str:

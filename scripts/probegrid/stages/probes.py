@@ -49,14 +49,6 @@ class CellStage(RunStage):
         own |= {"cache": Extract.plan(run).outputs[layer], "seed": run.study.seed}
         return cls(**run.names, method=method, region=region, layer=layer, **own)
 
-    def span_vectors(self) -> "tuple[np.ndarray, np.ndarray]":
-        """Each span's vector [span, 4 × width], and its item."""
-        from probegrid.activations.cache import open_cache
-        from probegrid.probes.clusters import span_vectors
-
-        with open_cache(self.cache.path, self.layer, self.cache.key) as cache:
-            return span_vectors(cache.states(cache.run(self.region))), cache.items(self.region)[::2]
-
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeStage(CellStage):
@@ -248,7 +240,20 @@ class ControlTask(ProbeStage, name="control_task"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cluster(CellStage, name="cluster"):
+class SpanStage(CellStage):
+    """A stage that looks at how spans lie to each other."""
+
+    def span_vectors(self) -> "tuple[np.ndarray, np.ndarray]":
+        """Each span's vector [span, 4 × width], and its item."""
+        from probegrid.activations.cache import open_cache
+        from probegrid.probes.clusters import span_vectors
+
+        with open_cache(self.cache.path, self.layer, self.cache.key) as cache:
+            return span_vectors(cache.states(cache.run(self.region))), cache.items(self.region)[::2]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster(SpanStage, name="cluster"):
     """One layer's k-means clusters of spans, scored by NMI against the phrase types."""
 
     items: File
@@ -281,7 +286,7 @@ class Cluster(CellStage, name="cluster"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Project(CellStage, name="project"):
+class Project(SpanStage, name="project"):
     """One layer's spans in the plane, by t-SNE."""
 
     points = Output(_CELL + ".points.npy")

@@ -62,6 +62,7 @@ class MakeStimuli(Stage, name="stimuli"):
     contents: dict[str, str] = field(default_factory=dict)  # Unknown below a download.
 
     local = True
+    basis = ""
     stimuli = Output(RESULTS + "/{study}/stimuli.tsv")
     dropped = Output(RESULTS + "/{study}/dropped.tsv")
 

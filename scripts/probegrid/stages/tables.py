@@ -119,7 +119,9 @@ class WriteProvenance(FinalStage, name="provenance"):
         known = Provenance(
             study=run.study,
             model=NamedCheckpoint(**asdict(run.card.checkpoint), name=run.card.name),
-            settings=Arithmetic(config.precision, run.model.tolerance, config.cache_dtype),
+            settings=Arithmetic(
+                config.precision, run.model.tolerance, config.cache_dtype, run.model.stop
+            ),
             inputs={own.url: own.sha256 or own.git_blob for own in remotes}
             | {str(file.path): file.key for file in stimuli.made.values() if not remotes}
             | stimuli.hashes,

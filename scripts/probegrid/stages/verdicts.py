@@ -15,7 +15,7 @@ from probegrid.scores.tidy import (
 )
 from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Surprisals
-from probegrid.stages.interventions import swept
+from probegrid.stages.interventions import stopping, swept
 from probegrid.stages.probes import judged_files, probed_cells, read_judged
 from probegrid.stages.tables import tables
 from probegrid.tokens.items import Items
@@ -169,6 +169,7 @@ class Cautions(FinalStage, name="cautions"):
     endings: bool = False  # They are all that follows a suite's cue.
     probes: int = 0
     sampled: bool = False
+    unstopped: bool = False
     on_tokens: File  # Warnings that an earlier job has shown already.
     items: File | None = None
     scores: list[File] = field(default_factory=list)
@@ -191,7 +192,8 @@ class Cautions(FinalStage, name="cautions"):
             own_words=bool(run.interventions) and run.study.answers in ("pair", "surprisal"),
             endings=run.survey.cut_at_difference and run.study.target == "TARGET",
             probes=len(run.fitted),
-            sampled=bool(verdicts and run.model.tolerance),
+            sampled=bool(verdicts and run.model.tolerance and not stopping(run)),
+            unstopped=bool(run.interventions and run.model.stop and not stopping(run)),
             on_tokens=Tokenise.plan(run).warnings,
             items=Tokenise.plan(run).items,
             scores=tables(run, "probes", "interventions"),
@@ -217,6 +219,8 @@ class Cautions(FinalStage, name="cautions"):
             found += verdict_cautions(verdicts, self.probes, self.sampled, pairs)
         else:
             found += probe_cautions(scores)
+        if self.unstopped:
+            found.append("`stop: decided` was not applied: a change in surprisal has no bound.")
         for text in found:
             logging.warning("%s", text)
         lines = "".join(f"{text}\n" for text in found)

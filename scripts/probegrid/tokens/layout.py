@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,11 @@ class Layout:
         """Each region's rows."""
         edges = np.searchsorted(self.region, np.arange(len(self.regions) + 1)).tolist()
         return {str(name): slice(*edges[i : i + 2]) for i, name in enumerate(self.regions)}
+
+    def hashes(self) -> np.ndarray:
+        """A 64-bit hash of each sentence's tokens."""
+        each = (own.tobytes() for own in np.split(self.ids.astype("<i4"), self.bounds[1:-1]))
+        return np.frombuffer(b"".join(blake2b(own, digest_size=8).digest() for own in each), "<i8")
 
     def whole_sentences(self) -> dict[tuple[int, ...], int]:
         """The first row of each sentence that is kept whole, by its token ids."""

@@ -1,7 +1,7 @@
-"""Confidence bounds that hold for many means at once: by betting, or by a bootstrap.
+"""Confidence bounds that hold for many means at once, by a bootstrap.
 
-Betting (Waudby-Smith and Ramdas 2024) holds at any sample size and for any bounded distribution.
-The bootstrap needs fewer pairs, but never allows for a large effect too rare to be in the sample.
+It needs fewer pairs than `scores.betting`, but never allows for a large effect that is too rare to
+be in the sample.
 """
 
 from collections.abc import Mapping
@@ -9,25 +9,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from probegrid.scores.betting import FAMILY_ERROR, Estimate
 from probegrid.scores.bootstrap import resampled_sums
 
 Key = TypeVar("Key")
-FAMILY_ERROR = 0.05
 FEWEST_TO_RESAMPLE = 20
-# The share of its wealth that each bettor stakes on every value. Staking all is best where the
-# values hardly vary, as in a cell with no effect, so that bettor starts with the most.
-_STAKES = 0.65 ** np.arange(12)
-_LOG_START = np.log([0.45, *[0.05] * 11])
-_HALVINGS = 24
-
-
-class Estimate(NamedTuple):
-    """A mean, its confidence bounds, and the number of values behind it."""
-
-    value: float
-    low: float
-    high: float
-    n: int
 
 
 class Sample(NamedTuple):
@@ -37,11 +23,6 @@ class Sample(NamedTuple):
     values: np.ndarray
     least: float
     most: float
-
-
-def risk_per_bound(intervals: int) -> float:
-    """The chance of error allowed to each end of so many intervals, by Bonferroni's rule."""
-    return FAMILY_ERROR / (2 * max(1, intervals))
 
 
 def bootstrap_bounds(samples: Mapping[Key, Sample], seed: int) -> dict[Key, Estimate]:
@@ -68,43 +49,3 @@ def bootstrap_bounds(samples: Mapping[Key, Sample], seed: int) -> dict[Key, Esti
         half = float(-stdtrit(n - 1, tail) * s.values.std(ddof=1) / np.sqrt(n))
         found[key] = Estimate(mean, max(s.least, mean - half), min(s.most, mean + half), n)
     return found
-
-
-def bounded_mean(values: np.ndarray, least: float, most: float, risk: float) -> Estimate:
-    """The mean of independent values in [least, most], and bounds that each fail at ≤ `risk`.
-
-    >>> round(bounded_mean(np.zeros(1000), -1, 1, 0.025).high, 3)
-    0.004
-    >>> round(bounded_mean(np.zeros(4), -1, 1, 0.025).high, 1)
-    0.7
-    """
-    low = least + _lower_bound(values - least, risk)
-    high = most - _lower_bound(most - values, risk)
-    return Estimate(float(values.mean()), low, high, len(values))
-
-
-def _lower_bound(values: np.ndarray, risk: float) -> float:
-    """The largest mean of non-negative values against which the bettors win 1 / `risk`.
-
-    If the mean is m or less, their expected wealth is at most 1: Markov's inequality does the rest.
-    """
-    distinct, counts = np.unique(np.maximum(values, 0), return_counts=True)
-    refuted, possible = 0.0, float(values.mean())
-    for _ in range(_HALVINGS if possible > 0 else 0):
-        mean = (refuted + possible) / 2
-        with np.errstate(divide="ignore"):
-            wealth = np.log1p(np.outer(_STAKES, distinct / mean - 1)) @ counts
-        if np.logaddexp.reduce(_LOG_START + wealth) >= -np.log(risk):
-            refuted = mean
-        else:
-            possible = mean
-    return refuted
-
-
-def fewest_values(margin: float, risk: float) -> int:
-    """How many zeros show that a mean of values in [-1, 1] is within `margin` of zero, at most.
-
-    >>> fewest_values(0.05, 0.025)
-    88
-    """
-    return int(np.ceil((np.log(risk) + _LOG_START[0]) / np.log1p(-min(margin, 0.99))))

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from probegrid.scores.betting import fewest_values, risk_per_bound
 from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.tokens.items import Items
-from probegrid.verdicts.bounds import FEWEST_TO_RESAMPLE, fewest_values, risk_per_bound
+from probegrid.verdicts.bounds import FEWEST_TO_RESAMPLE
 from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, UNDECIDED, Verdict
 
 _MOST_ERRORS = 0.4

@@ -48,17 +48,6 @@ def paired_effects(layers: Mapping[int, Outcomes], component: str | None = RESID
     return Effects(metric, first.item, changes, frozenset(sampled))
 
 
-def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The mean of each group that has a value.
-
-    >>> group_means(np.array([1, 3, np.nan, 5]), np.array([7, 7, 8, 9])).tolist()
-    [2.0, 5.0]
-    """
-    known = ~np.isnan(values)
-    _, group, sizes = np.unique(groups[known], return_inverse=True, return_counts=True)
-    return np.bincount(group, values[known]) / sizes
-
-
 def largest_change(effects: Effects, cell: Cell) -> float:
     """The most that one item's effect can be. Surprisal has no limit, so one has to be assumed."""
     if effects.metric == "error_share":

@@ -8,16 +8,11 @@ import numpy as np
 
 from probegrid.interventions.scope import EVERY_TOKEN, Scope
 from probegrid.probes.metrics import Judged
+from probegrid.scores.betting import Estimate, bounded_mean, risk_per_bound
+from probegrid.scores.bootstrap import group_means
 from probegrid.scores.tidy import RESIDUAL, Cell, read_rows, write_table
-from probegrid.verdicts.bounds import (
-    FEWEST_TO_RESAMPLE,
-    Estimate,
-    Sample,
-    bootstrap_bounds,
-    bounded_mean,
-    risk_per_bound,
-)
-from probegrid.verdicts.effects import Effects, group_means, largest_change
+from probegrid.verdicts.bounds import FEWEST_TO_RESAMPLE, Sample, bootstrap_bounds
+from probegrid.verdicts.effects import Effects, largest_change
 from probegrid.verdicts.proofs import Proof
 
 USED, ENCODED_UNUSED, NOT_ENCODED = "used", "encoded_unused", "not_encoded"

@@ -6,7 +6,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -26,9 +26,13 @@ def user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "probegrid"
 
 
-def digest(value: object) -> str:
-    """A SHA-256 of plain values, paths and dataclasses, less the fields that do not compare."""
-    return hashlib.sha256(json.dumps(value, default=_plain).encode()).hexdigest()
+def digest(value: object, stand_ins: Mapping[Any, Callable[[Any], object]] | None = None) -> str:
+    """A SHA-256 of plain values, paths and dataclasses, less the fields that do not compare.
+
+    For a value of a type in `stand_ins`, it takes what that function gives.
+    """
+    text = json.dumps(value, default=lambda own: (stand_ins or {}).get(type(own), _plain)(own))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _plain(value: Any) -> object:

@@ -32,6 +32,7 @@ def write_spec(job: Stage) -> None:
     """Writes the job's fields as JSON. With the time in it, no two runs write the same bytes."""
     fields = _adapter(type(job)).dump_python(job, mode="json")
     spec = {"planned": time.time(), "key": job.key, "fields": fields}
+    spec["basis"] = job.basis if job.reuses else ""
     write_whole(spec_path(job), json.dumps(spec).encode())
 
 
@@ -39,7 +40,7 @@ def read_spec(stage: type[Stage], path: Path) -> Stage:
     """The job that `write_spec` wrote, with the key that it was planned under."""
     spec = json.loads(path.read_bytes())
     job: Stage = _adapter(stage).validate_json(json.dumps(spec["fields"]))
-    vars(job)["key"] = spec["key"]
+    vars(job).update(key=spec["key"], basis=spec["basis"])
     return job
 
 
@@ -64,6 +65,7 @@ def execute(job: Stage) -> None:
             shutil.rmtree(job.scratch, ignore_errors=True)
         raise
     shutil.rmtree(job.scratch)
+    shutil.rmtree(job.shelf, ignore_errors=True)
 
 
 def _check_inputs(job: Stage) -> None:

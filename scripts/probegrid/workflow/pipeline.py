@@ -26,7 +26,7 @@ from probegrid.stages.report import TEMPLATES
 from probegrid.workflow import folder
 from probegrid.workflow.job import spec_path, write_spec
 from probegrid.workflow.plan import Plan
-from probegrid.workflow.records import is_current, write_planned
+from probegrid.workflow.records import is_current, shelve, write_planned
 from probegrid.workflow.runs import commits_of
 from probegrid.workflow.servers import start_servers
 from probegrid.workflow.stage import Stage
@@ -231,6 +231,9 @@ class Pipeline:
             self._locks = folder.lock(self._scheduled.values())
         folder.set_aside(self.plan)
         workflow = self._workflow
+        anew = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
+        for job in (job for job in self.due().values() if job.reuses):
+            shelve(job, anew or workflow.dag_settings.forcetargets)
         elsewhere = workflow.non_local_exec or workflow.deployment_settings.deployment_method
         if sys.platform == "linux" and self._scheduled and not elsewhere:
             os.environ["PROBEGRID_SERVERS"] = start_servers(self._scheduled.values())

@@ -1,10 +1,12 @@
 """What each result was made from. A record is kept for every output, in the results folder."""
 
+import contextlib
 import hashlib
 import json
 import logging
 import platform
 import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Mapping
 from itertools import starmap
@@ -30,6 +32,7 @@ class Record(NamedTuple):
     key: str
     inputs: dict[str, str]
     packages: dict[str, list[str]]
+    basis: str = ""
 
 
 def read_record(path: Path, results: Path = Path(RESULTS)) -> Record | None:
@@ -50,9 +53,32 @@ def write_records(job: Stage) -> None:
     """Records each output of a job that has just run in this process."""
     files = [file for own in job.inputs.values() for file in own]
     inputs, packages = {file.path.as_posix(): file.key for file in files}, versions(files)
+    if job.reuses and (earlier := earlier_record(job)):
+        packages |= {n: sorted({*own, *packages.get(n, [])}) for n, own in earlier.packages.items()}
     for output in job.outputs:
-        record = json.dumps(Record(output.key, inputs, packages))
+        record = json.dumps(Record(output.key, inputs, packages, job.basis if job.reuses else ""))
         write_whole(RESULTS / _place(output.path), record.encode())
+
+
+def shelve(job: Stage, anew: bool = False) -> None:
+    """Keeps a job's outputs as its `earlier` ones, if only the stimuli have made them stale.
+
+    Snakemake deletes them before the job starts. With `anew`, nothing is kept.
+    """
+    record, files = read_record(job.outputs[0].path), [f for f in job.outputs if f.path.exists()]
+    if files or anew or not (job.shelf / job.basis).exists():  # Or else the job was cut off.
+        shutil.rmtree(job.shelf, ignore_errors=True)
+    if files and not anew and record and record.key != job.key and record.basis == job.basis:
+        with contextlib.suppress(OSError):  # Not every file system has hard links.
+            write_whole(job.shelf / job.basis / "record", json.dumps(record).encode())
+            for file in (own for own in files if read_record(own.path) == record):
+                job.earlier(file).hardlink_to(file.path)
+
+
+def earlier_record(job: Stage) -> Record | None:
+    """The record of the job's `earlier` outputs, if it has any."""
+    path = job.shelf / job.basis / "record"
+    return Record(*json.loads(path.read_bytes())) if path.exists() else None
 
 
 def write_planned(files: Iterable[File], hashes: Mapping[str, Mapping[str, str]]) -> None:

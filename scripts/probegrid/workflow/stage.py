@@ -23,6 +23,9 @@ RUN = RESULTS + "/{study}/{model}"
 _FLOPS_PER_THREAD = 3e10
 _START_MINUTES = 5
 
+# Marks a field that says how many items a job takes, and changes the result of none.
+EXTENT = {"extent": True}
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -113,6 +116,7 @@ class Stage:
     patterns: ClassVar[dict[str, str]]  # Each output's path, by role.
     local: ClassVar[bool] = False  # It runs on the submitting host, and may use the network.
     measures: ClassVar[bool] = False  # It may take long, so a cluster gets it apart from tables.
+    reuses: ClassVar[bool] = False  # After a change to the stimuli, it reads its `earlier` outputs.
 
     needs: Annotated[Needs, Field(exclude=True)] = field(default=Needs(), compare=False)
 
@@ -165,6 +169,13 @@ class Stage:
         """A hash of the job's settings, its code and its inputs' keys, and so of all above it."""
         return digest([fingerprint(self.import_name()), self])[:32]
 
+    @cached_property
+    def basis(self) -> str:
+        """`key` without the stimuli. Jobs with one basis give one result for one sentence."""
+        own = [getattr(self, f.name) for f in fields(self) if f.compare and f.metadata != EXTENT]
+        stand_ins = {File: lambda file: [file.path, file.maker.basis]}
+        return digest([fingerprint(self.import_name()), own], stand_ins)[:32]
+
     def key_of(self, role: str) -> str:
         """The key that an output hands down."""
         return self.key
@@ -189,6 +200,15 @@ class Stage:
     def journal(self) -> Path:
         """Where a long job saves its progress, which outlives a kill or a failure."""
         return self.scratch / "journal"
+
+    @property
+    def shelf(self) -> Path:
+        """The folder that holds the `earlier` outputs, until the job has succeeded."""
+        return self.scratch.with_suffix(".earlier")
+
+    def earlier(self, output: File) -> Path:
+        """Where the output of other stimuli is, if there was one with this job's `basis`."""
+        return self.shelf / self.basis / output.path.name
 
     def draft(self, output: File) -> Path:
         """Where `run` writes an output. It takes its real name once the whole job has succeeded."""

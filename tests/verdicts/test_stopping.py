@@ -1,0 +1,110 @@
+"""`stop: decided` scores a cell until its verdict is certain, and keeps the error rate."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from in_process import build, planned, validated
+from probegrid.errors import UserError
+from probegrid.interventions.outcomes import cell_scores
+from probegrid.interventions.stopping import Decided, rounds_of_pairs
+from probegrid.scores.betting import bounded_mean
+from probegrid.stages.interventions import stopping
+from tiny_models import save_tiny_model
+from verdicts import simulated_stopping as simulated
+
+EFFECTS = np.array([0.9, 0.4, 0.0, 0.05])
+
+
+def steady(items):
+    rng = np.random.default_rng(0)
+    before = rng.uniform(0.01, 0.05, items)
+    return before, before + EFFECTS[:, None] * rng.uniform(0.95, 1.05, (len(EFFECTS), items))
+
+
+@pytest.mark.parametrize("per_pair", [1, 2])
+def test_each_cell_stops_at_the_first_look_that_decides_it(per_pair):
+    before, after = steady(400 * per_pair)
+    outcomes, items, verdicts = simulated.sweep(before, after, per_pair=per_pair)
+    found = [(v.used, v.effect_n) for v in verdicts]
+    assert found == [("yes", 16), ("yes", 32), ("no", 128), ("undecided", 400)]
+    scored = ~np.isnan(outcomes.after[..., 0]).reshape(len(EFFECTS), -1, per_pair)
+    assert (scored.all(-1) == scored.any(-1)).all()  # No pair is split.
+    shares = [s for s in cell_scores("m", {0: outcomes}, items, 0) if s.metric == "error_share"]
+    for score, own, seen in zip(shares[:3], after, scored, strict=False):
+        earned = bounded_mean(own.reshape(-1, per_pair).mean(1)[seen.all(-1)], 0, 1, 0.025)
+        assert score.low <= earned.low + 1e-9 < own.mean() < earned.high <= score.high + 1e-9
+
+
+def test_with_a_tolerance_a_cell_goes_on_until_both_are_met():
+    before, after = steady(400)
+    alone, both = (simulated.sweep(before, after, tolerance=own)[2] for own in (None, 0.003))
+    assert both[0].effect_n > 100 > alone[0].effect_n
+    assert (both[2].used, both[2].effect_n) == ("no", alone[2].effect_n)
+
+
+def test_earlier_outcomes_change_neither_where_a_cell_stops_nor_its_values():
+    before, after = steady(400)
+    earlier = simulated.sweep(before, after, seed=1)[0]
+    clean, again = (simulated.sweep(before, after, earlier=own)[0] for own in (None, earlier))
+    np.testing.assert_array_equal(again.after, clean.after)
+
+
+def test_looking_after_every_round_keeps_the_risk_where_a_t_test_does_not():
+    """Each study has one cell on the threshold, so every decision is an error."""
+    rule, pairs, errors = Decided(0.05, 0.025), np.arange(400), []
+    rounds = rounds_of_pairs(pairs, seed=0)
+    ends = np.cumsum([len(own) for own in rounds])
+    for seed in range(200):
+        changes = np.where(np.random.default_rng(seed).random(400) < 0.525, 1.0, -1.0)
+        looks = [changes[:end] for end in ends]
+        by_t = any(abs(own.mean() - 0.05) > 1.96 * own.std() / len(own) ** 0.5 for own in looks)
+        errors.append((any(rule.holds(own, pairs[: len(own)]) for own in looks), by_t))
+    betting, by_t = np.mean(errors, 0)
+    assert betting <= 0.05 < 0.2 < by_t
+
+
+def test_no_verdict_of_mixed_studies_is_wrong():
+    wrong, missed, scored = simulated.rates(simulated.mixed, pairs=300, studies=10)
+    assert (wrong, missed) == (0, 0)
+    assert scored < 0.6
+
+
+def config(model="./m", **study):
+    own = {"name": "s", "kind": "pairs", "table": "pairs.csv", "target": "VERB"} | study
+    return {"models": [model], "studies": [own], "stop": "decided"}
+
+
+def test_a_real_sweep_stops_and_its_verdicts_are_those_of_the_full_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nouns, adverbs = [f"n{own}" for own in "abcdefghij"], [f"a{own}" for own in "abcdefghijkl"]
+    save_tiny_model(Path("m"), words=["is", "are", *adverbs, *nouns, *(n + "s" for n in nouns)])
+    rows = [["pair", "label", "split", "SUBJ", "ADV", "VERB"]]
+    for pair, (noun, adverb) in enumerate((n, a) for n in nouns for a in adverbs):
+        split = "train" if pair < 20 else "test"
+        rows.append([pair, "one", split, noun, adverb, "is"])
+        rows.append([pair, "many", split, noun + "s", adverb, "are"])
+    with Path("pairs.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    keys = {"layers": [0, 2], "smallest_effect": 0.3, "metrics": ["accuracy"]}
+    names, found = ("verdicts.tsv", "recovered.tsv", "interventions.tsv"), []
+    for model in ("./m", {"source": "./m", "stop": None}):
+        build(config(model, **keys), *(f"results/s/m/{name}" for name in names))
+        found.append(pd.read_csv("results/s/m/verdicts.tsv", sep="\t").query("region != 'VERB'"))
+    early, full = found
+    assert list(early["used"]) == list(full["used"])
+    assert "undecided" not in set(early["used"])
+    assert early["effect_n"].max() < 100 == full["effect_n"].min()
+    assert full["effect"].between(early["effect_low"], early["effect_high"]).all()
+    (run,) = planned(config(**keys)).runs
+    assert stopping(run).risk == 0.05 / (2 * (6 + 8))  # Effects, and probes.
+    Path("pairs.csv").write_text(Path("pairs.csv").read_text().replace(",are", ",is"))
+    assert stopping(planned(config(answers="surprisal")).runs[0]) is None
+
+
+def test_the_bootstrap_is_refused():
+    with pytest.raises(UserError, match="`bounds: bootstrap` holds only for a number of pairs"):
+        validated(config(bounds="bootstrap"))
