@@ -8,6 +8,7 @@ studies:
     kind: pairs
     table: ioi_prompts.csv
     target: ANSWER
+    both_directions: true
     start_token: true
     probes: []
     components: [residual, attention, mlp, head, query]
