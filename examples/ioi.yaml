@@ -41,6 +41,7 @@ studies:
     name: ioi_first_mention
     groups: {after_names: [AND, NEXT]}
     regions: [after_names]
+    size: {test: 64}  # These paths cost most: all but the first words run again.
     circuits: []
     paths:
       - {name: into_induction, to: {heads: [L5H5, L5H8, L5H9, L6H9], input: key}}

@@ -23,7 +23,8 @@ def feature(index):
 
 
 @torch.no_grad()
-def save_hand_built_model(folder):
+def save_hand_built_model(folder, gain=1):
+    """With a high `gain`, the mask follows the majority of several words like READ."""
     save_tiny_model(folder, "bert", blocks=1, words=WORDS)
     ids = transformers.AutoTokenizer.from_pretrained(folder).get_vocab()
     config = transformers.AutoConfig.from_pretrained(
@@ -48,7 +49,7 @@ def save_hand_built_model(folder):
     attention.self.query.weight[1] = 20 * feature(IS_MASK)
     attention.self.key.weight[1] = feature(IS_READ)
     attention.self.value.weight[0] = feature(NUMBER)
-    attention.output.dense.weight[:, 0] = feature(ANSWER)
+    attention.output.dense.weight[:, 0] = gain * feature(ANSWER)
     # A masked model must be seen to look ahead, so the start token's own prediction does.
     attention.self.query.weight[0] = -2.5 * feature(IS_START)
     attention.self.value.weight[1] = attention.output.dense.weight[:, 1] = feature(IDENTITY[0])

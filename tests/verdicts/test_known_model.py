@@ -20,7 +20,7 @@ from probegrid.stages.report import Examples as ExamplesStage
 from probegrid.tokens.items import Items
 from probegrid.verdicts.effects import Cell, Effects, paired_effects
 from probegrid.verdicts.verdict import decide, read_verdicts
-from verdicts.hand_built import save_hand_built_model, write_pairs
+from verdicts.hand_built import BLANKS, save_hand_built_model, write_pairs
 
 RUN = "results/s/built"
 REGIONS = ("IDLE", "BLANK", "READ")
@@ -56,6 +56,27 @@ def test_the_verdicts_are_those_that_were_built_in(built):
         ("VERB", 1): "not_tested",
     }
     assert (run / "warnings.txt").read_text() == ""
+
+
+def test_two_redundant_positions_are_each_unused_and_their_group_is_used(tmp_path, monkeypatch):
+    """Three words vote on the number. Any two outvote the third, which is no region."""
+    monkeypatch.chdir(tmp_path)
+    save_hand_built_model(tmp_path / "built", gain=30)
+    rows = ["pair,label,split,A,B,_third,VERB,_filler"]
+    for pair, filler in enumerate(f"{a} {b}" for a in BLANKS[:20] for b in BLANKS[:15]):
+        twins = ["singular,{},cat,cat,cat,is", "plural,{},cats,cats,cats,are"][:: 1 - pair % 2 * 2]
+        rows += [f"{pair},{own.format('train' if pair < 20 else 'test')},{filler}" for own in twins]
+    Path("pairs.csv").write_text("\n".join(rows))
+    study = {"name": "s", "kind": "pairs", "table": "pairs.csv", "target": "VERB"}
+    study |= {"groups": {"both": ["A", "B"]}, "regions": ["A", "B", "both", "MASK"]}
+    study |= {"components": ["residual", "head", "value"], "metrics": ["accuracy"]}
+    build({"models": ["./built"], "studies": [study]}, f"{RUN}/verdicts.tsv")
+    found = {v.cell: v for v in read_verdicts(Path(RUN, "verdicts.tsv"), component=None)}
+    regions = ("A", "B", "both")
+    assert [found[Cell(r, 0)].verdict for r in regions] == ["encoded_unused"] * 2 + ["used"]
+    assert [found[r, 1, "value", "L0H0"].used for r in regions] == ["no", "no", "yes"]
+    head = found["MASK", 1, "head", "L0H0"]
+    assert (head.encoded, head.used) == ("yes", "yes")
 
 
 def test_only_the_used_cells_change_the_top_prediction(built):
