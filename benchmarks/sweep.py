@@ -11,7 +11,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -68,18 +68,24 @@ def _compete(name: str, contest: Contest) -> dict[str, Any]:
     given, out, log = (FOLDER / f"{stem}.{end}" for end in ("contest.json", "out.json", "log"))
     contest.save(given)
     if name == "ours":
-        command = [sys.executable, "-m", "benchmarks.contestants.ours", str(given), str(out)]
-    elif _PEERS_PYTHON.exists():
-        command = [str(_PEERS_PYTHON), "-m", "benchmarks.contestants.peer", str(given), str(out)]
-        command += name.split(":")
+        run_contestant(["ours", given, out], log, is_peer=False)
     else:
+        run_contestant(["peer", given, out, *name.split(":")], log, is_peer=True)
+    return json.loads(out.read_text(encoding="utf-8")) | {"when": time.strftime("%F %R")}
+
+
+def run_contestant(arguments: Sequence[object], log: Path, is_peer: bool) -> None:
+    """Runs a module of `contestants`, named first, in our environment or the peers'."""
+    if is_peer and not _PEERS_PYTHON.exists():
         raise SystemExit("The peers are not installed. Run `make .venv-peers/installed`.")
+    module, *rest = map(str, arguments)
+    python = str(_PEERS_PYTHON) if is_peer else sys.executable
+    command = [python, "-m", f"benchmarks.contestants.{module}", *rest]
     # The pipeline has fetched the model, so no contestant needs the hub.
     environment = os.environ | {"HF_HUB_OFFLINE": "1"}
     with log.open("w") as file:
         if subprocess.run(command, cwd=ROOT, env=environment, stdout=file, stderr=file).returncode:
-            raise SystemExit(f"{name} failed:\n{log.read_text()[-3000:]}")
-    return json.loads(out.read_text(encoding="utf-8")) | {"when": time.strftime("%F %R")}
+            raise SystemExit(f"{log.stem} failed:\n{log.read_text()[-3000:]}")
 
 
 def _report(model: str, contest: Contest, figures: Figures) -> None:

@@ -28,11 +28,16 @@ def timed(sweep: Callable[[Contest], Tensor], contest: Contest, rounds: int = 3)
         outcomes = sweep(contest)
         times.append(time.perf_counter() - start)
     seconds = min(times)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "seconds": seconds,
         "pairs_per_s": len(contest) / seconds,
         "slowest_pairs_per_s": len(contest) / max(times),
-        "peak_mib": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "peak_mib": peak_mib(),
         "outcomes": outcomes.flatten().tolist(),
     }
+
+
+def peak_mib() -> float:
+    """The most memory that the process has held so far."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,13 +10,14 @@ import torch
 import transformers
 
 from block_loop import BlockLoop, Route, Step
-from in_process import Study, table_of
+from in_process import Model, Study, table_of
 from probegrid.engines.engine import Stored
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.treatments import ALL, OUTPUT, Patch, Point, Site, cut_attention
 from probegrid.errors import UserError
 from probegrid.interventions.interchange import take_twin
 from tiny_models import FAMILIES, WIDTH
+from verdicts.hand_built import save_hand_built_model
 
 BLOCKS, HEADS = 3, 4
 OF_HEADS = ("head", "query", "key", "value", "pattern")
@@ -257,3 +259,19 @@ def test_a_component_that_a_family_lacks_is_refused_by_name(kind, settings, has)
         engine.require([Point(1, "query", 0)])
     with pytest.raises(UserError, match="`cut_attention` cannot be used"):
         engine.require([cut_attention(1, "SUBJ").site.point])
+
+
+def test_two_redundant_positions_matter_only_together(tmp_path):
+    model = Model(save_hand_built_model(tmp_path))
+    # The mask hears every "cat" alike. Made so loud, any majority of them settles the answer.
+    model.loaded.bert.encoder.layer[0].attention.output.dense.weight.data[:, 0] *= 100
+    two = table_of("A B VERB", ("one: cat|cat|is", "many: cats|cats|are"))
+    three = table_of("A B _judge VERB", ("one: cat|cat|cat|is", "many: cats|cats|cats|are"))
+    ways = [(two, partial(cut_attention, 1)), (three, partial(interchange, 1, "value", 0))]
+    for (table, patch), engine in product(ways, model.engines().values()):
+        study = Study(model, table, both_directions=True)
+        logs = outcomes(engine, study, [(patch("A"),), (patch("B"),), (patch("A"), patch("B"))])
+        before, a, b, both = 1 / (1 + np.exp(-np.diff(logs)))  # The wrong answer's share.
+        assert before.max() < 0.01
+        assert np.abs([a, b] - before).max() < 1e-3
+        assert both.min() > 0.49
