@@ -228,6 +228,15 @@ def test_neither_stored_states_nor_the_batch_size_change_anything(tiny, family):
             np.testing.assert_allclose(found, expected, rtol=0, atol=2e-5)
 
 
+@pytest.mark.parametrize("family", ["bert", "gpt_neox", "gemma2"])
+def test_in_bfloat16_the_general_engine_finds_the_same_components(tiny, engines, family):
+    model, treatments = tiny(family), [(interchange(2, c),) for c in COMPONENTS]
+    short = replace(model.checked, blueprint=None).start("bfloat16", "cpu")
+    study = study_of(model, SPELLED)
+    found, expected = (outcomes(e, study, treatments) for e in (short, engines(family)["general"]))
+    assert 1e-4 < np.abs(found - expected).max() < 0.2
+
+
 def test_what_cannot_reach_the_target_is_not_run(tiny, engines):
     study = study_of(tiny("gpt2"), EQUAL)
     direct = replace(interchange(1, "head", 0, "SUBJ"), receivers=OUTPUT)
@@ -243,10 +252,15 @@ def test_a_head_that_the_model_lacks_is_refused_by_name(engines):
             engine.require([Point(2, "head", 4)])
 
 
+_SINKS = {"num_attention_heads": 8, "head_dim": 4, "intermediate_size": 8, "num_local_experts": 4}
+
+
 @pytest.mark.parametrize(
     ("kind", "settings", "has"),
     [
         ("bloom", {"n_head": 4}, "residual, attention, mlp, head"),
+        # Its attention has sinks, which ours has not.
+        ("gpt_oss", _SINKS, "residual, attention, mlp, head"),
         ("mamba", {"state_size": 2}, "residual"),
     ],
 )

@@ -1,14 +1,19 @@
 """Where any Hugging Face block keeps its components, found by what it adds to the stream."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from probegrid.engines.attention import IN_ATTENTION, Taps, tapped_attention
+
+_Run = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,11 @@ class Anatomy:
                 _: nn.Module, q: Tensor, k: Tensor, v: Tensor, attention_mask: Any, **options: Any
             ) -> tuple[Tensor, None]:
                 scale, cap = options.get("scaling"), options.get("softcap")
-                heads = tapped_attention(q, k, v, taps, self.causal, attention_mask, scale, cap)
-                return heads.transpose(1, 2).contiguous(), None
+                # As in the fused kernel, scores stay in float32: Pythia's are too large to round.
+                qkv = q.to(v.dtype).float(), k.to(v.dtype).float(), v.float()
+                with torch.autocast(v.device.type, enabled=False):
+                    heads = tapped_attention(*qkv, taps, self.causal, attention_mask, scale, cap)
+                return heads.to(v.dtype).transpose(1, 2).contiguous(), None
 
             for name in ("eager", "sdpa"):
                 ALL_ATTENTION_FUNCTIONS[name] = attend
@@ -63,9 +71,7 @@ class _Call(NamedTuple):
     result: Tensor  # [token, width]
 
 
-def dissect(
-    stack: nn.Module, block: Callable[[Tensor], Tensor], states: Tensor, heads: int, causal: bool
-) -> Anatomy:
+def dissect(stack: nn.Module, block: _Run, states: Tensor, config: Any, causal: bool) -> Anatomy:
     """Returns the anatomy of the block of `stack` that `block` runs, as seen on `states`.
 
     The MLP is the last module whose output completes the stream, and attention the last before it
@@ -74,15 +80,23 @@ def dissect(
     start, (calls, output) = states.flatten(0, 1).float(), _trace(stack, block, states)
     streams = [x for call in calls for x in (call.given, call.result) if x.shape == start.shape]
     # After a block that ends in a norm, the stream is what went into that norm.
-    ends = [output, *(call.given for call in calls if _same(call.result, output))]
+    ends = [output, *(call.given for call in calls if call.result.equal(output))]
     counts = Counter(call.module for call in calls)
-    once = [call for call in calls if counts[call.module] == 1 and not _same(call.result, output)]
+    once = [call for call in calls if counts[call.module] == 1 and not call.result.equal(output)]
+    rounding = 2e-2 if torch.is_autocast_enabled(states.device.type) else 1e-4
+    scale = getattr(config, "residual_multiplier", 1)
+
+    def gives(before: Sequence[Tensor], added: Tensor, after: Sequence[Tensor]) -> bool:
+        """Whether one of the states `before`, plus what is `added`, is one of those `after`."""
+        return any(
+            (x + scale * added - y).norm() <= 1e-6 * y.norm() + rounding * scale * added.norm()
+            for x, y in product(before, after)
+            if x.shape == y.shape
+        )
 
     def is_pair(attention: Tensor, mlp: Tensor) -> bool:
-        if any(_same(start + attention + mlp, end) for end in ends):
-            return True
-        added = any(_same(start + attention, stream) for stream in streams)
-        return added and any(_same(stream + mlp, end) for stream in streams for end in ends)
+        in_turn = gives([start], attention, streams) and gives(streams, mlp, ends)
+        return in_turn or gives([start], attention + mlp, ends)
 
     # Blocks of state-space and linear attention have a mixer too, but no heads in our sense.
     mixers = [n for n, c in enumerate(once) if "att" in c.name and "linear_att" not in c.name]
@@ -91,20 +105,17 @@ def dissect(
     linear = [once[n] for n in mixers if n <= a and _is_linear(once[n].module)]
     if not linear:
         return Anatomy(causal)
-    found = Anatomy(causal, once[a].module, once[m].module)
-    if not heads or linear[-1].given.shape[1] % heads:
+    found, heads = Anatomy(causal, once[a].module, once[m].module), linear[-1].given
+    if not (count := getattr(config, "num_attention_heads", 0)) or heads.shape[1] % count:
         return found
     found = replace(found, projection=linear[-1].module)
-    widths = []
-
-    def measure(pattern: Tensor) -> Tensor:
-        widths.append(pattern.shape[1])
-        return pattern
-
+    seen: dict[str, Tensor] = {}
     with suppress(Exception), ExitStack() as undo:  # Each architecture fails in its own way.
-        found.attach({"pattern": measure}, undo)
-        same = _same(block(states.clone()).flatten(0, 1), output, 1e-4)
-        return replace(found, is_open=same and widths == [heads * states.shape[1]])
+        found.attach({name: partial(seen.setdefault, name) for name in ("pattern", "head")}, undo)
+        block(states.clone())
+        error = (seen["head"].reshape(heads.shape).to(heads) - heads).norm()
+        by_head = seen["pattern"].shape[1] == count * states.shape[1]
+        return replace(found, is_open=by_head and bool(error <= rounding * heads.norm()))
     return found
 
 
@@ -118,9 +129,7 @@ def replace_forward(module: nn.Module, forward: Callable[..., Any], undo: ExitSt
     attributes["forward"] = forward
 
 
-def _trace(
-    stack: nn.Module, block: Callable[[Tensor], Tensor], states: Tensor
-) -> tuple[list[_Call], Tensor]:
+def _trace(stack: nn.Module, block: _Run, states: Tensor) -> tuple[list[_Call], Tensor]:
     """The calls that give states, in the order of their ending, and the block's output."""
     names = {module: name.lower() for name, module in stack.named_modules()}
     calls, tokens = [], states.shape[:2].numel()
@@ -143,9 +152,3 @@ def _trace(
 def _is_linear(module: nn.Module) -> bool:
     weight = getattr(module, "weight", None)
     return isinstance(weight, Tensor) and weight.ndim == 2
-
-
-def _same(found: Tensor, expected: Tensor, tolerance: float = 1e-6) -> bool:
-    if found.shape != expected.shape:
-        return False
-    return bool((found.to(expected) - expected).norm() <= tolerance * expected.norm())

@@ -46,7 +46,7 @@ def tapped_attention(
     allowed = allowed.tril() if causal else allowed
     scores = scores.masked_fill(~(allowed if mask is None else allowed & mask), -torch.inf)
     scores = tap("score", scores)
-    pattern = scores.softmax(-1, torch.float32)
+    pattern = scores.softmax(-1)
     if "score" in taps:
         pattern = pattern.masked_fill(scores.isneginf().all(-1, keepdim=True), 0)
-    return tap("pattern", pattern).to(v.dtype) @ tap("value", v)
+    return tap("pattern", pattern) @ tap("value", v)

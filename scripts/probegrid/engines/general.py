@@ -139,11 +139,10 @@ class GeneralEngine(Engine):
     @cached_property
     def _anatomy(self) -> list[Anatomy]:
         """Where each block keeps its components, as found by running it."""
-        found = []
+        found = [Anatomy(self.causal)] * self.blocks
 
         def visit(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
-            with torch.autocast(self.device.type, enabled=False):
-                found.append(dissect(self._block_list[0], block, states, self.heads, self.causal))
+            found[index] = dissect(self._block_list[0], block, states, self._config, self.causal)
             return block(states)
 
         ids = torch.arange(5, 19, device=self.device).view(2, 7)
