@@ -33,7 +33,7 @@ def main() -> None:
     arguments = parser.parse_args()
     given = _prompts(arguments.prompts)
     twelve, positions = range(12), range(len(given["own"][0]))
-    sweeps = {
+    sweeps: dict[str, list[tuple[int, ...]]] = {
         "12 heads of the first block": list(product([0], twelve)),
         _EVERY_TOKEN: list(product(twelve, twelve)),
         _BY_POSITION: list(product(twelve, positions, twelve)),
