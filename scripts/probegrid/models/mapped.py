@@ -5,6 +5,8 @@ tensor each weight is, however it renames, splits or stacks them, and nothing is
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache
+from threading import get_ident
 from typing import Any
 
 import torch
@@ -125,7 +127,19 @@ class _Tiled(torch.autograd.Function):
 
 def _tiles(weight: Tensor, like: Tensor) -> Iterator[Tensor]:
     rows = max(_TILE_ROWS, (_TILE if like.is_cpu else _GPU_TILE) // weight.shape[1] // 64 * 64)
-    return (tile.to(like.device).to(like.dtype).contiguous() for tile in weight.split(rows))
+    for tile in weight.split(rows):
+        if (tile.dtype, tile.device) == (like.dtype, like.device) and tile.is_contiguous():
+            yield tile
+        else:
+            room = _scratch(rows * weight.shape[1], like.dtype, like.device, get_ident())
+            yield room[: tile.numel()].view(tile.shape).copy_(tile)
+
+
+@cache
+@torch.inference_mode(False)
+def _scratch(size: int, dtype: torch.dtype, device: torch.device, thread: int) -> Tensor:
+    """All tiles of a size share this. A new array for each would fragment the heap."""
+    return torch.empty(size, dtype=dtype, device=device)
 
 
 def _real(tensor: Any) -> Any:
