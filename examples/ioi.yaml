@@ -32,6 +32,7 @@ studies:
   - <<: *ioi
     name: ioi_repeat
     regions: [S2]
+    size: {train: 2, test: 64}  # Paths from earlier words cost more.
     circuits: []
     paths:
       - {name: into_inhibitors, to: {heads: [L7H3, L7H9, L8H6, L8H10], input: value}}
@@ -41,7 +42,7 @@ studies:
     name: ioi_first_mention
     groups: {after_names: [AND, NEXT]}
     regions: [after_names]
-    size: {test: 64}  # These paths cost most: all but the first words run again.
+    size: {train: 2, test: 64}
     circuits: []
     paths:
       - {name: into_induction, to: {heads: [L5H5, L5H8, L5H9, L6H9], input: key}}

@@ -3,21 +3,31 @@ models:
   - google-bert/bert-base-cased
 
 studies:
-  - name: number_heads
+  - &screen
+    name: screen
     kind: pairs
     template: subject_number
-    size: {train: 200, dev: 0, test: 200}
+    size: {train: 100, dev: 0, test: 200}
     regions: [MASK]
+    components: [head]
+    probes: []
+    interventions: [attribution]
+
+  # Verdicts for the upper half of the model.
+  - <<: *screen
+    name: number_heads
+    layers: [7, 8, 9, 10, 11, 12]
     components: [attention, mlp, head]
+    probes: [linear]
     metrics: [accuracy]
-    interventions: [interchange, attribution]
+    interventions: [interchange]
 
   # Lasri et al. (2022): over which layers must the mask be kept from the subject?
   - &cut
     name: cut_1
     kind: pairs
     template: subject_number
-    size: {train: 200, dev: 0, test: 200}
+    size: {train: 2, dev: 0, test: 100}
     groups: {subject: [ART1, SUBJ]}
     regions: [subject]
     probes: []
