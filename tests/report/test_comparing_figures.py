@@ -1,15 +1,16 @@
 """What the four figures of conclusions draw."""
 
 from dataclasses import replace
-from itertools import combinations, pairwise
+from itertools import pairwise
 
 import pandas as pd
 import pytest
 
-from figures.synthetic_scores import drawn, figure_data, grid, table, texts
+from figures.synthetic_scores import STANDARD, drawn, figure_data, grid, table, texts
 from probegrid.config.schema import Style
 from probegrid.figures.comparisons import methods_side_by_side, models_side_by_side, probe_vs_effect
-from probegrid.figures.maps import verdict_map
+from probegrid.figures.lines import probe_accuracy
+from probegrid.figures.maps import intervention, intervention_subsets, verdict_map
 from probegrid.figures.page import save
 from probegrid.figures.style import house_style
 from probegrid.verdicts.predictiveness import Association
@@ -32,44 +33,64 @@ def verdicts(regions, layers):
     ]
 
 
-def test_the_map_has_the_sentence_as_typed_and_each_verdict_over_its_word(tmp_path):
-    sentence = [("", HOSTILE[2]), (HOSTILE[0], HOSTILE[1]), ("B", HOSTILE[3])]
-    own = figure_data(table([]), [HOSTILE[0], "B"], (0, 4), style=STYLE)
-    figure = verdict_map(
-        replace(own, verdicts=verdicts(own.regions, own.layers), sentence=sentence)
-    )
+def test_the_map_is_laid_out_as_the_heat_maps_with_each_verdict_and_its_effect(tmp_path):
+    regions, example = [HOSTILE[0], "MASK"], {HOSTILE[0]: HOSTILE[3]}
+    scores = grid({"error_share": 0.1}, regions, (0, 4), ["interchange"])
+    own = figure_data(scores, regions, (0, 4), style=STYLE, example=example)
+    own = replace(own, method="interchange", metric="error_share")
+    figure = verdict_map(replace(own, verdicts=verdicts(regions, own.layers)))
     save(figure, tmp_path / "a", tmp_path / "b", STYLE)
-    (axes,) = figure.axes
-    labels = [label.get_text().split() for label in axes.get_xticklabels()]
-    assert labels == [["=1+1"], ["<script>", "$x$"], ["$\\frac{$", "B"]]
-    _, first, second = axes.get_xticks()
-    signs = [(text.get_text(), text.get_position()[0]) for text in axes.texts]
-    assert signs == [("●", pytest.approx(first))] * 2 + [("○", pytest.approx(second))] * 2
+    (axes,), (heat,) = figure.axes, intervention(own).axes
+    assert texts(axes.yaxis) == texts(heat.yaxis) == ["Region", "$x$ “$\\frac{$”", "MASK"]
+    assert texts(axes.xaxis) == texts(heat.xaxis)
+    assert (axes.get_xlim(), axes.get_ylim()) == (heat.get_xlim(), heat.get_ylim())
+    signs = {text.get_position(): text.get_text() for text in axes.texts}
+    assert signs == {(0, 0): "●\n0.00", (1, 0): "●\n0.40", (0, 1): "○\n0.00", (1, 1): "○\n0.00"}
 
 
-@pytest.mark.parametrize("width", [None, 4])
-def test_the_map_has_no_overlaps_at_25_layers(width):
-    regions = [f"head_noun_{i}" for i in range(8)]
-    own = figure_data(table([]), regions, range(25), style=Style(dpi=50, width=width))
-    sentence = [(region, "the old man") for region in regions]
-    figure = verdict_map(replace(own, verdicts=verdicts(regions, range(25)), sentence=sentence))
-    (axes,) = figure.axes
+@pytest.mark.parametrize("width", [None, 5.5])
+def test_the_map_has_no_overlaps_at_33_layers(width):
+    regions = ["head_noun", "attractor"]
+    own = figure_data(table([]), regions, range(33), style=Style(dpi=50, width=width))
+    own = replace(own, example=dict.fromkeys(regions, "the old man of the sea"))
+    (axes,) = verdict_map(replace(own, verdicts=verdicts(regions, range(33)))).axes
     with house_style(9):
-        across = [label.get_window_extent() for label in axes.get_xticklabels()]
-        up = [label.get_window_extent() for label in axes.get_yticklabels()]
-    assert not any(a.overlaps(b) for a, b in [*combinations(across, 2), *pairwise(up)])
-    assert all(figure.bbox.count_contains(box.corners()) == 4 for box in across)
+        for labels in (axes.get_xticklabels(), axes.get_yticklabels(), axes.texts):
+            boxes = [label.get_window_extent() for label in labels]
+            assert not any(a.overlaps(b) for a, b in pairwise(boxes))
 
 
-def test_a_point_is_a_cells_score_and_effect():
+def test_a_point_is_a_cells_score_and_effect_and_statistics_are_of_the_encoded_cells():
     own = figure_data(grid({"accuracy": 0.5}, HOSTILE), HOSTILE, style=STYLE)
-    rows = [Association("linear", "accuracy", "all", "auc", 0.25, 0.1, 0.4, 12)]
-    figure = probe_vs_effect(
-        replace(own, verdicts=verdicts(HOSTILE, own.layers), associations=rows)
-    )
-    points = figure.axes[0].lines[0].get_xydata().round(4).tolist()
-    assert points == [[0.5, 0], [0.53, 0.3], [0.56, 0.6]]
-    assert {*HOSTILE, "linear probe AUC = 0.25 [0.10, 0.40]"} <= set(texts(figure))
+    rows = [Association("linear", "accuracy", "all", "auc", 0.9, 0.8, 1, 12)]
+    rows += [Association("linear", "accuracy", "encoded", "auc", 0.25, 0.1, 0.4, 11)]
+    *cells, last = verdicts(HOSTILE, own.layers)
+    own = replace(own, verdicts=[*cells, last._replace(encoded="no")], associations=rows)
+    figure = probe_vs_effect(own)
+    first, *_, faint = figure.axes[0].lines[:5]
+    assert first.get_xydata().round(4).tolist() == [[0.5, 0], [0.53, 0.3], [0.56, 0.6]]
+    assert (faint.get_xydata().round(4).tolist(), faint.get_alpha()) == ([[0.62, 0]], 0.3)
+    title = "linear probe, 11 encoded cells AUC = 0.25 [0.10, 0.40]"
+    assert {*HOSTILE, title} <= set(texts(figure))
+    unused = probe_vs_effect(replace(own, verdicts=own.verdicts[3:]))
+    assert unused.axes[0].get_title() == "linear probe"
+
+
+def test_many_lines_have_bars_side_by_side_and_no_bands():
+    (axes,) = probe_accuracy(figure_data(grid({"accuracy": 0.5}, STANDARD), STANDARD)).axes
+    bars = [bar for own in axes.collections for bar in own.get_segments()]
+    assert len({bar[0, 0] for bar in bars}) == 8 * 3
+    assert bars[0][:, 1].tolist() == pytest.approx([0.48, 0.52])
+    assert all(min(abs(bar[0, 0] - layer) for layer in (0, 3, 6)) < 0.75 for bar in bars)
+
+
+def test_a_subsets_panel_shows_no_words_and_a_paper_needs_no_titles():
+    scores = grid({"error_share": 0.5}, methods=["interchange"], subsets=["a=1", "a=2"])
+    own = figure_data(scores, example={"SUBJ": "boy"}, method="interchange", metric="error_share")
+    titled = texts(intervention_subsets(own))
+    assert not any("boy" in text for text in titled)
+    bare = texts(intervention_subsets(replace(own, style=Style(titles=False))))
+    assert set(titled) - set(bare) == {"number, bert", "Intervention: interchange, by subset"}
 
 
 def test_methods_have_a_line_in_each_region_and_a_share_overall():

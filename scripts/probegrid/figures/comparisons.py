@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from probegrid.figures.lines import ESTIMATE, Curves, align_scales, band
+from probegrid.figures.lines import ESTIMATE, INTERVALS, Curves, align_scales, band, shift
 from probegrid.figures.page import FigureData, Page, cells, empty_figure, natural_order, select
 from probegrid.figures.style import (
     EFFECT_LABELS,
@@ -21,8 +21,8 @@ from probegrid.figures.style import (
     samples,
 )
 from probegrid.verdicts.effects import EFFECT, SHARE
-from probegrid.verdicts.predictiveness import METRICS, Association
-from probegrid.verdicts.verdict import NOT_TESTED, USED, Verdict
+from probegrid.verdicts.predictiveness import METRICS, Association, quoted
+from probegrid.verdicts.verdict import NOT_TESTED, USED, YES, Verdict
 
 # In the order of the palette, so that a method looks the same whichever others are run.
 _STANDARD = (
@@ -34,12 +34,13 @@ _MAIN = ["accuracy", "nmi", "error_share", "surprisal_change"]
 _OTHERS = ["v_information", "codelength"]
 _DEPTH = "Relative depth (layer / blocks)"
 _SHORTER = "Codelength (bits; shorter to the right)"
+_NONE = "No cell is shown to be used, so there is no use for a probe's score to predict."
 _STATISTICS = {"spearman": "ρ", "auc": "AUC"}
 
 
 def methods_side_by_side(data: FigureData) -> Figure:
     """Each intervention's effect by region and layer, and last its share of interchange's."""
-    heading = "The effect of each intervention; bands and bars are 95% intervals"
+    heading = f"The effect of each intervention, {INTERVALS}"
     rows = cells(data, metric=EFFECT)
     shares = select(data.scores, metric=SHARE, region="")
     regions = [region for region in data.regions if region in set(rows["region"])]
@@ -77,7 +78,7 @@ def _shares(axes: Axes, shares: pd.DataFrame, palette: Mapping[str, Look]) -> No
 
 def models_side_by_side(data: FigureData) -> Figure:
     """Each model's scores on relative depth, with a panel for each method and region."""
-    heading = "Models on relative depth; bands are 95% intervals"
+    heading = f"Models on relative depth, {INTERVALS}"
     rows = select(data.scores, subset="all").dropna(subset="layer")
     rows = rows[rows["metric"].isin(_MAIN if rows["metric"].isin(_MAIN).any() else _OTHERS)]
     groups = list(dict.fromkeys(zip(rows["method"], rows["metric"], strict=True)))
@@ -91,17 +92,19 @@ def models_side_by_side(data: FigureData) -> Figure:
         palette = looks(data.blocks)
         for axes, (method, metric, region) in zip(panels, grid, strict=True):
             alike = select(rows, method=method, metric=metric)
-            for model, look in palette.items():
+            for place, (model, look) in enumerate(palette.items()):
                 if len(own := select(alike, region=region, model=model).sort_values("layer")):
                     depth = own["layer"].to_numpy(float) / data.blocks[model]
-                    band(axes, depth, own[ESTIMATE].to_numpy(float).T, look, label=model, lw=1.2)
+                    depth += shift(place, len(palette), 1 / max(6, *data.blocks.values()))
+                    ends = own[ESTIMATE].to_numpy(float).T
+                    band(axes, depth, ends, look, len(palette), label=model, lw=1.2)
             if not axes.lines:
                 axes.annotate("not tested", (0.5, 0.5), xycoords=axes, ha="center", va="center")
             low, high = alike["low"].min(), alike["high"].max()
             margin = max(0.05 * (high - low), 0.01)
             label = "Test accuracy" if metric == "accuracy" else METRIC_LABELS[metric]
             axes.set(ylim=(low - margin, high + margin), ylabel=label, axisbelow=True)
-            axes.set(xlim=(-0.04, 1.04), xticks=[0, 0.5, 1], xlabel=_DEPTH)
+            axes.set(xlim=(-0.06, 1.06), xticks=[0, 0.5, 1], xlabel=_DEPTH)
             # Left to the panel's height, the ticks would change after the layout is fixed.
             axes.locator_params(axis="y", nbins=5)
             axes.grid(axis="y", color="#E8E8E8", linewidth=0.6)
@@ -120,39 +123,53 @@ def probe_vs_effect(data: FigureData) -> Figure:
             return empty_figure(data, heading)
         page = Page(data, len(metrics), len(metrics), (25, 21))
         grid = list(product(probes, metrics))
-        panels = page.panels([_title(*own, data.associations) for own in grid])
+        found = quoted(data.associations, tested)
+        among_encoded = any(own.cells == "encoded" for own in found)
+        aside = [own for own in tested if among_encoded and own.encoded != YES]
+        panels = page.panels([_title(*own, found) for own in grid])
         for axes, (probe, metric) in zip(panels, grid, strict=True):
-            _scatter(axes, data, tested, probe, metric)
+            _scatter(axes, data, tested, aside, probe, metric)
         regions, key = {own.region for own in tested}, samples(region_looks(data.regions), "none")
         key = {region: sample for region, sample in key.items() if region in regions}
         page.kinds["smallest effect"] = Line2D([], [], color=GREY, linestyle="--", linewidth=0.9)
-        remark = "Filled points are used cells. ρ is Spearman's, and AUC is for telling them apart."
+        remark = "Filled points are used cells." if any(v.used == YES for v in tested) else _NONE
+        if found:
+            remark += " ρ is Spearman's, and AUC is for telling them from the others."
+        if aside:
+            remark += " Both leave out the faint cells, which are not shown to encode the label."
         return page.finish(heading, key, [remark])
 
 
 def _title(probe: str, metric: str, associations: Sequence[Association]) -> str:
+    own = [a for a in associations if (a.method, a.metric) == (probe, metric)]
+    over = [f", {a.n} {'encoded' if a.cells == 'encoded' else 'tested'} cells" for a in own[:1]]
     facts = [
-        f"{_STATISTICS[a.statistic]} = {a.value:z.2f} [{a.low:z.2f}, {a.high:z.2f}]"
-        for a in associations
-        if a.question == (probe, metric, "all")
+        f"{_STATISTICS[a.statistic]} = {a.value:z.2f} [{a.low:z.2f}, {a.high:z.2f}]" for a in own
     ]
-    return "\n".join([f"{probe} probe", *facts]).replace("-", "−")
+    return "\n".join(["".join([f"{probe} probe", *over]), *facts]).replace("-", "−")
 
 
 def _scatter(
-    axes: Axes, data: FigureData, tested: Sequence[Verdict], probe: str, metric: str
+    axes: Axes,
+    data: FigureData,
+    tested: Sequence[Verdict],
+    aside: Sequence[Verdict],
+    probe: str,
+    metric: str,
 ) -> None:
     rows = cells(data, method=probe, metric=metric, subset="all")
     scores = {(row.region, row.layer): row.value for row in rows.itertuples()}
-    points: dict[tuple[str, bool], list[tuple[float, float]]] = {}
+    points: dict[tuple[str, bool, bool], list[tuple[float, float]]] = {}
     for v in tested:
         if (score := scores.get((v.region, v.layer))) is not None:
-            points.setdefault((v.region, v.verdict == USED), []).append((score, v.effect))
+            kind = v.region, v.verdict == USED, v in aside
+            points.setdefault(kind, []).append((score, v.effect))
     size, palette = 0.6 * data.style.font_size, region_looks(data.regions)
-    for (region, (colour, marker)), used in product(palette.items(), (False, True)):
-        if own := points.get((region, used)):
-            (dots,) = axes.plot(*zip(*own, strict=True), ls="none", color=colour, label=region)
-            dots.set(marker=marker, markersize=size, fillstyle="full" if used else "none")
+    for (region, used, faint), own in points.items():
+        colour, marker = palette[region]
+        (dots,) = axes.plot(*zip(*own, strict=True), ls="none", color=colour, label=region)
+        dots.set(marker=marker, markersize=size, fillstyle="full" if used else "none")
+        dots.set_alpha(0.3 if faint else 1)
     smallest = tested[0].smallest_effect
     reversed_ = any(own.effect < -smallest for own in tested)
     for level in [smallest, -smallest] if reversed_ else [smallest]:

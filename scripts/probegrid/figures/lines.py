@@ -1,4 +1,4 @@
-"""Scores by layer, as lines with bands for their intervals."""
+"""Scores by layer, as lines with bands or bars for their intervals."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -48,7 +48,8 @@ NEUTRAL = Look(GREY, "o")
 ESTIMATE = ["value", "low", "high"]
 MOST_LINES = 10
 _PROBES = {"linear": "Linear probe", "mlp": "MLP probe", "kmeans": "k-means"}
-_BANDS = "bands are 95% intervals"
+INTERVALS = "with 95% intervals"
+_MOST_BANDS = 2
 # The levels that a metric is to beat, each with the kind of line that it is drawn as.
 _REFERENCES = {
     "accuracy": {"majority": "majority floor"},
@@ -56,15 +57,34 @@ _REFERENCES = {
 }
 
 
-def band(axes: Axes, x: np.ndarray, estimates: np.ndarray, look: Look, **line: Any) -> None:
-    """Draw a line and its interval, from value, low and high [3, point]. NaN leaves a gap."""
+def band(
+    axes: Axes, x: np.ndarray, estimates: np.ndarray, look: Look, among: int = 1, **line: Any
+) -> None:
+    """Draw a line and its interval, from value, low and high [3, point]. NaN leaves a gap.
+
+    `among` counts the panel's lines. Many bands would hide each other, so those get bars.
+    """
     value, low, high = estimates
     axes.plot(x, value, color=look.colour, marker=look.marker, **line)
-    axes.fill_between(x, low, high, color=look.colour, alpha=0.16, linewidth=0)
-    # A band needs two neighbouring points, so a lone point gets a bar.
-    known = np.pad(np.isfinite(low + high), 1)
-    if (lone := known[1:-1] & ~known[:-2] & ~known[2:]).any():
-        axes.vlines(x[lone], low[lone], high[lone], color=look.colour, linewidth=1)
+    barred = np.isfinite(low + high)
+    if among <= _MOST_BANDS:
+        axes.fill_between(x, low, high, color=look.colour, alpha=0.16, linewidth=0)
+        # A band needs two neighbouring points, so a lone point gets a bar.
+        known = np.pad(barred, 1)
+        barred &= ~known[:-2] & ~known[2:]
+    if barred.any():
+        axes.vlines(x[barred], low[barred], high[barred], color=look.colour, linewidth=0.8)
+
+
+def shift(place: int, among: int, gap: float, lone: bool = False) -> float:
+    """How far a line stands aside, so that its bars or its `lone` point hide no other's.
+
+    `gap` is the least distance between two points of a line.
+
+    >>> [shift(place, 4, 1) for place in range(4)], shift(0, 2, 1)
+    ([-0.1875, -0.0625, 0.0625, 0.1875], 0)
+    """
+    return 0.5 * gap * (place - (among - 1) / 2) / among if lone or among > _MOST_BANDS else 0
 
 
 class Curves:
@@ -75,20 +95,19 @@ class Curves:
         self.layers = sorted(page.data.layers)
         ticks = layer_ticks(self.layers, self.layers, page.panel_width - 6)
         axes.set_xticks(list(ticks), list(ticks.values()))
-        margin = max(0.4, 0.03 * (self.layers[-1] - self.layers[0]))
+        self.gap = min(np.diff(self.layers), default=1)
+        margin = max(0.4 * self.gap, 0.03 * (self.layers[-1] - self.layers[0]))
         axes.set_xlim(self.layers[0] - margin, self.layers[-1] + margin)
         axes.set(xlabel=LAYER_LABEL, ylabel=quantity, axisbelow=True)
         axes.grid(axis="y", color="#E8E8E8", linewidth=0.6)
 
     def estimates(self, rows: pd.DataFrame, by: str, looks: Mapping[str, Look]) -> None:
-        """Draw a line and its band for each name in `looks`, which are values of column `by`."""
-        # At a single layer the points stand side by side, or they would hide each other.
-        step = 0.5 / len(looks) if len(self.layers) == 1 else 0
-        for place, (name, look) in enumerate(looks.items()):
-            if len(own := select(rows, **{by: name})):
-                x = np.array(self.layers) + step * (place - (len(looks) - 1) / 2)
-                ends = np.array([by_layer(own, self.data, end) for end in ESTIMATE])
-                band(self.axes, x, ends, look, label=name, linewidth=1.4, zorder=3)
+        """Draw a line and its interval for each name in `looks`, a value of the column `by`."""
+        drawn = {name: own for name in looks if len(own := select(rows, **{by: name}))}
+        for place, (name, own) in enumerate(drawn.items()):
+            x = np.array(self.layers) + shift(place, len(drawn), self.gap, len(self.layers) == 1)
+            ends = np.array([by_layer(own, self.data, end) for end in ESTIMATE])
+            band(self.axes, x, ends, looks[name], len(drawn), label=name, linewidth=1.4, zorder=3)
 
     def companion(self, kind: str, rows: pd.DataFrame | None, look: Look, **wanted: str) -> None:
         """Draw the `wanted` rows, if there are any, as a line of this kind with no band."""
@@ -177,7 +196,7 @@ def _by_region(data: FigureData, heading: str, metrics: list[str], also: dict[st
         for column in range(len(metrics)):
             align_scales(panels[column :: len(metrics)])
         key = {r: line for r, line in samples(palette).items() if r in set(shown["region"])}
-        return page.finish(f"{heading}; {_BANDS}", key)
+        return page.finish(f"{heading}, {INTERVALS}", key)
 
 
 def probe_subsets(data: FigureData) -> Figure:
@@ -220,7 +239,7 @@ def probe_subsets(data: FigureData) -> Figure:
             lines = list(samples(palettes[column]).values())
             title, *names = keys[column]
             end.legend(lines, names, title=title, loc="upper left", bbox_to_anchor=(1, 1))
-        return page.finish(f"{heading}; {_BANDS}", {}, remarks)
+        return page.finish(f"{heading}, {INTERVALS}", {}, remarks)
 
 
 def _subset_label(subset: str, rows: pd.DataFrame) -> str:

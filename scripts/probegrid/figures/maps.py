@@ -1,6 +1,7 @@
 """Maps of regions and layers: the effect of an intervention, and each cell's verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -24,14 +25,20 @@ from probegrid.figures.page import (
     select,
     size_label,
 )
-from probegrid.figures.style import METRIC_LABELS, VERDICT_LOOKS, ems, house_style, wrap
+from probegrid.figures.style import (
+    EFFECT_LABELS,
+    METRIC_LABELS,
+    VERDICT_LOOKS,
+    ems,
+    house_style,
+    wrap,
+)
 from probegrid.scores.tidy import UNTOUCHED
-from probegrid.verdicts.verdict import BOOTSTRAP
+from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED
 
 MOST_PANELS = 24
 _SIGNED = "surprisal_change"
 _VALUE_SIZE = 0.8
-_ROW, _ASIDE, _WORD = 1.6, 6, 9
 
 
 def intervention(data: FigureData) -> Figure:
@@ -63,8 +70,8 @@ def _heat_maps(
         regions = [region for region in data.regions if region in shown]
         if absent := [region for region in data.regions if region not in shown]:
             notes = [*notes, f"Not intervened on: {', '.join(absent)}."]
-        words = {region: f"{region} “{word}”" for region, word in data.example.items() if word}
-        names = [wrap(words.get(region, region), 14) for region in regions]
+        # The example belongs to one subset, and would mislead beside the others.
+        names = _row_names(regions, data.example if whole else {})
         row_height = 0.7 + 1.25 * max(name.count("\n") + 1 for name in names)
         wanted = (3.1 if signed else 2.5) * len(data.layers)
         width = max(16, wanted) if len(subsets) == 1 else min(max(22, wanted), 34)
@@ -91,6 +98,10 @@ def _heat_maps(
         for axes in panels:
             print_values(axes, page, regions)
         return figure
+
+
+def _row_names(regions: Sequence[str], example: Mapping[str, str]) -> list[str]:
+    return [wrap(f"{r} “{example[r]}”" if example.get(r) else r, 14) for r in regions]
 
 
 def _untouched(data: FigureData, metric: str, subset: str) -> float | None:
@@ -160,35 +171,32 @@ def print_values(axes: Axes, page: Page, regions: Sequence[str]) -> None:
 
 
 def verdict_map(data: FigureData) -> Figure:
-    """Each cell's verdict, with the example sentence across and the layers upwards."""
-    sentence = data.sentence
+    """Each cell's verdict and its effect, laid out as the heat maps are."""
+    regions = [region for region in data.regions if any(v.region == region for v in data.verdicts)]
+    tested, layers = [v for v in data.verdicts if v.used != NOT_TESTED], sorted(data.layers)
+    effects = {v.cell: f"{v.effect:z.2f}".replace("-", "−") for v in tested}
     with house_style(data.style.font_size):
-        labels = [f"{wrap(words, _WORD)}\n{wrap(region, _WORD)}" for region, words in sentence]
-        widths = np.array([max(3, ems(label) + 1) for label in labels])
-        lines = max(label.count("\n") + 1 for label in labels)
-        page = Page(data, 1, 1, (widths.sum(), 0), aside=_ASIDE)
-        upright = page.panel_width >= widths.sum()
-        if not upright:
-            labels = [f"{words} ({region})" if region else words for region, words in sentence]
-            labels, widths = [wrap(label, 24) for label in labels], np.ones(len(labels))
-        below = 1.25 * lines if upright else max(map(ems, labels))
-        page.panel_height = max(13, _ROW * len(data.layers)) + below + 3.5
+        names = _row_names(regions, data.example)
+        cell = _VALUE_SIZE * max(map(ems, [*effects.values(), "0.00"])) + 0.4
+        row_height = 0.5 + 1.25 * max(2, *(name.count("\n") + 1 for name in names))
+        size = max(16, (cell + 0.4) * len(layers)) + 1, row_height * len(regions) + 4
+        # A verdict already says which cells are out of reach, so none is hatched.
+        page = Page(replace(data, out_of_reach=()), 1, 1, size, aside=max(map(ems, names)) + 4)
         (axes,) = page.panels()
-        edges = np.concatenate([[0], np.cumsum(widths)])
-        columns = [region for region, _ in sentence]
-        for own in data.verdicts:
-            column, row = columns.index(own.region), data.layers.index(own.layer)
-            left, wide, look = edges[column], widths[column], VERDICT_LOOKS[own.verdict]
-            axes.add_artist(Rectangle((left, row), wide, 1, fc=look.colour, ec="white"))
-            middle = left + wide / 2, row + 0.5
-            axes.text(*middle, look.sign, ha="center", va="center", color=look.ink, in_layout=False)
-        axes.set_xticks(edges[:-1] + widths / 2, labels, rotation=0 if upright else 90)
-        axes.set_yticks(np.arange(len(data.layers)) + 0.5, map(str, data.layers))
-        axes.set(xlim=(0, edges[-1]), ylim=(0, len(data.layers)), ylabel=LAYER_LABEL)
-        axes.set_xlabel("Example sentence, and its regions")
-        axes.spines[:].set_visible(False)
-        axes.tick_params(length=0)
+        fits = bool(effects) and cell * len(layers) <= page.panel_width
+        for v in data.verdicts:
+            x, y, look = layers.index(v.layer), regions.index(v.region), VERDICT_LOOKS[v.verdict]
+            axes.add_artist(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=look.colour, ec="white"))
+            text = f"{look.sign}\n{effects[v.cell]}" if fits and v.cell in effects else look.sign
+            shown = axes.text(x, y, text, ha="center", va="center", color=look.ink, in_layout=False)
+            shown.set_fontsize(_VALUE_SIZE * data.style.font_size)
+        axes.set(xlim=(-0.5, len(layers) - 0.5), ylim=(len(regions) - 0.5, -0.5))
+        label_axes(axes, page, names, regions)
         key = {f"{v.sign} {v.name}": Patch(fc=v.colour, ec="#999") for v in VERDICT_LOOKS.values()}
-        resampled = any(own.basis == BOOTSTRAP for own in data.verdicts)
-        remarks = ["By bootstrap bounds, whose error rate is not guaranteed."] if resampled else []
+        remarks = []
+        if fits:
+            measure = EFFECT_LABELS[tested[0].effect_metric].lower()
+            remarks.append(f"Each number is the {measure} under interchange.")
+        if any(v.basis == BOOTSTRAP for v in data.verdicts):
+            remarks.append("By bootstrap bounds, whose error rate is not guaranteed.")
         return page.finish("Where the label is encoded, and where it is used", key, remarks)

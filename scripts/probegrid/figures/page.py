@@ -44,7 +44,6 @@ class FigureData:
     metric: str = ""  # and its metric.
     verdicts: Sequence[Verdict] = ()
     associations: Sequence[Association] = ()
-    sentence: Sequence[tuple[str, str]] = ()  # Each column's region, or "", and its words.
     blocks: Mapping[str, int] = field(default_factory=dict)  # By model, in `scores["model"]`.
     points: Mapping[int, np.ndarray] = field(default_factory=dict)  # t-SNE [span, 2], by layer.
     # By a path's method: the input that it reaches, and of which heads.

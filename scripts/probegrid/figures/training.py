@@ -53,7 +53,7 @@ def training(data: FigureData) -> Figure:
     series = list(dict.fromkeys(row.series for row in rows))
     questions = [own for own in QUESTIONS if any(row.question == own for row in rows)]
     best = ", each region at its best layer" if questions != [BEHAVIOUR] else ""
-    heading = f"Over training{best}; bands are 95% intervals"
+    heading = f"Over training{best}, with 95% intervals"
     with house_style(data.style.font_size):
         if not rows:
             return empty_figure(data, heading)
@@ -99,7 +99,9 @@ def _draw(
         return
     lines = list(dict.fromkeys(row.line for row in rows))
     # Regions often have one effect, so their points stand side by side.
-    apart = np.ptp(axes.get_xlim()) * min(0.008, 0.03 / len(lines)) * (rows[0].question == USED)
+    among = sum(line in palette or line == OVERALL for line in lines)
+    apart = np.ptp(axes.get_xlim()) * min(0.008, 0.03 / len(lines))
+    apart *= rows[0].question == USED or among > 2
     for place, line in enumerate(lines):
         own = [row for row in rows if row.line == line]
         at = np.array([x[row.model] for row in own]) + apart * (place - (len(lines) - 1) / 2)
@@ -109,7 +111,7 @@ def _draw(
             axes.plot(at, ends[0], color=GREY, alpha=0.4, linewidth=0.6, label=line)
             page.kinds["a suite"] = Line2D([], [], color=GREY, alpha=0.4, linewidth=0.6)
             continue
-        band(axes, at, ends, look, label=line, linewidth=1.4, markerfacecolor="white")
+        band(axes, at, ends, look, among, label=line, linewidth=1.4, markerfacecolor="white")
         filled = [row.shown in (YES, NOT_TESTED) for row in own]
         axes.plot(at[filled], ends[0, filled], ls="none", color=look.colour, marker=look.marker)
     floors = {row.floor for row in rows if np.isfinite(row.floor)}

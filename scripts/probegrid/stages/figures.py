@@ -154,14 +154,13 @@ class VerdictFigure(FigureStage, name="verdict_figure"):
     verdicts: File
     scores: list[File] = field(default_factory=list)
     predictiveness: File | None = None
-    sentence: list[tuple[str, str]] = field(default_factory=list)
 
     @classmethod
     @once
     def plan(cls, run: Run) -> list[Self]:
         if not (verdicts := residual_verdicts(run)):
             return []
-        drawn: list[_Drawn] = [("verdicts", "maps:verdict_map", {"sentence": _sentence(run)})]
+        drawn: list[_Drawn] = [("verdicts", "maps:verdict_map", {})]
         if predictiveness := Predictiveness.plan(run):
             both = {"scores": tables(run, "probes"), "predictiveness": predictiveness.table}
             drawn += [("probe_vs_effect", "comparisons:probe_vs_effect", both)]
@@ -187,7 +186,6 @@ class VerdictFigure(FigureStage, name="verdict_figure"):
             read_frame(file.path for file in self.scores),
             verdicts=read_verdicts(self.verdicts.path),
             associations=read_associations(self.predictiveness.path) if self.predictiveness else [],
-            sentence=self.sentence,
         )
 
 
@@ -342,14 +340,3 @@ def _circuit_figures(run: Run) -> Iterator[_Drawn]:
 def _rows(run: Run) -> list[str]:
     """The regions of a map, and then the groups."""
     return list(dict.fromkeys([*run.regions, *run.reachable]))
-
-
-def _sentence(run: Run) -> list[tuple[str, str]]:
-    """Each column's region, if it has cells, and its words in the example."""
-    sentence = []
-    for column, words in run.survey.example.items():
-        if column == run.study.target and MASK in run.regions:
-            sentence.append((MASK, "[mask]"))
-        if words or column in run.regions:
-            sentence.append((column if column in run.regions else "", words))
-    return sentence + [(group, "[group]") for group in _rows(run) if group in run.study.groups]

@@ -41,6 +41,16 @@ def read_associations(path: Path) -> list[Association]:
     return read_rows(path, Association)
 
 
+def quoted(rows: Sequence[Association], verdicts: Sequence[Verdict]) -> list[Association]:
+    """The rows that findings and figures give: those over the encoded cells, if there are any.
+
+    With no used cell there are none, since ranking effects that are all negligible says nothing.
+    """
+    if not any(v.used == YES for v in verdicts):
+        return []
+    return [row for row in rows if row.cells == "encoded"] or list(rows)
+
+
 def associations(
     scores: Sequence[Score], verdicts: Sequence[Verdict], seed: int
 ) -> Iterator[Association]:
