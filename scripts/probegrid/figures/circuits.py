@@ -1,7 +1,6 @@
 """Inside the block: maps of heads, components side by side, the circuit, and the logit lens."""
 
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch, Rectangle
+from matplotlib.patches import Rectangle
+from matplotlib.text import Text
 
 from probegrid.config.registry import BY_HEAD, PATH
 from probegrid.figures.lines import ESTIMATE, band
@@ -31,8 +31,7 @@ from probegrid.verdicts.verdict import USED
 
 _SIGNED = "RdBu_r"
 _TOWARD, _AWAY = "#B2182B", "#2166AC"
-_EDGES, _FAINTEST, _WIDEST = 8, 0.05, 7
-_Place = tuple[float, float]
+_EDGES, _FAINTEST, _WIDEST = 8, 0.1, 9
 
 
 def _effects(data: FigureData) -> tuple[pd.DataFrame, str]:
@@ -101,8 +100,8 @@ def heads(data: FigureData) -> Figure:
         remarks = [remarks[0] + ", ".join(idle) + "."] if idle else []
         layers = sorted(rows["layer"].unique())
         count = 1 + max(head_place(name)[1] for name in rows["head"].unique())
-        cell = 2.7 if len(shown) == 1 else 1.5
-        size = max(12, cell * len(layers)) + 3, max(8, 0.7 * cell * count) + 4
+        cell = 3.2 if len(shown) == 1 else 1.5
+        size = max(12, cell * len(layers)) + 3, max(8, min(2, 0.8 * cell) * count) + 4
         page = Page(data, len(shown), 2 if len(shown) == 4 else 3, size, aside=9)
         panels = page.panels([f"{component} at {region}" for component, region in shown])
         used = [v for v in data.verdicts if v.verdict == USED and v.head]
@@ -123,6 +122,8 @@ def heads(data: FigureData) -> Figure:
         figure = page.finish(f"{heading}; {size_label(rows)}", key, remarks)
         if len(panels) == 1:
             print_values(panels[0], page, [""] * count)
+            for text in [text for text in panels[0].texts if text.get_text() == "0.00"]:
+                text.remove()
         return figure
 
 
@@ -145,72 +146,76 @@ def path_edges(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def circuit(data: FigureData) -> Figure:
-    """The heads that the paths found, by block, with edges as wide as their effect."""
+    """The heads that each path found, in a column, with edges as wide as their effect."""
     rows, metric = _effects(data)
     edges, heading = path_edges(rows), "The circuit that the paths found"
     with house_style(data.style.font_size):
         if edges.empty:
             return empty_figure(data, heading, ["No path has an effect whose interval excludes 0."])
-        ends = {m: own for m, own in data.receivers.items() if m in set(edges["method"])}
-        places = _places(
-            {*edges["head"], *(head for _, own in ends.values() for head in own)}, ends
-        )
-        columns = len({x for x, _ in places.values()})
-        tallest = max(sum(x == at for x, _ in places.values()) for at in range(columns))
-        page = Page(data, 1, 1, (9.5 * columns, 5.5 * max(3, tallest)))
+        # From the left: paths into the lowest heads first, and those to the output last.
+        ends = {m: data.receivers.get(m, ("", [])) for m in edges["method"].unique()}
+        paths = sorted(ends, key=lambda m: max(map(head_place, ends[m][1]), default=(np.inf, 0)))
+        sent = [edges[edges["method"] == method].set_index("head") for method in paths]
+        # A head is drawn again in each column where it sends or receives, so no edge crosses a box.
+        present = zip([*(set(own.index) for own in sent), set[str]()], ["", *paths], strict=True)
+        columns = [
+            sorted(own.union(ends[left][1] if left else ()), key=head_place)
+            for own, left in present
+        ]
+        across = 2 * len(paths) + bool(columns[-1])
+        page = Page(data, 1, 1, (12 * across, 3.6 * max(3, *map(len, columns))))
         (axes,) = page.panels()
-        axes.set(xlim=(-0.5, columns - 0.5), ylim=(1, 0))
+        axes.set(xlim=(-0.45, across - 0.6), ylim=(1, 0))
         axes.set_axis_off()
         boxes = {}
-        for name, place in places.items():
-            sent = ", ".join(edges["region"][edges["head"] == name].unique())
-            text = f"{name}\n{wrap(sent, 6)}".strip()
-            style = {"boxstyle": "round,pad=0.35", "fc": "white", "ec": "black", "lw": 0.8}
-            if name in ends:
-                text = wrap(name.removeprefix(f"{PATH}:"), 7) + f"\n({ends[name][0]})"
-                style |= {"fc": "#EEEEEE", "ec": GREY}
-            boxes[name] = axes.text(*place, text, ha="center", va="center", bbox=style, zorder=3)
-
-        def join(start: str, end: str, **look: Any) -> None:
-            tips = {"patchA": boxes[start].get_bbox_patch(), "patchB": boxes[end].get_bbox_patch()}
-            far = places[end][0] - places[start][0] > 1
-            bend = 0.15 * far * (1 if places[start][1] > 0.5 else -1)
-            look |= tips | {"connectionstyle": f"arc3,rad={bend}", "capstyle": "butt"}
-            axes.add_patch(FancyArrowPatch(places[start], places[end], arrowstyle="-", **look))
-
+        for x, names in enumerate(columns):
+            for y, name in enumerate(names):
+                text = name
+                if x < len(sent) and name in sent[x].index:
+                    region, value = sent[x]["region"][name], sent[x]["value"][name]
+                    text += f": {value:+.2f}\n".replace("-", "−") + wrap(f"at {region}", 9)
+                boxes[x, name] = _box(axes, 2 * x, (y + 0.5) / len(names), text, "white")
         reach = float(edges["size"].max())
-        for method, name, value in zip(edges["method"], edges["head"], edges["value"], strict=True):
-            look = {"color": _TOWARD if value > 0 else _AWAY, "lw": _WIDEST * abs(value) / reach}
-            join(name, method if method in ends else "output", alpha=0.75, **look)
-        for method, (_, receivers) in ends.items():
+        for x, method in enumerate(paths):
+            entry, receivers = ends[method]
+            text = wrap(method.removeprefix(f"{PATH}:"), 8) + f"\n({entry or 'output'})"
+            end = _box(axes, 2 * x + 1, 0.5, text, "#EEEEEE")
+            for name, value in sent[x]["value"].items():
+                look = {
+                    "color": _TOWARD if value > 0 else _AWAY,
+                    "lw": _WIDEST * abs(value) / reach,
+                }
+                _join(axes, boxes[x, str(name)], end, alpha=0.75, **look)
             for name in receivers:
-                join(method, name, color=GREY, lw=0.9, ls=":")
+                _join(axes, end, boxes[x + 1, name], color=GREY, lw=1, ls=":")
         key = {
-            f"{sign}{share * reach:.2g}": Line2D(
-                [], [], color=colour, lw=share * _WIDEST, alpha=0.75
-            )
-            for sign, colour in (("+", _TOWARD), ("−", _AWAY))
-            for share in (1, 0.25)
+            "toward the twin's answer": Line2D([], [], color=_TOWARD, lw=3, alpha=0.75),
+            "away from it": Line2D([], [], color=_AWAY, lw=3, alpha=0.75),
+            "receives the path": Line2D([], [], color=GREY, lw=1, ls=":"),
         }
         remark = (
-            f"Width: {METRIC_LABELS[metric].lower()}. Each path shows at most {_EDGES} senders, "
-            "with the region from which they send most. Dotted lines lead to the heads that "
-            "receive a path together."
+            f"Numbers and widths: {METRIC_LABELS[metric].lower()}. Each path shows up to {_EDGES} "
+            "senders whose interval excludes 0, in the region from which they send most."
         )
         return page.finish(f"{heading}; {size_label(rows)}", key, [remark])
 
 
-def _places(names: set[str], ends: Mapping[str, tuple[str, list[str]]]) -> dict[str, _Place]:
-    """Each node's column, and its height from 0 to 1. A path ends before its first receiver."""
-    depth: dict[str, float] = {name: head_place(name)[0] for name in sorted(names, key=head_place)}
-    depth |= {method: min(map(depth.__getitem__, own)) - 0.5 for method, (_, own) in ends.items()}
-    depth["output"] = np.inf
-    columns = [[*own] for _, own in groupby(sorted(depth, key=depth.__getitem__), depth.get)]
-    return {
-        name: (x, (y + 0.5) / len(own))
-        for x, own in enumerate(columns)
-        for y, name in enumerate(own)
-    }
+def _box(axes: Axes, x: float, y: float, text: str, colour: str) -> Text:
+    frame = {"boxstyle": "round,pad=0.3", "fc": colour, "ec": "black", "lw": 0.7}
+    return axes.text(x, y, text, ha="center", va="center", bbox=frame, zorder=3)
+
+
+def _join(axes: Axes, start: Text, end: Text, **look: Any) -> None:
+    """A curve that leaves and arrives level, and so stays clear of the boxes above and below."""
+    (left, first), (right, last), share = (
+        start.get_position(),
+        end.get_position(),
+        np.linspace(0, 1),
+    )
+    rise = np.clip((share - 0.3) / 0.45, 0, 1)
+    axes.plot(
+        left + share * (right - left), first + (last - first) * rise**2 * (3 - 2 * rise), **look
+    )
 
 
 def lens(data: FigureData) -> Figure:
