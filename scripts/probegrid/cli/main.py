@@ -22,6 +22,9 @@ def main() -> None:
     update = commands.add_parser("update", help="take the hub's newest commit of each model")
     update.add_argument("models", nargs="*", metavar="MODEL", help="only these, by name")
     update.add_argument("--configfile", type=Path, default=Path("config.yaml"))
+    clean = commands.add_parser("clean", help="delete the caches, and keep the results")
+    clean.add_argument("studies", nargs="*", metavar="STUDY", help="only these, by name")
+    clean.add_argument("--dry-run", "-n", action="store_true", help="only say what would go")
     commands.add_parser("snakefile", help="print the workflow's path, for a Snakemake module")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack the stimuli's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -33,6 +36,11 @@ def main() -> None:
             packaged.init(arguments.folder)
         elif arguments.command == "snakefile":
             print(snakefile())
+        elif arguments.command == "clean":
+            from probegrid.cli.clean import delete_caches
+
+            for line in delete_caches(arguments.studies, arguments.dry_run):
+                print(line, flush=True)
         elif arguments.command == "update":
             from probegrid.cli.update import update_models
 
