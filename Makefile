@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Region names are in file names, which Snakemake would write in the locale's encoding.
 export PYTHONUTF8 = 1
 
-.PHONY: run install test test-cluster lint
+.PHONY: run install test test-cluster test-gpu lint
 
 # ARGS goes to `probegrid run`, as in: make ARGS="--configfile my.yaml"
 run: install
@@ -34,6 +34,10 @@ test: lint
 # Starts a one-node Slurm on this machine, as root. See docs/clusters.md.
 test-cluster: install
 	PYTHONPATH=tests $(BIN)/python -m cluster.compare_runs $(MODEL)
+
+# Holds a GPU to the CPU's numbers, and times a sweep on it. It needs no network.
+test-gpu: install
+	PYTHONPATH=tests $(BIN)/python -m cluster.compare_devices --device $(or $(DEVICE),cuda)
 
 .venv-peers/installed: envs/requirements-peers.txt
 	$(PYTHON) -m venv .venv-peers

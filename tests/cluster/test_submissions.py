@@ -134,8 +134,9 @@ def test_no_gpu_is_asked_for_unless_the_config_says_cuda(small):
     assert {each["gpus"] for each in small["submissions"]} == {""}
 
 
-def test_more_cores_do_not_ask_for_more_gpus(snakemake):
-    listed = listing(snakemake(SMALL | {"device": "cuda"}, *PROFILE, "--cores", "32"))
+def test_more_cores_or_fewer_threads_do_not_ask_for_more_gpus(snakemake):
+    options = "--cores", "32", "--set-threads", "sweep=2"
+    listed = listing(snakemake(SMALL | {"device": "cuda"}, *PROFILE, *options))
     sweeps = [each for each in submitted(listed) if "sweep" in each["rules"]]
     assert [(len(each["rules"]), each["gpus"]) for each in sweeps] == [(3, "--gpus=1")] * 2
 

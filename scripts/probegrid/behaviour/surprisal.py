@@ -139,4 +139,4 @@ def _answer(
         here = (row >= done) & (row < done + len(logits))
         nats[here] = -logits.log_softmax(-1)[row[here] - done, token[here]]
         done += len(logits)
-    return (nats.double() / math.log(2)).tolist()
+    return (nats.cpu().double() / math.log(2)).tolist()

@@ -1,9 +1,9 @@
-"""What a config would do: its tokens, its drops, and its cost in time and disk."""
+"""What a config would do: its tokens, its drops, and its cost in disk, memory and time."""
 
 import logging
 import os
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -13,9 +13,13 @@ from probegrid.behaviour.preview import describe_suites
 from probegrid.behaviour.regions import Aligner
 from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
+from probegrid.devices import find_gpus
+from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
+from probegrid.models.memory import free_mb
 from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Surprisals
+from probegrid.stages.models import memory_of
 from probegrid.stages.stimuli import missing_downloads, preview
 from probegrid.stages.verdicts import INTERCHANGE
 from probegrid.stimuli.suites.storage import Suites
@@ -23,12 +27,11 @@ from probegrid.tokens.layout import WHOLE, Layout
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.twins import check_trials
 from probegrid.verdicts.cautions import count_pairs, pairs_needed
+from probegrid.workflow import costs
 from probegrid.workflow.plan import Plan
 from probegrid.workflow.runs import Run
 
 _SHOWN = 3
-# What a job's time is reckoned with: a laptop's core, and the cost of starting Python.
-_FLOPS_PER_CORE, _SECONDS_PER_JOB = 7e10, 1.5
 
 
 def check_config(path: Path) -> Iterator[str]:
@@ -36,21 +39,48 @@ def check_config(path: Path) -> Iterator[str]:
     logging.root.addHandler(logging.NullHandler())  # Planning shows the readers' warnings.
     config = complete_config(read_config(path), str(path))
     plan = Plan(config)
-    disk = sum(4 * card.parameters for card in {run.card for run in plan.runs})
+    rows = {}
     for run in plan.runs:
         yield f"\n{run.study.name} on {run.card.name}"
-        rows = 0 if run.kind.behavioural else sum(run.survey.items.values())
+        rows[run] = sum(run.survey.items.values())
         if missing_downloads(run.origin.job):
             yield "  Its corpus is not downloaded yet, so its size is a guess."
         else:
-            rows = yield from _describe(run)
-        row_bytes = run.card.width * np.dtype(config.cache_dtype).itemsize
-        caches = (f for f in plan.files.values() if f.path.suffix == ".h5")
-        disk += rows * row_bytes * sum(run.names.items() <= f.maker.place.items() for f in caches)
-    cores = os.cpu_count() or 1
-    minutes = max(1, round(_core_seconds(plan) / cores / 60))
-    yield f"\n{path} is valid. From scratch it takes about {disk / 1e9:.1f} GB of disk,"
-    yield f"and very roughly {minutes:,} min on {cores} CPU cores."
+            rows[run] = yield from _describe(run)
+    yield f"\n{path} is valid."
+    yield from _costs(plan, rows)
+
+
+def _costs(plan: Plan, rows: Mapping[Run, int]) -> Iterator[str]:
+    """The lines on what the next run needs. One that cannot fit is then refused."""
+    if not (jobs := costs.due_jobs(plan)):
+        yield "Its results are up to date."
+        return
+    yield f"The next run has {len(jobs):,} jobs, and needs about:"
+    disk = costs.disk_needs(plan, jobs, rows)
+    for folder, size in disk.items():
+        free = costs.free_bytes(folder)
+        yield f"  {size / 1e9:,.2f} GB of disk in {folder}, of {free / 1e9:,.1f} free"
+    largest = max(jobs, key=lambda job: job.needs.memory_mb)
+    memory = f"{largest.needs.memory_mb / 1024:,.1f} GB of memory at most for one job"
+    yield f"  {memory} ({largest.title}), of {free_mb() / 1024:,.1f} free"
+    cores, config = os.cpu_count() or 1, plan.runs[0].config
+    minutes = costs.core_seconds(jobs) / cores / 60
+    time = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{minutes:.1f} min"
+    early = " or less, since cells stop early" * any(run.model.tolerance for run in plan.runs)
+    yield f"  {time} on {cores} CPU cores{early}, give or take a factor of two, and downloads"
+    try:
+        gpus = find_gpus(config.device)
+    except UserError as error:  # The run may be meant for a cluster.
+        gpus = []
+        yield f"Warning: it cannot run on this machine. {error}"
+    if gpus:
+        yield f"The models run faster than that, on {', '.join(gpu.device for gpu in gpus)}."
+    for name, run in {run.card.name: run for run in plan.runs}.items():
+        if not gpus and not memory_of(run).holds(config.precision):
+            yield f"The memory cannot hold {name}, so its weights are read as they are used."
+    costs.check_disk(disk)
+    costs.check_free_memory(jobs, free_mb())
 
 
 def _describe(run: Run) -> Generator[str, None, int]:
@@ -105,10 +135,3 @@ def _tokenizer(checkpoint: Checkpoint) -> Tokenizer:
 
     download_tokenizer(checkpoint)
     return read_tokenizer(checkpoint)
-
-
-def _core_seconds(plan: Plan) -> float:
-    """A probe's count of work is a ceiling for clusters, and it mostly needs a twentieth."""
-    needs = [job.needs for job in plan.jobs.values()]
-    flops = sum(own.flops if own.runs_model else own.flops / 20 for own in needs)
-    return flops / _FLOPS_PER_CORE + _SECONDS_PER_JOB * len(needs)

@@ -69,7 +69,9 @@ def _known_colormap(name: str) -> str:
 Text = Annotated[str, Field(min_length=1)]
 PathText = Annotated[Text, AfterValidator(_usable_path)]
 Name = Annotated[str, _matching(NAME, NAME_HINT)]
-Device = Annotated[str, _matching(re.compile(r"auto|cpu|cuda(:\d+)?"), "auto, cpu, cuda or cuda:N")]
+Device = Annotated[
+    str, _matching(re.compile(r"auto|cpu|mps|cuda(:[0-9]+)?"), "auto, cpu, cuda, cuda:N or mps")
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Tolerance = Annotated[float, Field(gt=0, le=0.5)]
 Stop = Literal["decided"]

@@ -1,5 +1,6 @@
 """Which engine runs a model: checked once against the model's own code, then opened by jobs."""
 
+import gc
 import json
 import logging
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
+from probegrid.devices import SEAT
 from probegrid.engines.blueprint import Blueprint, describe, open_blueprint
 from probegrid.engines.calibration import HEAD_ROWS, fastest_product, kept_rates
 from probegrid.engines.copies import Copies, Rewrite
@@ -82,27 +84,41 @@ class Choice:
 
         If `memory` cannot hold the weights, they are read from the checkpoint as they are used.
         """
-        device, precision = _pick_device(device), "float32" if gradients else precision
+        precision = "float32" if gradients else precision
+        gc.collect()  # A job's earlier engine must be gone before this one's weights arrive.
+        placed = SEAT.take(device, memory.weights_mb(precision) if memory else 0)
+        device, on_cpu, spread = placed.device, not placed.memory_mb, len(placed.memory_mb) > 1
         _warn_of_no_gain(precision, device)
         keep_freed_memory()
-        short = memory if memory and device == "cpu" and not memory.holds(precision) else None
+        short = (
+            None if not memory or (memory.holds(precision) if on_cpu else placed.fits) else memory
+        )
         engine: Engine
-        if self.blueprint is None:
+        if self.blueprint is None or spread:
             # Importing transformers takes seconds, which the tuned engine's jobs are spared.
             from probegrid.models.pretrained import load_model, map_model
 
             own = self.checkpoint
-            model = map_model(own, device) if short else load_model(own, precision, device)
+            if spread:
+                from probegrid.models.spread import device_map, dispatch
+
+                model = map_model(own)
+                model = dispatch(model, precision, device_map(model, precision, placed.for_weights))
+            else:
+                model = map_model(own, device) if short else load_model(own, precision, device)
             engine = GeneralEngine(model, own.causal, self.shortcuts, precision)
-            if short and not gradients:  # The model's own code takes one batch at a time.
+            if (
+                short and on_cpu and not gradients
+            ):  # The model's own code takes one batch at a time.
                 engine.widen(short.batches_at_once)
         else:
             blocks, head = Linear, Linear
-            if device == "cpu" and not gradients:
+            if on_cpu and not gradients:
                 blocks, head = fastest_product(precision), fastest_product(precision, HEAD_ROWS)
             engine = TunedEngine(self.blueprint, blocks, precision, device, head, bool(short))
             if short and not gradients:
-                engine.in_flight = short.tokens_in_flight()
+                engine.in_flight = short.tokens_in_flight(None if on_cpu else placed.for_batches)
+        engine.fill(placed.for_batches)
         engine.batch_size = batch_size
         return engine
 
@@ -210,17 +226,6 @@ def _agree(found: Sequence[Tensor], expected: Sequence[Tensor]) -> bool:
     )
 
 
-def _pick_device(device: str) -> str:
-    if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if device.startswith("cuda") and not torch.cuda.is_available():
-        raise UserError(
-            f"The config asks for `device: {device}`, but torch {torch.__version__} finds no GPU. "
-            "Set `device: auto`, or install a build of torch for your CUDA driver."
-        )
-    return device
-
-
 def _warn_of_no_gain(precision: str, device: str) -> None:
     if precision == "float32":
         return
@@ -230,5 +235,5 @@ def _warn_of_no_gain(precision: str, device: str) -> None:
         if gain < 1.1:
             rate = f"{gain:.2f} times float32's rate on this processor"
             logging.warning("matrix products in %s run at %s, %s", precision, rate, advice)
-    elif not torch.cuda.is_bf16_supported(including_emulation=False):
+    elif device != "mps" and not torch.cuda.is_bf16_supported(including_emulation=False):
         logging.warning("this GPU has no bfloat16, %s", advice)

@@ -62,8 +62,7 @@ class Engine(ABC):
     def __init__(self, blocks: int, causal: bool, device: torch.device) -> None:
         self.blocks, self.causal, self.device = blocks, causal, device
         self._lockstep = Lockstep()
-        free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
-        self._tokens, self._ceiling = max(_CPU_TOKENS, free // _GPU_BYTES_PER_TOKEN), float("inf")
+        self._tokens, self._ceiling = _CPU_TOKENS, float("inf")
 
     @abstractmethod
     def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
@@ -247,6 +246,10 @@ class Engine(ABC):
     def together(self, works: Sequence[Callable[[], T]]) -> list[T]:
         """Returns the results of a few small works, which share each reading of a block."""
         return self._lockstep.run(works) if self.in_flight else [work() for work in works]
+
+    def fill(self, spare_mb: int) -> None:
+        """Makes batches as large as that much of a GPU's memory allows."""
+        self._tokens = max(self._tokens, (spare_mb << 20) // _GPU_BYTES_PER_TOKEN)
 
     def widen(self, factor: int) -> None:
         """Makes batches so many times as large, so that a weight that is read serves more."""

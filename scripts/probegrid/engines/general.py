@@ -142,7 +142,10 @@ class GeneralEngine(Engine):
         found = [Anatomy(self.causal)] * self.blocks
 
         def visit(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
-            found[index] = dissect(self._block_list[0], block, states, self._config, self.causal)
+            stack = self._block_list[0]
+            # The block below may lie on another GPU.
+            states = states.to(next(stack[index % len(stack)].parameters(), states).device)
+            found[index] = dissect(stack, block, states, self._config, self.causal)
             return block(states)
 
         ids = torch.arange(5, 19, device=self.device).view(2, 7)

@@ -20,5 +20,10 @@ def eraser(states: Tensor, labels: Tensor, count: int) -> Edit:
     if len(states) < 2 or (states == states[0]).all():
         return lambda tokens: tokens.states
     # The library's default tolerance would leave a faint trace of the label in place.
-    fitted = LeaceEraser.fit(states.double(), F.one_hot(labels, count).double(), svd_tol=1e-7)
-    return lambda tokens: fitted(tokens.states.double()).to(tokens.states.dtype)
+    fitted = LeaceEraser.fit(_double(states), _double(F.one_hot(labels, count)), svd_tol=1e-7)
+    return lambda tokens: fitted(_double(tokens.states)).to(tokens.states.dtype).to(states.device)
+
+
+def _double(values: Tensor) -> Tensor:
+    """Apple's GPUs have no float64."""
+    return (values.cpu() if values.is_mps else values).double()

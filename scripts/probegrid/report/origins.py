@@ -79,6 +79,7 @@ class Provenance(BaseModel, defer_build=True, frozen=True):
     engine: str = ""
     packages: dict[str, str] = {}
     key: str = ""
+    devices: list[str] = []
 
 
 def papers(study: Study, *more: str) -> list[str]:
@@ -107,6 +108,7 @@ def origins(made: Provenance) -> list[tuple[str, str]]:
     files = [f"{PurePath(path).name} ({own[:12]})" for path, own in made.inputs.items()]
     return [
         ("Model", f"{source}, revision {model.revision}, on the {made.engine} engine"),
+        *([("Devices", "; ".join(made.devices))] if made.devices else []),
         ("Settings", "; ".join(settings)),
         ("Inputs, and their hashes", ", ".join(files)),
         ("Packages", ", ".join(f"{name} {own}" for name, own in made.packages.items())),

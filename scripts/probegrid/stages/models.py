@@ -127,7 +127,8 @@ def running(run: Run, tokens: float, share: float = 1) -> Needs:
     """The needs of `tokens` through a `share` of the blocks."""
     card = run.card
     flops = 2 * tokens * (share * card.block_parameters + card.width * card.vocabulary / 10)
-    return Needs(memory_mb=model_memory_mb(run), flops=flops, runs_model=True)
+    weights_mb = memory_of(run).weights_mb(run.config.precision)
+    return Needs(1, model_memory_mb(run), flops, runs_model=True, weights_mb=weights_mb)
 
 
 def memory_of(run: Run) -> Memory:

@@ -12,7 +12,7 @@ from probegrid.stages.behaviour import Judge
 from probegrid.stages.interventions import ScoreSweeps, outcome_files
 from probegrid.stages.models import EngineSetup
 from probegrid.stages.probes import component_parts, judged_files, probe_parts, read_judged
-from probegrid.workflow.records import versions
+from probegrid.workflow.records import devices, versions
 from probegrid.workflow.runs import Run
 from probegrid.workflow.stage import (
     RESULTS,
@@ -136,6 +136,7 @@ class WriteProvenance(FinalStage, name="provenance"):
         used = versions([*filter(None, [self.engine]), *self.tables])
         packages = {name: ", ".join(own) for name, own in used.items()}
         found = {"engine": engine, "packages": packages, "key": self.key}
+        found["devices"] = devices(self.tables)
         text = self.known.model_copy(update=found).model_dump_json(indent=1)
         self.draft(self.provenance).write_text(text + "\n", encoding="utf-8")
 

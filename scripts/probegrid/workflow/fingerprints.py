@@ -13,7 +13,7 @@ from probegrid.workflow.hashes import digest, remembered, user_cache
 
 _ROOT = Path(__file__).parents[2]
 # These decide which jobs run and how they are reported, and never what a job gives.
-_NEUTRAL = ("probegrid.workflow.", "probegrid.errors:", "probegrid.usage:")
+_NEUTRAL = ("probegrid.workflow.", "probegrid.errors:", "probegrid.usage:", "probegrid.devices:")
 # So do these methods of a stage, whose effect on a result is in the settings that they choose.
 _PLANNING = ("plan", "serves", "finals", "verify")
 # Stands for a module's statements that define no name. They run whichever name is imported.

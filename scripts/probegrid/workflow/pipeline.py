@@ -8,8 +8,8 @@ cache, and a run with little to do builds a small graph.
 
 import os
 import re
-import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,13 +17,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from probegrid import devices
 from probegrid.config.defaults import complete_config
 from probegrid.config.files import read_config
 from probegrid.errors import UserError
 from probegrid.models.commits import record_commits
 from probegrid.models.memory import LIMIT, free_mb
 from probegrid.stages.report import TEMPLATES
-from probegrid.workflow import folder
+from probegrid.workflow import costs, folder
 from probegrid.workflow.job import spec_path, write_spec
 from probegrid.workflow.plan import Plan
 from probegrid.workflow.records import is_current, shelve, write_planned
@@ -36,6 +37,8 @@ from probegrid.workflow.submissions import pack
 _CHOOSING = ("forceall", "forcerun", "forcetargets", "until", "omit_from", "allowed_rules")
 # A CUDA context and its libraries, in the host's memory.
 _CUDA_MB = 3000
+# A job's part of all the GPUs of this machine, or of its submission to a cluster.
+_GPU_PART, _WHOLE = "gpu_permille", 1000
 
 
 def command(stage: type[Stage]) -> str:
@@ -98,6 +101,11 @@ class Pipeline:
             if given:
                 _check_memory(self.plan, given)
         Pipeline.latest = self
+        device, self._refusal = self.config.device, ""
+        self._expects_gpus = device != "cpu" and (device != "auto" or devices.has_driver())
+        if self._expects_gpus:
+            workflow.register_resource(_GPU_PART, _WHOLE)
+            workflow.resource_scopes.update({_GPU_PART: "local"})
         self.conda = str(root / "envs/probegrid.yaml")
         methods = {str(method) for method in workflow.deployment_settings.deployment_method}
         os.environ.update(
@@ -174,19 +182,20 @@ class Pipeline:
         """A rule's threads. On one machine, narrow sweeps side by side waste less than one wide."""
 
         def threads(wildcards: Any) -> int:
-            if side_by_side and not (self._workflow.non_local_exec or self._workflow.remote_exec):
-                on_gpu = self.config.device != "cpu" and shutil.which("nvidia-smi")
-                fit = max(1, self._memory_mb // self._job(stage, wildcards).needs.memory_mb)
-                return max(1, self._cores // min(fit, 2 if on_gpu else 4))
-            return self._job(stage, wildcards).needs.threads_of(self._cores)
+            job = self._job(stage, wildcards)
+            if self._is_local and (part := self._gpu_part(job)):
+                return max(1, min(4, self._cores * part // _WHOLE))
+            if self._is_local and side_by_side:
+                fit = max(1, self._memory_mb // job.needs.memory_mb)
+                return max(1, self._cores // min(fit, 4))
+            return job.needs.threads_of(self._cores)
 
         return threads
 
     def resources(self, stage: type[Stage]) -> dict[str, Callable[..., int]]:
         """A rule's memory in MB and time in minutes, both doubled on each retry, and its GPU."""
-        on_gpu = self.config.device.startswith("cuda") and any(
-            job.needs.runs_model for job in self.plan.jobs.values() if type(job) is stage
-        )
+        runs = any(job.needs.runs_model for job in self.plan.jobs.values() if type(job) is stage)
+        on_gpu = runs and self.config.device.startswith("cuda")
 
         def memory(wildcards: Any, attempt: int) -> int:
             first = self._job(stage, wildcards).needs.memory_mb + (_CUDA_MB if on_gpu else 0)
@@ -196,6 +205,8 @@ class Pipeline:
             return self._job(stage, wildcards).needs.minutes(threads) * 2 ** (attempt - 1)
 
         asked: dict[str, Callable[..., int]] = {"mem_mb": memory, "runtime": runtime}
+        if runs and self._expects_gpus:
+            asked[_GPU_PART] = lambda wildcards: self._gpu_part(self._job(stage, wildcards))
         return asked | ({"gpu": lambda wildcards: 1} if on_gpu else {})
 
     def group(self, stage: type[Stage]) -> Callable[[Any], str | None]:
@@ -229,6 +240,7 @@ class Pipeline:
         """Locks what the run will write, sets aside what it no longer makes, and starts servers."""
         with _one_message():
             self._locks = folder.lock(self._scheduled.values())
+            self._check_room(list(self.due().values()))
         folder.set_aside(self.plan)
         workflow = self._workflow
         anew = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
@@ -245,6 +257,47 @@ class Pipeline:
     def fail(self) -> None:
         """Says why jobs failed."""
         folder.say_why(self._started)
+
+    @property
+    def _is_local(self) -> bool:
+        return not (self._workflow.non_local_exec or self._workflow.remote_exec)
+
+    @cached_property
+    def _gpus(self) -> list[devices.Gpu]:
+        """This machine's, lent to the jobs. A refusal waits until a due job needs one."""
+        try:
+            gpus = [] if self._workflow.dryrun else devices.survey(self.config.device)
+        except UserError as error:
+            gpus, self._refusal = [], str(error)
+        if gpus:
+            self._gpu_locks = tempfile.TemporaryDirectory(prefix="probegrid-")
+            devices.lend(gpus, Path(self._gpu_locks.name))
+        return gpus
+
+    def _gpu_part(self, job: Stage) -> int:
+        """A submission has one job at a time on its GPUs, however few threads the job is given."""
+        if not (job.needs.runs_model and self._expects_gpus):
+            return 0
+        if not self._is_local:
+            return 0 if self.config.device == "auto" else _WHOLE
+        if job.title not in self._scheduled or not self._gpus:
+            return 0
+        shares = devices.shares_of(job.needs.weights_mb, self._gpus)
+        return _WHOLE * shares // (devices.SHARES * len(self._gpus))
+
+    def _check_room(self, due: list[Stage]) -> None:
+        """Refuses jobs that the disk, the memory or the device cannot take; names the device."""
+        costs.check_disk(costs.disk_needs(self.plan, due))
+        if not self._is_local:
+            devices.check_cluster_device(self.config.device)
+            return
+        costs.check_free_memory(due, self._memory_mb)
+        if any(job.needs.runs_model for job in due):
+            named = [f"{gpu.device} ({gpu.name}, {gpu.free_mb:,} MB free)" for gpu in self._gpus]
+            if self._refusal:
+                raise UserError(self._refusal)
+            unseen = ", since this build of torch finds no GPU" * self._expects_gpus
+            print(f"The models run on {', '.join(named) or 'the CPU' + unseen}.", file=sys.stderr)
 
     @cached_property
     def _submissions(self) -> dict[str, str]:

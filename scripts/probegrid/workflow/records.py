@@ -8,11 +8,12 @@ import platform
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
+from probegrid.devices import SEAT
 from probegrid.errors import UserError
 from probegrid.workflow.hashes import sha256, write_whole
 from probegrid.workflow.stage import RESULTS, File, Stage
@@ -33,6 +34,7 @@ class Record(NamedTuple):
     inputs: dict[str, str]
     packages: dict[str, list[str]]
     basis: str = ""
+    devices: Sequence[str] = ()  # Those on which a model ran for it.
 
 
 def read_record(path: Path, results: Path = Path(RESULTS)) -> Record | None:
@@ -53,10 +55,13 @@ def write_records(job: Stage) -> None:
     """Records each output of a job that has just run in this process."""
     files = [file for own in job.inputs.values() for file in own]
     inputs, packages = {file.path.as_posix(): file.key for file in files}, versions(files)
+    took = [str(SEAT.placement)] if SEAT.placement else []
     if job.reuses and (earlier := earlier_record(job)):
         packages |= {n: sorted({*own, *packages.get(n, [])}) for n, own in earlier.packages.items()}
+        took += earlier.devices
+    basis, used = job.basis if job.reuses else "", sorted({*took, *devices(files)})
     for output in job.outputs:
-        record = json.dumps(Record(output.key, inputs, packages, job.basis if job.reuses else ""))
+        record = json.dumps(Record(output.key, inputs, packages, basis, used))
         write_whole(RESULTS / _place(output.path), record.encode())
 
 
@@ -136,6 +141,12 @@ def versions(inputs: Iterable[File]) -> dict[str, list[str]]:
         for name, own in record.packages.items():
             found.setdefault(name, set()).update(own)
     return {name: sorted(found[name]) for name in sorted(found)}
+
+
+def devices(files: Iterable[File]) -> list[str]:
+    """The devices on which a model ran, for these files or for any that they were made from."""
+    records = filter(None, (read_record(file.path) for file in files))
+    return sorted({device for record in records for device in record.devices})
 
 
 def _version(module: str) -> str:

@@ -69,6 +69,7 @@ class Needs:
     memory_mb: int = 1000
     flops: float = 0
     runs_model: bool = False
+    weights_mb: int = 0  # Of the model that it runs.
 
     @classmethod
     def reading(cls, rows: int, bytes_each: int = 2000) -> Self:

@@ -1,0 +1,141 @@
+"""The disk, memory and time that some jobs will need, and the refusal of those that cannot fit."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from probegrid.errors import UserError
+from probegrid.models.folder import has_weights, read_json
+from probegrid.stages.activations import Extract
+from probegrid.stages.models import FetchModel
+from probegrid.stages.stimuli import missing_downloads
+from probegrid.stages.tables import ListItems
+from probegrid.workflow.plan import Plan
+from probegrid.workflow.records import is_current
+from probegrid.workflow.runs import Run
+from probegrid.workflow.stage import RESULTS, File, Stage
+
+_FLOPS_PER_CORE = 7e10
+# A probe's count of work is a ceiling for clusters, and it mostly needs a twentieth.
+_PROBES_SHARE = 1 / 20
+_SECONDS_TO_START, _SECONDS_A_JOB, _SECONDS_A_FIGURE = 10, 0.35, 0.9
+_BYTES_A_JOB, _BYTES_A_FIGURE, _BYTES_AN_OUTCOME = 30_000, 150_000, 50
+# A job's memory allows this much for a cluster's processes and for batches that could be halved.
+_SPARE_MB = 1200
+
+
+def due_jobs(plan: Plan) -> list[Stage]:
+    """The jobs that a run with no target would start. A missing cache alone starts none."""
+    due: dict[str, Stage] = {}
+
+    def visit(file: File) -> None:
+        job: Stage = file.maker
+        if job.title not in due and not (file.path.exists() and is_current(file)):
+            due[job.title] = job
+            for above in (above for own in job.inputs.values() for above in own):
+                visit(above)
+
+    for file in plan.finals:
+        visit(file)
+    return list(due.values())
+
+
+def core_seconds(jobs: Sequence[Stage]) -> float:
+    """About how long the jobs would take one CPU core, less any download."""
+    needs = [job.needs for job in jobs if not job.local]
+    flops = sum(own.flops * (1 if own.runs_model else _PROBES_SHARE) for own in needs)
+    fixed = sum(_SECONDS_A_JOB + _SECONDS_A_FIGURE * ("png" in job.patterns) for job in jobs)
+    return _SECONDS_TO_START + fixed + flops / _FLOPS_PER_CORE
+
+
+def disk_needs(
+    plan: Plan, jobs: Iterable[Stage], rows: Mapping[Run, int] | None = None
+) -> Counter[Path]:
+    """The bytes that the jobs add to `results/` and to the hub's cache.
+
+    `rows` has each run's rows in a cache. Without it they are guessed, and on the low side.
+    """
+    runs = {(run.study.name, run.card.name): run for run in plan.runs}
+    cards = {run.card.name: run.card for run in plan.runs}
+    added, replaced, downloads = 0, [0], {}
+    for job in jobs:
+        added += _BYTES_A_JOB + _BYTES_A_FIGURE * ("png" in job.patterns)
+        if isinstance(job, Extract):
+            run = runs[job.study, job.model]
+            values = (rows[run] if rows else _least_rows(run)) * job.width * len(job.outputs)
+            replaced.append(_size(file.path for file in job.outputs))
+            added += values * _width(job.dtype) - replaced[-1] - _size(job.scratch.glob("*.h5"))
+        elif isinstance(job, ListItems):
+            run = runs[job.study, job.model]
+            cells = len(job.cells) + sum(len(run.scope(m).cells()) for m in run.interventions)
+            added += _BYTES_AN_OUTCOME * cells * run.survey.items["test"]
+        elif isinstance(job, FetchModel):
+            whole = job.checkpoint.base or job.checkpoint
+            if not (whole.local or has_weights(whole.folder())):
+                config = read_json(whole.folder() / "config.json")
+                stored = _width(config.get("dtype") or config.get("torch_dtype"))
+                downloads[whole.folder()] = cards[job.model].parameters * stored
+    # A stale cache stays until its successor is whole.
+    needs = Counter({Path(RESULTS): added + max(replaced)})
+    for folder, size in downloads.items():
+        needs[folder.parents[2]] += size
+    return needs
+
+
+def free_bytes(folder: Path) -> int:
+    """The room on the disk that holds the folder, or will."""
+    return shutil.disk_usage(_existing(folder)).free
+
+
+def check_disk(needs: Mapping[Path, int]) -> None:
+    """Refuses needs that exceed a disk's room. Folders on one disk add up."""
+    for folder in needs:
+        disk = _existing(folder).stat().st_dev
+        sharing = [own for own in needs if _existing(own).stat().st_dev == disk]
+        if (needed := sum(needs[own] for own in sharing)) > (free := free_bytes(folder)):
+            places = " and ".join(str(own.absolute()) for own in sharing)
+            fix = "set HF_HOME to a larger disk"
+            if Path(RESULTS) in sharing:
+                fix = "lower `size`, or set `cache_dtype: float16`, which halves the caches"
+            raise UserError(
+                f"this run needs about {needed / 1e9:,.2f} GB in {places}, and {free / 1e9:,.2f} "
+                f"GB are free. Free some space (`probegrid clean` deletes old caches), run one "
+                f"model at a time, or {fix}."
+            )
+
+
+def check_free_memory(jobs: Iterable[Stage], free_mb: int) -> None:
+    """Refuses a job that could not run even alone."""
+    job = max(jobs, key=lambda job: job.needs.memory_mb, default=None)
+    if job and job.needs.memory_mb - _SPARE_MB > free_mb:
+        raise UserError(
+            f"{job.title} needs about {job.needs.memory_mb:,} MB of memory, and {free_mb:,} MB are "
+            "free. Free some, or choose a smaller model or `size`. To try all the same, add "
+            f"`--resources mem_mb={job.needs.memory_mb}`."
+        )
+
+
+def _least_rows(run: Run) -> int:
+    """At one token a word. A corpus that is yet to be downloaded is judged at its extraction."""
+    survey, study = run.survey, run.study
+    if missing_downloads(run.origin.job):
+        return 0
+    if not study.target:
+        return sum(survey.items.values())
+    # Where both twins are items, they share their two whole sentences.
+    twins = 2 if study.template and not study.both_directions else 1
+    whole = twins * survey.items["test"] * survey.words
+    return int(sum(survey.items.values()) * len(survey.regions) + whole)
+
+
+def _width(dtype: str | None) -> int:
+    return 2 if dtype in ("float16", "bfloat16") else 4
+
+
+def _size(paths: Iterable[Path]) -> int:
+    return sum(path.stat().st_size for path in paths if path.exists())
+
+
+def _existing(folder: Path) -> Path:
+    return next(own for own in (folder, *folder.absolute().parents) if own.exists())
