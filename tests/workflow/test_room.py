@@ -107,7 +107,7 @@ def test_a_runs_jobs_are_lent_its_gpus_and_record_them(project):
     assert json.loads(provenance.read_text())["devices"] == ["cpu"]
     (project.work / SWEEP).unlink()
     screen = project.run(SWEEP, cores=8)
-    assert "The models run on cpu (A, 50,000 MB free), cpu (B, 80,000 MB free)." in screen
+    assert "Device: cpu (A, 50,000 MB free), cpu (B, 80,000 MB free)." in screen
     assert "gpu_permille=125" in screen
     assert "cpu (B)" in read_record(Path(SWEEP), project.results).devices
     log = project.results / "_logs/own/bert/interchange/1/sweep.log"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -43,8 +44,8 @@ _LABELS = {
     USED: EFFECT_LABELS,
 }
 _WHOLE = Look("#000000", "o")
-_FLOOR = {"color": GREY, "linestyle": "--", "linewidth": 0.9}
-_ONSET = {"color": "#000000", "linestyle": ":", "linewidth": 1.1, "zorder": 1}
+_FLOOR: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 0.9}
+_ONSET: dict[str, Any] = {"color": "#000000", "linestyle": ":", "linewidth": 1.1, "zorder": 1}
 
 
 def training(data: FigureData) -> Figure:

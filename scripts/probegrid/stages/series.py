@@ -87,7 +87,8 @@ class Series(StudyStage, name="series"):
         from probegrid.verdicts.milestones import Milestone, milestones
         from probegrid.verdicts.verdict import read_verdicts
 
-        rows, found = [], []
+        rows: list[tuple[object, ...]] = []
+        found: list[Milestone] = []
         for own in self.members:
             place = own.series, "" if own.step is None else str(own.step), own.model
             scores = read_scores(file.path for file in own.scores)

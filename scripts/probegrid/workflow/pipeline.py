@@ -6,6 +6,7 @@ given no inputs, so nothing above it can make it run again, be it a touched file
 cache, and a run with little to do builds a small graph.
 """
 
+import logging
 import os
 import re
 import sys
@@ -296,8 +297,10 @@ class Pipeline:
             named = [f"{gpu.device} ({gpu.name}, {gpu.free_mb:,} MB free)" for gpu in self._gpus]
             if self._refusal:
                 raise UserError(self._refusal)
-            unseen = ", since this build of torch finds no GPU" * self._expects_gpus
-            print(f"The models run on {', '.join(named) or 'the CPU' + unseen}.", file=sys.stderr)
+            if self._expects_gpus and not named:
+                unseen = "This machine has a GPU's driver, but this build of torch finds no GPU."
+                logging.getLogger("snakemake.logging").warning(unseen)
+            print(f"Device: {', '.join(named) or 'cpu'}.", file=sys.stderr)
 
     @cached_property
     def _submissions(self) -> dict[str, str]:
