@@ -47,7 +47,7 @@ test-gpu: install
 .PHONY: bench
 BENCH := $(BIN)/python -m benchmarks
 RUNS := benchmarks/results/runs
-BENCH_RUN := $(BIN)/snakemake --quiet rules --cores all --directory $(RUNS)
+BENCH_RUN := $(BIN)/probegrid run --directory $(RUNS)
 # bfloat16 is a gain only where the processor has it.
 FASTEST ?= tolerance=0.005 $(if $(shell grep -sm1 bf16 /proc/cpuinfo),precision=bfloat16)
 
@@ -62,9 +62,13 @@ bench: install .venv-peers/installed
 	$(BENCH).large study
 	$(BENCH).large study --model HuggingFaceTB/SmolLM2-1.7B --limits 0
 	$(BENCH).large shape
-	rm -rf $(RUNS)
-	start=$$(date +%s) && $(BENCH_RUN)/default && \
-		$(BENCH).stages $(RUNS)/default/results --wall $$(($$(date +%s) - start))
+	$(BENCH).iteration small
+	$(BENCH).iteration edit
+	$(BENCH).iteration decided
+	rm -rf $(RUNS) && mkdir -p $(RUNS)
+	start=$$(date +%s) && $(BENCH_RUN)/default > $(RUNS)/screen.txt 2>&1 && \
+		$(BENCH).stages $(RUNS)/default/results --wall $$(($$(date +%s) - start)) \
+		--screen $(RUNS)/screen.txt
 	$(BENCH).probe_cell $(RUNS)/default/results
 	$(BENCH).published $(RUNS)/default/results/scores.tsv
 	$(BENCH_RUN)/exact results/scores.tsv --configfile benchmarks/modes.yaml

@@ -30,7 +30,7 @@ studies:
     codelength: {shuffles: 3}
 """
 # What `make` runs.
-COMMAND = [sys.executable, "-m", "snakemake", "--quiet", "rules", "--cores", "all"]
+COMMAND = [sys.executable, "-m", "probegrid.cli.launcher", "--cores", "all"]
 
 
 class Kill(NamedTuple):

@@ -1,7 +1,7 @@
 """Time and peak memory by stage, and the share outside the mathematics, from a run's logs.
 
 The run must have started from an empty folder. Times are core-seconds: a job's seconds times its
-threads. What is left of the wall time's is interpreter start, Snakemake itself and idle cores.
+threads. What is left of the wall time's is imports, Snakemake itself and idle cores.
 """
 
 import argparse
@@ -20,6 +20,7 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("--wall", type=float, required=True, help="the run's seconds")
     parser.add_argument("--cores", type=int, default=os.cpu_count(), help="the run's --cores")
+    parser.add_argument("--screen", type=Path, help="a file with all that the run printed")
     arguments = parser.parse_args()
     jobs: dict[str, list[Usage]] = defaultdict(list)
     for log in sorted((arguments.results / "_logs").rglob("*.log")):
@@ -41,13 +42,17 @@ def main() -> None:
         )
         for stage, own in sorted(times.items(), key=lambda item: -sum(item[1]))
     ]
-    rows.append(("interpreter start, Snakemake, idle", "", "", rest, 100 * rest / total, ""))
+    rows.append(("imports, Snakemake, idle", "", "", rest, 100 * rest / total, ""))
     outside = 100 * (1 - sum(mathematics for mathematics, _ in times.values()) / total)
     save("stages", {"columns": _COLUMNS, "rows": rows, "wall": arguments.wall, "outside": outside})
     print_table(
         f"Core-seconds of {arguments.wall:.0f} s on {arguments.cores} cores", _COLUMNS, rows
     )
-    print_targets([at_most("share outside the mathematics", outside, 20, "%")])
+    targets = [at_most("share outside the mathematics", outside, 8, "%")]
+    if arguments.screen:
+        lines = arguments.screen.read_text(encoding="utf-8").count("\n")
+        targets.append(at_most("lines on screen", lines, 40, ""))
+    print_targets(targets)
 
 
 def _core_seconds(jobs: list[Usage]) -> tuple[float, float]:
