@@ -113,6 +113,10 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
                 assert "another run is making the results of the summary" in refusal
         finally:
             owner.send_signal(signal.SIGKILL)
+    # The scheduler must not poll, which it does with timers.
+    project.edit(
+        project.code / "Snakefile", "import sys", "import sys, threading\ndel threading.Timer"
+    )
     assert project.jobs(project.run("results/scores.tsv")) == {"gather"}
     assert table.read_bytes() == expected
     assert len(processes) >= 3

@@ -247,6 +247,11 @@ class Pipeline:
         anew = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
         for job in (job for job in self.due().values() if job.reuses):
             shelve(job, anew or workflow.dag_settings.forcetargets)
+        # Under a limit on the rate of jobs, each job leaves a timer that wakes the scheduler every
+        # second, until it takes a whole core. No option lifts the default, which is for clusters.
+        rate = workflow.scheduling_settings.max_jobs_per_timespan
+        if rate and (rate.max_jobs, rate.timespan) == (100, 1) and not workflow.non_local_exec:
+            workflow.scheduler.job_rate_limiter = None
         elsewhere = workflow.non_local_exec or workflow.deployment_settings.deployment_method
         if sys.platform == "linux" and self._scheduled and not elsewhere:
             os.environ["PROBEGRID_SERVERS"] = start_servers(self._scheduled.values())
