@@ -114,8 +114,8 @@ def test_a_larger_model_asks_for_more(six_models):
     for resource in ("mem_mb", "runtime"):
         sizes = ("distilroberta-base", "roberta-base", "roberta-large")
         least, middle, most = (extractions[name][resource] for name in sizes)
-        # On their way to a GPU, the weights pass through the host one block at a time.
-        assert least < middle < most or (resource == "mem_mb" and least == middle < most)
+        # Minutes are whole, and weights pass through the host to a GPU one block at a time.
+        assert least <= middle < most
 
 
 def test_only_the_last_submission_holds_more_than_one_model(six_models):
