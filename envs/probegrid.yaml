@@ -36,3 +36,4 @@ dependencies:
       - tokenizers==0.23.3
       - torch==2.13.0
       - transformers==5.27.1
+      - xlsxwriter==3.3.1

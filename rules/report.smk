@@ -84,11 +84,15 @@ rule behaviour_section:
 
 
 rule report_page:
-    """The report, as one self-contained page."""
+    """The report as one page, its parts for a paper, and the tables as a workbook."""
     input:
-        **pipeline.reads(Report, "sections", "dropped", "figures", "training"),
+        **pipeline.reads(Report, "sections", "dropped", "figures", "training", "sheets"),
     output:
         report("results/report.html", **caption(Report)),
+        "results/methods.tex",
+        "results/references.bib",
+        "results/tables.tex",
+        "results/tables.xlsx",
     log:
         "results/_logs/report.log",
     group:

@@ -6,8 +6,27 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 _SECONDS_BETWEEN_REPORTS = 15
+
+
+@contextmanager
+def heard() -> Iterator[list[str]]:
+    """A list that is given each warning on stimuli or results that is logged inside the block."""
+    warnings: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        # An engine warns of the machine, and its results are the same.
+        if record.levelno == logging.WARNING and Path(record.pathname).parent.name != "engines":
+            warnings.extend({record.getMessage()} - {*warnings})
+        return True
+
+    logging.root.addFilter(keep)
+    try:
+        yield warnings
+    finally:
+        logging.root.removeFilter(keep)
 
 
 class Clock:

@@ -1,42 +1,60 @@
 """The sentences say what the tables hold."""
 
 from probegrid.report.findings import (
+    Subject,
+    encoding_findings,
     listing,
     number,
+    places,
     prediction_findings,
     probe_findings,
-    verdict_findings,
+    sweep_findings,
+    use_findings,
 )
-from probegrid.report.page import score_grids
+from probegrid.report.page import score_grids, with_code
 from probegrid.scores.tidy import Score
 from probegrid.verdicts.predictiveness import Association
 from probegrid.verdicts.verdict import Verdict
 
+ABOUT = Subject("bert", "sg against pl", "sg against pl", "VERB")
+
 
 def test_an_undecided_cell_is_never_called_unused():
     verdicts = [
-        Verdict("A", 0, "undecided", "yes", "undecided"),
-        Verdict("A", 2, "undecided", "yes", "undecided"),
-        Verdict("{B}", 0, "undecided", "undecided", "undecided"),
-        Verdict("V", 0, "not_tested", "yes"),
+        Verdict("A", 0, "undecided", "yes", "undecided", "linear"),
+        Verdict("A", 2, "undecided", "yes", "undecided", "linear"),
+        Verdict("{B}", 0, "undecided", "undecided", "undecided", "linear"),
+        Verdict("V", 0, "not_tested", "yes", probe="linear"),
     ]
-    assert list(verdict_findings(verdicts)) == [
-        "No cell is shown to be used.",
-        "The label is encoded, and its use is undecided, at A (layers 0, 2).",
-        "Nothing is decided at {B} (layer 0).",
-        "Where interchange does not test its use, the label is encoded at V (layer 0).",
+    assert [*encoding_findings(ABOUT, verdicts), *use_findings(ABOUT, verdicts)] == [
+        "bert encodes sg against pl at A in layers 0 and 2, and at V in layer 0.",
+        "Whether it encodes the contrast is undecided at {B} in layer 0.",
+        "No cell of bert is shown to use sg against pl to predict VERB.",
+        "Whether it uses the contrast is undecided at A in layers 0 and 2, and at {B} in layer 0.",
     ]
 
 
-def test_a_metric_beats_chance_only_if_its_interval_does():
+def test_a_metric_beats_chance_only_if_its_interval_does_and_some_cell_is_used():
     rows = [
         Association("linear", "accuracy", "all", "auc", 0.9, 0.8, 1, 30),
         Association("linear", "accuracy", "encoded", "auc", 0.7, 0.4, 0.9, 20),
         Association("linear", "codelength", "encoded", "auc", 0.6, 0.55, 0.7, 20),
     ]
-    (text,) = prediction_findings(rows)
-    assert "20 encoded cells, the AUC for being used is at best 0.70 [0.40, 0.90]" in text
-    assert text.endswith("1 of 2.")
+    (text,) = prediction_findings(rows, [Verdict("A", 0, "used", "yes", "yes")])
+    assert text.startswith("Over the 20 encoded cells, 1 of 2 probe metrics is shown to tell")
+    assert "The highest AUC is 0.70 [0.40, 0.90]" in text
+    (text,) = prediction_findings(rows, [Verdict("A", 0, "undecided", "yes", "undecided")])
+    assert "cannot say" in text
+    assert not any(map(str.isdigit, text))
+
+
+def test_backticks_become_code_but_not_in_the_users_own_text():
+    text = "The model's `a: <b>` and `c`, as in '`x` <i>' and \"it's `y`\"."
+    assert with_code(text).unescape() == (
+        "The model's <code>a: <b></code> and <code>c</code>, as in '`x` <i>' and \"it's `y`\"."
+    )
+    assert "<b>" not in with_code(text)
+    assert "<i>" not in with_code(text)
 
 
 def score(layer, metric, value, subset="all"):
@@ -50,13 +68,20 @@ def test_the_best_layer_comes_with_its_floor_baseline_and_subsets():
         score(0, "codelength", 9),
         score(1, "codelength", 5),
     ]
-    assert list(probe_findings(scores, [score(0, "accuracy", 0.9), score(1, "accuracy", 0.5)])) == [
-        "With the mlp probe, accuracy is best at layer 1: 0.80 [0.70, 0.90], and it is 0.60 at "
-        "worst. Guessing the commonest label gives 0.55. The untrained model gets "
-        "0.50 [0.40, 0.60] there. It is 0.70 for n=2.",
-        "With the mlp probe, codelength (bits) is best at layer 1: 5.00 [4.90, 5.10], and it is "
-        "9.00 at worst.",
+    untrained = [score(0, "accuracy", 0.9), score(1, "accuracy", 0.5)]
+    assert list(probe_findings(ABOUT, scores, untrained)) == [
+        "Reading sg against pl from bert, the mlp probe's accuracy is at best 0.80 [0.70, 0.90], "
+        "at word in layer 1, and at worst 0.60. Guessing the commonest label gives 0.55. The "
+        "untrained model gets 0.50 [0.40, 0.60] there. In the best cell it is 0.70 for n=2.",
+        "The mlp probe's codelength (bits) is at best 5.00 [4.90, 5.10], at word in layer 1, and "
+        "at worst 9.00.",
     ]
+
+
+def test_a_sweep_is_quoted_in_the_metric_that_its_heat_map_draws():
+    scores = [score(0, "error_share", 0.9), score(0, "p_error", 0.2), score(1, "p_error", 0.3)]
+    (text,) = sweep_findings(ABOUT, scores, {"mlp": "p_error"})
+    assert text.endswith("a wrong answer is largest at word in layer 1: 0.30 [0.20, 0.40].")
 
 
 def test_no_change_in_surprisal_is_the_middle_of_its_scale():
@@ -70,4 +95,4 @@ def test_numbers_lists_and_places_read_as_in_a_sentence():
     assert [number(value) for value in (-0.001, -0.5, 1234.5)] == ["0.00", "−0.50", "1,234"]
     assert listing(["a", "b", "c"]) == "a, b and c"
     cells = [Verdict(*cell, "not_encoded", "no", "no") for cell in [("A", 0), ("B", 1), ("C", 0)]]
-    assert list(verdict_findings(cells))[1].endswith("at A and C (layer 0); B (layer 1).")
+    assert places(cells) == "at A and C in layer 0, and at B in layer 1"

@@ -3,28 +3,38 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import openpyxl
 import pytest
 from playwright.sync_api import sync_playwright
 
 from in_process import build
+from probegrid.figures import page as figure_page
 from probegrid.verdicts.verdict import read_verdicts
+from report.audit import Audit
 from tiny_models import save_tiny_model
 from verdicts.hand_built import BLANKS, WORDS, save_hand_built_model, write_pairs
 
 LABELS = ("<script>window.ran=1</script>", "$x$")
 END = "=1+1 <img src=x> {{7*7}}"
 STUDY = {"kind": "pairs", "table": "pairs.tsv", "target": "VERB", "metrics": ["accuracy"]}
+ONE_HEAD = {"name": "only", "heads": ["L0H0"]}
+FIGURES = {}  # By the path of the PNG file.
 CONFIG = {
     "models": ["./built", "./causal"],
     "figures": {"dpi": 60},
     "studies": [
         STUDY | {"name": "number", "interventions": ["interchange", "swap_mean"], "layers": [0, 1]},
+        STUDY
+        | {"name": "heads", "models": ["./built"], "components": ["head"], "metrics": []}
+        | {"regions": ["READ", "MASK"], "groups": {"idle": ["IDLE"]}}
+        | {"interventions": ["interchange", "logit_lens"], "circuits": [ONE_HEAD]},
         {
             "name": "corpus",
             "kind": "sentences",
@@ -53,10 +63,18 @@ def folder(tmp_path_factory):
         file.write(f"odd\t{LABELS[0]}\ttest\tthis\tbab\t<b>cat</b>\tis\tbab\t.\n")
         file.write(f"odd\t{LABELS[1]}\ttest\tthese\tbab\tcats\tare\tbab\t.\n")
     rows = [f"{word} {WORDS[i % 2]}\t{LABELS[i % 2]}\n" for i, word in enumerate(BLANKS)]
+    rows[-1] = "this cat\t007\n"
     (folder / "sentences.tsv").write_text("sentence\tlabel\n" + "".join(rows))
     design = "item,condition,<s>,VERB\n1,<u>a,this <i>cat,is\n1,$b$,these <i>cat,is\n"
     (folder / "design.csv").write_text(design)
-    with contextlib.chdir(folder):
+    save = figure_page.save
+
+    def keep(figure, png, *more):
+        FIGURES[png.parents[1] / png.name] = figure
+        save(figure, png, *more)
+
+    with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(figure_page, "save", keep)
         build(CONFIG)
     return folder
 
@@ -90,13 +108,46 @@ def page(request, browser, folder, tmp_path_factory):
 
 def test_it_opens_with_the_findings(page):
     text = page.locator("section").first.inner_text()
-    assert "The label is used at READ (layer 0); MASK (layer 1)." in text
-    assert "encoded but unused at IDLE (layers 0–1); READ (layer 1)." in text
+    labels = " against ".join(LABELS)
+    used = f"built uses {labels} to predict VERB at READ in layer 0, and at MASK in layer 1."
+    assert "but does not use it at IDLE in layers 0 and 1, and at READ in layer 1." in text
+    order = [text.index(own) for own in ("Behaviour.", "Encoding.", f"Use. {used}", "Circuit.")]
+    assert order == sorted(order)
     assert "1.00 [1.00, 1.00] for swap_mean" in text
     assert "Warning. The untouched model fails the task" in text
     assert "The untrained model gets" in text
     assert "In design, (2;%<u>a%) < (2;%$b$%) has a mean effect of" in text
     assert text.count("Warning. 1 of the items differ in their first token") == 1
+
+
+def test_it_has_the_warnings_of_readers_and_of_planning_with_code_as_code(page):
+    text = page.locator("#findings").inner_text()
+    assert "the label '007' occurs only once." in text
+    assert "Warning. Study heads: the group idle is not in regions, so it gets no cells." in text
+    assert "`" not in page.locator("main").inner_text()
+    assert "regions" in page.locator(".warning code").all_inner_texts()
+
+
+@pytest.mark.parametrize(
+    "run", ["number/built", "number/causal", "heads/built", "corpus/other", "task/causal"]
+)
+def test_every_number_in_a_finding_is_that_of_its_table_and_its_figure(folder, run):
+    figures = {p.stem: own for p, own in FIGURES.items() if p.parents[1] == Path("results", run)}
+    assert Audit(folder / "results" / run, figures).unchecked() == []
+
+
+def test_the_workbook_has_users_text_as_text_and_the_tables_numbers(folder):
+    book = openpyxl.load_workbook(folder / "results/tables.xlsx", read_only=True)
+    sheets = {"scores", "verdicts", "predictions", "surprisals", "dropped", "stimuli number"}
+    assert sheets <= set(book.sheetnames)
+    for sheet, text in (("stimuli number", END), ("stimuli corpus", "007")):
+        cell = next(cell for row in book[sheet].rows for cell in row if cell.value == text)
+        assert (cell.data_type, cell.number_format) == ("s", "@")
+    header, *rows = book["scores"].values
+    lines = [line.split("\t") for line in (folder / "results/scores.tsv").read_text().splitlines()]
+    assert list(header) == lines[0]
+    column = header.index("value")
+    assert [row[column] for row in rows] == [float(line[column]) for line in lines[1:]]
 
 
 def test_users_text_stays_text(page):
@@ -107,7 +158,7 @@ def test_users_text_stays_text(page):
 
 def test_every_figure_shows_and_nothing_is_wider_than_the_screen(page):
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 15
+    assert len(widths) == 17
     assert min(widths) > 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -127,8 +178,15 @@ def test_a_cell_shows_its_value_interval_and_n(page, folder):
 
 def test_it_credits_its_sources_and_names_no_folder(folder):
     html = (folder / "results/report.html").read_text(encoding="utf-8")
-    assert all(name in html for name in ("Mareček 2023", "Arora", "Dubey", "Kauf"))
-    assert not any(name in html for name in ("Belrose", "Voita"))
+    assert all(name in html for name in ("Hanna et al. 2023", "Arora", "Dubey", "Kauf"))
+    assert not any(name in html for name in ("Belrose", "Voita", "Kingma", "Syed"))
+    methods, bibtex = (
+        (folder / "results" / n).read_text() for n in ("methods.tex", "references.bib")
+    )
+    cited = {key for own in re.findall(r"\\citep{(.*?)}", methods) for key in own.split(",")}
+    assert cited == set(re.findall(r"^@\w+{(\w+),", bibtex, re.MULTILINE))
+    assert r"against \$x\$, with the target VERB, from pairs.tsv." in methods
+    assert "(C = 1)" in methods
     assert str(folder) not in html
 
 

@@ -6,9 +6,11 @@ import pytest
 
 from probegrid.figures.page import FigureData
 from probegrid.figures.training import step_places, training
+from probegrid.report.findings import Subject
+from probegrid.report.series import onset_findings
 from probegrid.scores.differences import cell_differences, read_item_scores, suite_differences
 from probegrid.scores.tidy import Score
-from probegrid.verdicts.milestones import Milestone, milestones, onset_findings
+from probegrid.verdicts.milestones import Milestone, milestones
 from probegrid.verdicts.verdict import Verdict
 
 
@@ -88,14 +90,16 @@ def history(series="m"):
 
 
 def test_an_onset_is_the_step_from_which_it_holds_to_the_end():
-    assert list(onset_findings(history())) == [
-        "m: the model does the task from step 1,000 on.",
-        "m: the label is encoded at SUBJ already at step 0.",
-        "m: the label is used at SUBJ from step 100 on.",
-    ]
-    assert (
-        "at step 10, it is not shown that the label is used" in [*onset_findings(history()[:6])][2]
+    about = Subject("", "a against b", "a against b", "VERB")
+    task, encoded, used = onset_findings(about, history())
+    assert task.startswith("m predicts VERB better than guessing from step 1,000 on (accuracy")
+    assert encoded == (
+        "m encodes a against b at SUBJ already at step 0 (accuracy then 0.90 [0.80, 1.00], in "
+        "layer 1)."
     )
+    assert used.startswith("m uses a against b to predict VERB at SUBJ from step 100 on (effect")
+    *_, early = onset_findings(about, history()[:6])
+    assert early == "At step 10, it is not shown that m uses a against b to predict VERB."
     assert [row.layer for row in history() if row.question == "used"][2:] == ["1", "2"]
 
 

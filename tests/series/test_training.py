@@ -137,5 +137,5 @@ def test_the_report_says_when_and_shows_the_figure(project):
     build(CONFIG | {"studies": CONFIG["studies"][1:]}, "results/report.html")
     over_training = Path("results/report.html").read_text().partition("Over training</h4>")[2]
     shown = over_training.partition("<h4>")[0]
-    assert "<li>mine: " in shown
+    assert "mine predicts VERB" in shown or "mine does the task" in shown
     assert "data:image/webp" in shown

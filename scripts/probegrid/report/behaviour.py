@@ -34,7 +34,7 @@ def by_suite(scores: Sequence[Score]) -> dict[str, Score]:
 
 
 def behaviour_findings(
-    scores: Sequence[Score], predictions: Sequence[PredictionScore]
+    model: str, scores: Sequence[Score], predictions: Sequence[PredictionScore]
 ) -> Iterator[str]:
     """Sentences on the accuracy, on the best and worst suites, and on the effects in bits."""
     suites = by_suite(scores)
@@ -44,7 +44,10 @@ def behaviour_findings(
     mean = next(s for s in scores if s.subset == "all")
     worst, *_ = ranked = sorted(suites, key=lambda name: suites[name].value)
     where = f"On {worst}" if len(suites) == 1 else f"Averaged over {len(suites)} suites"
-    yield f"{where}, accuracy is {estimate(mean)}, with {mean.n:,} items and {mean.method} scoring."
+    yield (
+        f"{where}, {model} has an accuracy of {estimate(mean)}, with {mean.n:,} "
+        f"item{'s' * (mean.n != 1)} and {mean.method} scoring."
+    )
     if suites[worst].value < suites[best := ranked[-1]].value:
         yield (
             f"It is highest on {best}, at {estimate(suites[best])}, and lowest on {worst}, at "

@@ -1,101 +1,157 @@
 """A run's findings in plain sentences, computed from its tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from probegrid.behaviour.accuracy import PredictionScore
-from probegrid.config.registry import LENS
 from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.verdicts.effects import SHARE
-from probegrid.verdicts.predictiveness import Association
-from probegrid.verdicts.verdict import (
-    ENCODED_UNUSED,
-    NO,
-    NOT_ENCODED,
-    NOT_TESTED,
-    UNDECIDED,
-    USED,
-    YES,
-    Verdict,
-)
+from probegrid.verdicts.milestones import Milestone
+from probegrid.verdicts.predictiveness import Association, quoted
+from probegrid.verdicts.verdict import NO, NOT_TESTED, UNDECIDED, YES, Verdict
 
 _PROBED = ("accuracy", "v_information", "codelength", "selectivity", "nmi")
-_EFFECTS = {"error_share": "the error share", "surprisal_change": "the surprisal, in bits,"}
-_MOST_SUBSETS = 8
-_STATEMENTS = {
-    ENCODED_UNUSED: "The label is encoded but unused at {}.",
-    NOT_ENCODED: "The label is not encoded at {}.",
-    "encoded": "The label is encoded, and its use is undecided, at {}.",
-    "unused": "The label is unused, and whether it is encoded is not known, at {}.",
-    UNDECIDED: "Nothing is decided at {}.",
-    "untested, yes": "Where interchange does not test its use, the label is encoded at {}.",
-    "untested, no": "Where interchange does not test its use, the label is not encoded at {}.",
-}
+_MOST_SUBSETS, _MOST_LABELS, _MOST_REGIONS = 8, 4, 8
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "v_information": "V-information (bits)",
     "codelength": "codelength (bits)",
     "selectivity": "selectivity",
     "nmi": "NMI",
+    "p_error": "probability of a wrong answer",
     "error_share": "error share",
     "surprisal_change": "surprisal change (bits)",
 }
 
 
-def task_findings(scores: Sequence[Score]) -> Iterator[str]:
-    """A sentence on how well the untouched model does the task."""
+class Subject(NamedTuple):
+    """The study's own words for what a finding is about. Labels are as `contrast` words them."""
+
+    model: str
+    labels: str  # What differs between twins,
+    probed: str  # and what the probes read, which may be an annotation.
+    target: str
+
+
+def contrast(labels: Sequence[str]) -> str:
+    """The labels as the object of "encodes" or "uses".
+
+    >>> contrast(["singular", "plural"]), contrast("abc")
+    ('singular against plural', 'the contrast of a, b and c')
+    >>> contrast("abcde")
+    'the contrast of 5 labels (a, b, c, …)'
+    """
+    if len(labels) <= 2:
+        return " against ".join(labels)
+    if len(labels) <= _MOST_LABELS:
+        return f"the contrast of {listing(labels)}"
+    return f"the contrast of {len(labels):,} labels ({', '.join(labels[:3])}, …)"
+
+
+def task_findings(about: Subject, scores: Sequence[Score], drawn: str) -> Iterator[str]:
+    """Sentences on how well the untouched model does the task. Heat maps show `drawn`."""
     own = {s.metric: s for s in scores if s.method == UNTOUCHED and s.subset == "all"}
     if errors := own.get("error_rate"):
+        shown = own["p_error" if drawn == "p_error" else "error_share"]
         yield (
-            f"Untouched, the model prefers the wrong answer on {errors.value:.1%} of "
-            f"{errors.n:,} test items, and its error share is {estimate(own['error_share'])}."
+            f"In predicting {about.target}, {about.model} gets {about.labels} wrong on "
+            f"{errors.value:.1%} [{errors.low:.1%}, {errors.high:.1%}] of {errors.n:,} test items. "
+            f"Untouched, its mean {METRIC_NAMES[shown.metric]} is {estimate(shown, 3)}."
         )
-    elif surprisal := own.get("surprisal"):
-        yield f"Untouched, the model's surprisal at the target is {estimate(surprisal)} bits."
+    elif bits := own.get("surprisal"):
+        yield (
+            f"Untouched, {about.model} has a mean surprisal of {estimate(bits)} bits at "
+            f"{about.target}, over {bits.n:,} test items."
+        )
 
 
-def verdict_findings(verdicts: Sequence[Verdict]) -> Iterator[str]:
-    """A sentence for each kind of verdict, naming the cells that got it."""
+def encoding_findings(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """Sentences on where the labels are encoded, where they are not, and where that is open."""
+    probed = [v for v in verdicts if v.probe]
+    cells = {own: [v for v in probed if v.encoded == own] for own in (YES, NO, UNDECIDED)}
+    if cells[YES]:
+        yield f"{about.model} encodes {about.probed} {places(cells[YES])}."
+    elif probed:
+        yield f"No cell of {about.model} is shown to encode {about.probed}."
+    if cells[NO]:
+        yield f"It does not encode the contrast {places(cells[NO])}."
+    if cells[UNDECIDED]:
+        yield f"Whether it encodes the contrast is undecided {places(cells[UNDECIDED])}."
+
+
+def probe_findings(
+    about: Subject, scores: Sequence[Score], untrained: Sequence[Score]
+) -> Iterator[str]:
+    """Sentences on each probe's best cell on each metric, with its floor and baseline."""
+    rows = [s for s in scores if s.subset == "all" and s.metric in _PROBED]
+    for place, (method, metric) in enumerate(dict.fromkeys((s.method, s.metric) for s in rows)):
+        own = [s for s in rows if (s.method, s.metric) == (method, metric)]
+        own.sort(key=lambda s: s.value if metric == "codelength" else -s.value)
+        best, name = own[0], METRIC_NAMES[metric]
+        lead = "The" if place else f"Reading {about.probed} from {about.model}, the"
+        text = f"{lead} {method} probe's {name} is at best {estimate(best)}, {where(best)}"
+        text += f", and at worst {number(own[-1].value)}." if len(own) > 1 else "."
+        floor = [s for s in scores if s[:5] == (*best[:4], "majority") and metric == "accuracy"]
+        text += "".join(f" Guessing the commonest label gives {number(s.value)}." for s in floor)
+        baseline = [s for s in untrained if s[:5] == best[:5]]
+        text += "".join(f" The untrained model gets {estimate(s)} there." for s in baseline)
+        subsets = [s for s in scores if s[:3] == best[:3] and s.metric == metric and s != best]
+        if metric == "accuracy" and 0 < len(subsets) <= _MOST_SUBSETS:
+            parts = [f"{number(s.value)} for {s.subset}" for s in subsets]
+            text += f" In the best cell it is {listing(parts)}."
+        yield text
+
+
+def use_findings(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """Sentences on where the labels are used and how strongly, where not, and where it is open."""
     tested = [v for v in verdicts if v.used != NOT_TESTED]
-    if used := [v for v in tested if v.verdict == USED]:
-        top = max(used, key=lambda v: abs(v.effect))
+    if used := [v for v in tested if v.used == YES]:
+        peaks: dict[str, Verdict] = {}
+        for v in sorted(used, key=lambda v: -abs(v.effect)):
+            peaks.setdefault(v.region, v)
+        top, *others = list(peaks.values())[:_MOST_REGIONS]
         yield (
-            f"The label is used at {places(used)}. The effect is largest at {top.region}, layer "
-            f"{top.layer}, where interchange changes {_EFFECTS[top.effect_metric]} by "
-            f"{estimate(top.effect_estimate)}."
+            f"{about.model} uses {about.labels} to predict {about.target} {places(used)}. "
+            f"The effect is largest {where(top)}, where interchange changes {change(top)}."
         )
+        if others:
+            parts = [f"{estimate(v.effect_estimate)} {where(v)}" for v in others]
+            yield f"In the other regions the change reaches {listing(parts)}."
     elif tested:
-        yield "No cell is shown to be used."
-    for state, text in _STATEMENTS.items():
-        if own := [v for v in verdicts if _state(v) == state]:
-            yield text.format(places(own))
+        yield f"No cell of {about.model} is shown to use {about.labels} to predict {about.target}."
+    if own := [v for v in tested if (v.encoded, v.used) == (YES, NO)]:
+        both = (
+            ("the contrast", "it") if about.probed == about.labels else (about.probed, about.labels)
+        )
+        yield f"It encodes {both[0]} but does not use {both[1]} {places(own)}."
+    if own := [v for v in tested if v.used == NO and v.encoded != YES]:
+        yield f"It does not use the contrast {places(own)}."
+    if own := [v for v in tested if v.used == UNDECIDED]:
+        yield f"Whether it uses the contrast is undecided {places(own)}."
 
 
-def _state(v: Verdict) -> str:
-    """The cell's key in `_STATEMENTS`, if it has one."""
-    if v.verdict == UNDECIDED:
-        return "encoded" if v.encoded == YES else "unused" if v.used == NO else UNDECIDED
-    return f"untested, {v.encoded}" if v.used == NOT_TESTED else v.verdict
-
-
-def prediction_findings(associations: Sequence[Association]) -> Iterator[str]:
-    """Sentences on how well probe metrics predict use, among encoded cells if it can."""
-    for statistic, lead, chance in (
-        ("spearman", "the rank correlation with the causal effect", 0),
-        ("auc", "the AUC for being used", 0.5),
+def prediction_findings(
+    associations: Sequence[Association], verdicts: Sequence[Verdict]
+) -> Iterator[str]:
+    """Sentences on how well probe metrics predict use, with the numbers that the figure has."""
+    rows = quoted(associations, verdicts)
+    if associations and not rows:
+        yield "With no cell shown to be used, this run cannot say if probe metrics predict use."
+    for statistic, claim, name, chance in (
+        ("spearman", "rise with the causal effect", "rank correlation", 0),
+        ("auc", "tell the used cells from the others", "AUC", 0.5),
     ):
-        own = [a for a in associations if a.statistic == statistic]
-        own = [a for a in own if a.cells == "encoded"] or own
-        if own:
+        if own := [a for a in rows if a.statistic == statistic]:
             best = max(own, key=lambda a: a.value)
             better = sum(a.low > chance for a in own)
             which = "encoded" if best.cells == "encoded" else "tested"
+            count = f"{better} of {len(own)} probe metrics" if better else "no probe metric"
             yield (
-                f"Over the {best.n} {which} cells, {lead} is at best "
-                f"{estimate(best)}, for the {best.method} probe's "
-                f"{METRIC_NAMES[best.metric].removesuffix(' (bits)')}. Probe metrics shown to "
-                f"beat chance at this: {better} of {len(own)}."
+                f"Over the {best.n} {which} cells, {count} {'are' if better > 1 else 'is'} shown "
+                f"to {claim}. The highest {name} is {estimate(best)}, for the {best.method} "
+                f"probe's {METRIC_NAMES[best.metric].removesuffix(' (bits)')}."
             )
 
 
@@ -106,38 +162,30 @@ def recovery_findings(recovered: Sequence[Score]) -> Iterator[str]:
         yield f"In the used cells, the share of interchange's effect is {listing(shares)}."
 
 
-def sweep_findings(scores: Sequence[Score]) -> Iterator[str]:
-    """A sentence on where each intervention does most, for a run with no verdicts on use."""
-    rows = [s for s in scores if s.subset == "all" and s.metric in _EFFECTS and s.region]
-    rows = [s for s in rows if s.method != LENS]  # It edits nothing.
-    for method in dict.fromkeys(s.method for s in rows):
-        top = max((s for s in rows if s.method == method), key=lambda s: abs(s.value))
-        yield (
-            f"Under {method}, the {METRIC_NAMES[top.metric]} is largest at {top.region}, layer "
-            f"{top.layer}: {estimate(top)}."
-        )
+def sweep_findings(
+    about: Subject, scores: Sequence[Score], drawn: Mapping[str, str]
+) -> Iterator[str]:
+    """A sentence on where each method does most, in the metric that its heat map has `drawn`."""
+    for method, metric in drawn.items():
+        rows = [s for s in scores if (s.method, s.subset, s.metric) == (method, "all", metric)]
+        if top := max(rows, key=lambda s: abs(s.value), default=None):
+            yield (
+                f"Under {method}, as {about.model} predicts {about.target}, the "
+                f"{METRIC_NAMES[metric]} is largest {where(top)}: {estimate(top)}."
+            )
 
 
-def probe_findings(scores: Sequence[Score], untrained: Sequence[Score]) -> Iterator[str]:
-    """A sentence on each probe's best layer on each metric, with its floor and baseline."""
-    rows = [s for s in scores if s.subset == "all" and s.metric in _PROBED]
-    for method, metric in dict.fromkeys((s.method, s.metric) for s in rows):
-        own = [s for s in rows if (s.method, s.metric) == (method, metric)]
-        own.sort(key=lambda s: s.value if metric == "codelength" else -s.value)
-        best, several = own[0], len({s.region for s in own}) > 1
-        where = f"{best.region}, layer {best.layer}" if several else f"layer {best.layer}"
-        text = (
-            f"With the {method} probe, {METRIC_NAMES[metric]} is best at {where}: {estimate(best)}"
-        )
-        text += f", and it is {number(own[-1].value)} at worst." if len(own) > 1 else "."
-        floor = [s for s in scores if s[:5] == (*best[:4], "majority") and metric == "accuracy"]
-        text += "".join(f" Guessing the commonest label gives {number(s.value)}." for s in floor)
-        baseline = [s for s in untrained if s[:5] == best[:5]]
-        text += "".join(f" The untrained model gets {estimate(s)} there." for s in baseline)
-        subsets = [s for s in scores if s[:3] == best[:3] and s.metric == metric and s != best]
-        if metric == "accuracy" and 0 < len(subsets) <= _MOST_SUBSETS:
-            text += f" It is {listing([f'{number(s.value)} for {s.subset}' for s in subsets])}."
-        yield text
+def where(cell: Score | Verdict) -> str:
+    """One cell in words: "at SUBJ in layer 3", or "in L9H6 at END"."""
+    head, region = cell.head, cell.region
+    return f"in {head} at {region}" if head else f"at {region} in layer {cell.layer}"
+
+
+def change(v: Verdict) -> str:
+    """What interchange changes in a cell, and by how much."""
+    found = estimate(v.effect_estimate)
+    bits = v.effect_metric != "error_share"
+    return f"the surprisal by {found} bits" if bits else f"the error share by {found}"
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -145,7 +193,9 @@ def number(value: float, digits: int = 2) -> str:
     return f"{value:z,.{digits if abs(value) < 100 else 0}f}".replace("-", "−")
 
 
-def estimate(found: Score | Association | Estimate | PredictionScore, digits: int = 2) -> str:
+def estimate(
+    found: Score | Association | Estimate | PredictionScore | Milestone, digits: int = 2
+) -> str:
     """A value with its interval, as in "0.80 [0.70, 0.90]"."""
     value, low, high = (number(own, digits) for own in (found.value, found.low, found.high))
     return f"{value} [{low}, {high}]"
@@ -159,20 +209,21 @@ def listing(parts: Sequence[str]) -> str:
 def layer_runs(layers: Sequence[int]) -> str:
     """The layers in words, with consecutive ones as a range.
 
-    >>> layer_runs([0, 1, 2, 6]), layer_runs([3])
-    ('layers 0–2, 6', 'layer 3')
+    >>> layer_runs([0, 1, 2, 5, 6]), layer_runs([3])
+    ('layers 0 to 2, 5 and 6', 'layer 3')
     """
     runs = []
     for _, group in groupby(enumerate(sorted(layers)), key=lambda both: both[1] - both[0]):
-        first, *rest = (layer for _, layer in group)
-        runs.append(f"{first}–{rest[-1]}" if rest else str(first))
-    return f"{'layers' if len(layers) > 1 else 'layer'} {', '.join(runs)}"
+        run = [str(layer) for _, layer in group]
+        runs += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
+    return f"{'layers' if len(layers) > 1 else 'layer'} {listing(runs)}"
 
 
 def places(verdicts: Sequence[Verdict]) -> str:
-    """Regions with the same layers are named together: "A and C (layer 0); B (layer 1)"."""
+    """Regions with the same layers go together: "at A and C in layer 0; at B in layer 1"."""
     regions: dict[str, list[str]] = {}
     for region in dict.fromkeys(v.region for v in verdicts):
         runs = layer_runs([v.layer for v in verdicts if v.region == region])
         regions.setdefault(runs, []).append(region)
-    return "; ".join(f"{listing(own)} ({runs})" for runs, own in regions.items())
+    parts = [f"at {listing(own)} in {runs}" for runs, own in regions.items()]
+    return ", and ".join(parts) if len(parts) == 2 else "; ".join(parts)

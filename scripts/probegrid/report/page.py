@@ -4,32 +4,52 @@ import base64
 import csv
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+from markupsafe import Markup
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from PIL import Image
 
 from probegrid.behaviour.accuracy import PredictionScore
 from probegrid.figures.style import EFFECT_LABELS, VERDICT_LOOKS
-from probegrid.report import findings
+from probegrid.report import findings, tables
 from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
-from probegrid.report.circuits import circuit_findings
-from probegrid.report.findings import METRIC_NAMES, estimate, number
-from probegrid.report.origins import Provenance, origins, papers
+from probegrid.report.circuits import circuit_findings, component_encoding
+from probegrid.report.findings import METRIC_NAMES, Subject, contrast, estimate, number
+from probegrid.report.latex import methods_file, tables_file
+from probegrid.report.methods import model_phrase, paragraph, run_methods
+from probegrid.report.origins import Provenance, origins, without_folders
+from probegrid.report.references import references
+from probegrid.report.series import onset_findings
+from probegrid.report.tables import NOTHING, Table
 from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import Score, of_component, read_rows
 from probegrid.tokens.items import Items
-from probegrid.verdicts.effects import SHARE
-from probegrid.verdicts.milestones import Milestone, onset_findings
-from probegrid.verdicts.predictiveness import Association
+from probegrid.verdicts.milestones import Milestone
+from probegrid.verdicts.predictiveness import Association, quoted
 from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, PROOF, Verdict
+
+# Backticks inside quotation marks are the user's own.
+_CODE = re.compile(r"""(?<!\w)(['"]).*?\1(?!\w)|`([^`]+)`""")
+
+
+def with_code(message: str) -> Markup:
+    """One of our messages as HTML, with what it has in backticks set as code."""
+    parts, done = [], 0
+    for found in (own for own in _CODE.finditer(message) if own[2]):
+        parts += [message[done : found.start()], Markup("<code>{}</code>").format(found[2])]
+        done = found.end()
+    return Markup().join([*parts, message[done:]])
+
 
 # Every value is escaped, so users' text stays text.
 _TEMPLATES = Environment(
@@ -39,6 +59,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["with_code"] = with_code
 _RUN_BYTES, _STUDY_BYTES = 350_000, 150_000  # For the pictures of one run, and of one study.
 # Tried in turn, until the picture fits its allowance.
 _WIDTHS = (1600, 1300, 1050, 850)
@@ -46,7 +67,7 @@ _TALLEST = 16_000  # WebP holds no more.
 # On the page, so that the text of every figure is about as large as the page's own.
 _PIXELS_PER_INCH = 115
 _STIMULI, _EXAMPLES, _LONGEST = 5, 2, 200
-_SHARES = ("accuracy", "error_share", "nmi")
+_SHARES = ("accuracy", "p_error", "error_share", "nmi")
 
 
 @dataclass(frozen=True)
@@ -64,47 +85,77 @@ class RunResults:
     warnings: Sequence[str]
     dropped: Path
     figures: Mapping[str, Path]  # PNG files, by the figure's name.
+    drawn: Mapping[str, str]  # The metric of each intervention's heat map.
+    probe_label: str  # The annotation that the probes read, if not the label.
     # Those above are the residual stream's, and these are every component's.
     all_scores: Sequence[Score] = ()
     all_verdicts: Sequence[Verdict] = ()
 
+    @property
+    def subject(self) -> Subject:
+        """The names that its findings use."""
+        made, labels = self.provenance, contrast(self.items.labels)
+        probed = labels
+        if self.probe_label:
+            values = self.items.labelled_by(self.probe_label).labels
+            probed = f"{self.probe_label} ({contrast(values)})"
+        return Subject(made.model.name, labels, probed, made.study.target)
+
+
+def run_findings(run: RunResults) -> dict[str, list[str]]:
+    """A run's sentences under each heading, in the order in which the questions are asked."""
+    about, tested = run.subject, any(v.used != NOT_TESTED for v in run.verdicts)
+    probes = findings.probe_findings(about, run.scores, run.untrained)
+    drawn = next(iter(run.drawn.values()), "")
+    return {
+        "Behaviour": [*findings.task_findings(about, run.scores, drawn)],
+        "Encoding": [
+            *findings.encoding_findings(about, run.verdicts),
+            *islice(probes, 1 if tested and not run.untrained else None),
+            *component_encoding(about, run.all_verdicts),
+        ],
+        "Use": [
+            *findings.use_findings(about, run.verdicts),
+            *([] if tested else findings.sweep_findings(about, run.scores, run.drawn)),
+        ],
+        "Other interventions": [*findings.recovery_findings(run.recovered)],
+        "Probes against use": [*findings.prediction_findings(run.associations, run.verdicts)],
+        "Circuit": circuit_findings(about, run.all_scores, run.all_verdicts),
+    }
+
 
 def run_section(run: RunResults, note: str, colormap: str) -> str:
-    """One run's findings, warnings and HTML, as the JSON that `report_page` takes."""
-    tested = any(v.used != NOT_TESTED for v in run.verdicts)
-    sentences = [
-        *findings.verdict_findings(run.verdicts),
-        *findings.task_findings(run.scores),
-        *circuit_findings(run.all_scores, run.all_verdicts),
-        *findings.prediction_findings(run.associations),
-        *findings.recovery_findings(run.recovered),
-        *([] if tested else findings.sweep_findings(run.scores)),
-    ]
-    if run.untrained or not tested:
-        sentences += findings.probe_findings(run.scores, run.untrained)
-    shares: dict[str, dict[str, Score]] = {}
-    for score in run.recovered:
-        if score.metric == SHARE and score.layer is None:
-            shares.setdefault(score.method, {})[score.region] = score
+    """One run's findings, warnings, methods, tables and HTML, as the JSON that `report` takes."""
+    made, tested = run.provenance, any(v.used != NOT_TESTED for v in run.verdicts)
+    shown = [s for s in run.scores if s.metric != "p_error" or run.drawn.get(s.method) == s.metric]
     grids = [_verdict_grid(run.verdicts)] if tested else []
-    grids += [*score_grids(run.scores, colormap), *_sublayer_grids(run, colormap)]
-    judged = [v for v in (*run.verdicts, *run.all_verdicts) if v.used != NOT_TESTED]
+    grids += [*score_grids(shown, colormap), *_sublayer_grids(run, colormap)]
+    # The statistics of a run with no used cell are in its table's file alone.
+    associations = run.associations if quoted(run.associations, run.verdicts) else []
+    listed = [
+        *tables.used_cells(run.all_verdicts),
+        *tables.predictiveness(associations),
+        *tables.shares(run.recovered),
+    ]
     html = _TEMPLATES.get_template("section.html").render(
         figures=_pictures(run.figures),
         grids=grids,
-        associations=run.associations,
-        shares=shares,
+        tables=listed,
         examples=run.examples,
         stimuli=[] if run.examples else _stimuli(run.items),
         losses=_losses(run.dropped),
-        origins=origins(run.provenance),
-        estimate=estimate,
+        origins=origins(made),
     )
-    about = {
-        "smallest_effect": run.provenance.study.smallest_effect if judged else None,
-        "bootstrap": any(v.basis == BOOTSTRAP for v in (*run.verdicts, *judged)),
+    judged = any(v.used != NOT_TESTED for v in run.all_verdicts)
+    own = {
+        "smallest_effect": made.study.smallest_effect if judged else None,
+        "bootstrap": any(v.basis == BOOTSTRAP for v in run.all_verdicts),
+        "ran": model_phrase(made, run.items),
+        "methods": run_methods(made, run.subject, run.all_scores, run.all_verdicts),
+        "tables": [*listed, *(grid.table for grid in grids)],
     }
-    return json.dumps(_section(run.provenance, note, sentences, run.warnings, html) | about)
+    section = _section(made, run.subject, note, run_findings(run), run.warnings, html)
+    return json.dumps(section | own)
 
 
 @dataclass(frozen=True)
@@ -131,58 +182,96 @@ def behaviour_section(run: BehaviourResults, note: str) -> str:
         origins=origins(run.provenance),
         estimate=estimate,
     )
-    sentences = list(behaviour_findings(run.scores, run.predictions))
-    section = _section(run.provenance, note, sentences, run.warnings, html)
-    cited = papers(run.provenance.study, *(score.method for score in run.scores[:1]))
-    return json.dumps(section | {"behavioural": True, "papers": cited})
+    made = run.provenance
+    about = Subject(made.model.name, "", "", "")
+    found = {"Behaviour": [*behaviour_findings(about.model, run.scores, run.predictions)]}
+    own = {
+        "behavioural": True,
+        "ran": model_phrase(made, None),
+        "methods": run_methods(made, about, run.scores, []),
+        "tables": [*tables.suites(run.scores, run.predictions)],
+    }
+    return json.dumps(_section(made, about, note, found, run.warnings, html) | own)
 
 
 def _section(
-    made: Provenance, note: str, sentences: list[str], warnings: Sequence[str], html: str
+    made: Provenance,
+    about: Subject,
+    note: str,
+    found: Mapping[str, list[str]],
+    warnings: Iterable[str],
+    html: str,
 ) -> dict[str, object]:
+    leads = (found.get(own, []) for own in ("Behaviour", "Encoding", "Use", "Circuit"))
     return {
         "study": made.study.name,
         "model": made.model.name,
+        "subject": about,
         "untrained": made.model.untrained_seed is not None,
         "note": note,
-        "findings": sentences,
-        "warnings": warnings,
+        "findings": {heading: own for heading, own in found.items() if own},
+        "headlines": [own[0] for own in leads if own],
+        "warnings": list(dict.fromkeys(without_folders(text, made) for text in warnings)),
         "smallest_effect": None,
         "behavioural": False,
-        "papers": papers(made.study),
         "html": html,
     }
 
 
-def report_page(
+class Documents(NamedTuple):
+    """The text of the page, and of the three files for a paper."""
+
+    page: str
+    methods: str
+    references: str
+    tables: str
+
+
+def report(
     sections: list[str],
     dropped: dict[str, Path],
     figures: dict[str, Path],
-    training: dict[str, tuple[Path, Path]] | None = None,
-) -> str:
-    """The whole page, from the runs' sections and each study's `dropped.tsv` and models figure.
+    training: dict[str, tuple[Path, Path]],
+) -> Documents:
+    """The whole report, from the runs' sections and each study's `dropped.tsv` and models figure.
 
     `training` has the `milestones.tsv` and the figure of each study with a series.
     """
     runs = [json.loads(section) for section in sections]
+    by_study = {name: [run for run in runs if run["study"] == name] for name in dropped}
+    methods = {
+        name: paragraph([run["ran"] for run in own], [run["methods"] for run in own])
+        for name, own in by_study.items()
+    }
     studies = [
         {
             "name": name,
-            "runs": [run for run in runs if run["study"] == name],
-            "losses": _losses(table),
+            "runs": own,
+            "losses": _losses(dropped[name]),
             "picture": _picture(figures[name], _STUDY_BYTES) if name in figures else None,
-            "training": _training(*training[name]) if training and name in training else None,
+            "training": _training(own[0], *training[name]) if name in training else None,
+            "methods": methods[name],
         }
-        for name, table in dropped.items()
+        for name, own in by_study.items()
     ]
-    cited = dict.fromkeys(paper for run in runs for paper in run["papers"])
-    page = _TEMPLATES.get_template("page.html")
-    return page.render(studies=studies, papers=cited, models_caption=_caption("models")) + "\n"
+    keys = {key for own in methods.values() for _, cited in own for key in cited}
+    cited = {key: references()[key] for key in sorted(keys)}
+    bibtex = "".join(f"{own.bibtex}\n\n" for own in cited.values())
+    page = _TEMPLATES.get_template("page.html").render(
+        studies=studies, cited=cited, bibtex=bibtex, models_caption=_caption("models")
+    )
+    floats = {
+        f"{run['model']} in {run['study']}": [Table(*own) for own in run["tables"]] for run in runs
+    }
+    return Documents(page + "\n", methods_file(methods), bibtex, tables_file(floats))
 
 
-def _training(milestones: Path, figure: Path) -> dict[str, object]:
+def _training(run: Mapping[str, Any], milestones: Path, figure: Path) -> dict[str, object]:
+    rows = read_rows(milestones, Milestone)
+    last = {row.series: row.model for row in rows}
     return {
-        "findings": list(onset_findings(read_rows(milestones, Milestone))),
+        "findings": list(onset_findings(Subject(*run["subject"]), rows)),
+        "earlier": {row.model for row in rows} - set(last.values()),
         "picture": _picture(figure, _STUDY_BYTES),
         "caption": _caption("training"),
     }
@@ -256,6 +345,17 @@ class Grid(NamedTuple):
     rows: dict[str, list[Tile | None]]
     key: list[tuple[str, Tile]]
 
+    @property
+    def table(self) -> Table:
+        """The same without colours."""
+        rows = [
+            [region, *(tile.text if tile else NOTHING for tile in tiles)]
+            for region, tiles in self.rows.items()
+        ]
+        signs = "".join(f" {tile.text}: {name}." for name, tile in self.key if name)
+        header = ["Layer", *map(str, self.layers)]
+        return Table(self.title, f"Layer 0 is the embeddings.{signs}", 1, [header, *rows])
+
 
 def _verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
     tiles = {}
@@ -279,7 +379,8 @@ def _sublayer_grids(run: RunResults, colormap: str) -> Iterator[Grid]:
     for component in ("attention", "mlp"):
         verdicts = [v for v in run.all_verdicts if v.component == component]
         grids = [_verdict_grid(verdicts)] if any(v.used != NOT_TESTED for v in verdicts) else []
-        grids += score_grids(of_component(run.all_scores, component), colormap)
+        scores = [s for s in of_component(run.all_scores, component) if s.metric != "p_error"]
+        grids += score_grids(scores, colormap)
         yield from (grid._replace(title=f"{grid.title} ({component})") for grid in grids)
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Self
 
 from probegrid.report.origins import Provenance
-from probegrid.scores.tidy import Score, of_component, read_scores
+from probegrid.scores.tidy import RESIDUAL, Score, of_component, read_scores
 from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Judge, Surprisals
 from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, VerdictFigure
 from probegrid.stages.interventions import swept
 from probegrid.stages.models import EngineSetup, running
-from probegrid.stages.series import TrainingFigure, by_study
+from probegrid.stages.series import Differences, Series, TrainingFigure, by_study
 from probegrid.stages.tables import WriteProvenance, tables
 from probegrid.stages.verdicts import (
     INTERCHANGE,
@@ -28,6 +28,7 @@ from probegrid.tokens.items import Items
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import load_trials
 from probegrid.workflow.hashes import files_hash
+from probegrid.workflow.records import recorded_warnings
 from probegrid.workflow.runs import Run
 from probegrid.workflow.stage import RESULTS, RUN, File, Needs, Output, RunStage, Stage, outputs_of
 
@@ -112,6 +113,9 @@ class Section(RunStage, name="section"):
     items: File
     dropped: File
     figures: dict[str, File]
+    drawn: dict[str, str]
+    probe_label: str
+    notices: list[str]
 
     section = Output(RUN + "/report/section.json")
 
@@ -135,6 +139,13 @@ class Section(RunStage, name="section"):
             items=Tokenise.plan(run).items,
             dropped=Tokenise.plan(run).dropped,
             figures={job.figure: job.png for job in drawn if job.figure not in run.interventions},
+            drawn={
+                job.method: job.metric
+                for job in Figure.plan(run)
+                if job.figure == job.method and job.component == RESIDUAL
+            },
+            probe_label=run.probe_label,
+            notices=[*run.origin.notices, *run.notices],
             needs=Needs.reading(sum(run.survey.items.values())),
         )
 
@@ -155,9 +166,11 @@ class Section(RunStage, name="section"):
             associations=[row for f in self.predictiveness for row in read_associations(f.path)],
             examples=[row for file in self.examples for row in json.loads(file.path.read_bytes())],
             items=Items.load(self.items.path),
-            warnings=self.warnings.path.read_text(encoding="utf-8").splitlines(),
+            warnings=_warnings(self),
             dropped=self.dropped.path,
             figures={name: file.path for name, file in self.figures.items()},
+            drawn=self.drawn,
+            probe_label=self.probe_label,
             all_scores=read_scores(file.path for file in self.scores),
             all_verdicts=[row for f in self.verdicts for row in read_verdicts(f.path, None)],
         )
@@ -178,6 +191,7 @@ class BehaviourSection(RunStage, name="behaviour_section"):
     warnings: File
     dropped: File
     figures: dict[str, File]
+    notices: list[str]
 
     section = Output(RUN + "/report/behaviour.json")
 
@@ -195,6 +209,7 @@ class BehaviourSection(RunStage, name="behaviour_section"):
             warnings=Cautions.plan(run).warnings,
             dropped=scored.unscored,
             figures={job.figure: job.png for job in BehaviourFigure.plan(run)},
+            notices=run.origin.notices,
         )
 
     def run(self) -> None:
@@ -206,7 +221,7 @@ class BehaviourSection(RunStage, name="behaviour_section"):
             scores=read_scores([self.scores.path]),
             predictions=read_predictions(self.predictions.path),
             surprisals=self.surprisals.path,
-            warnings=self.warnings.path.read_text(encoding="utf-8").splitlines(),
+            warnings=_warnings(self),
             dropped=self.dropped.path,
             figures={name: file.path for name, file in self.figures.items()},
         )
@@ -215,15 +230,20 @@ class BehaviourSection(RunStage, name="behaviour_section"):
 
 @dataclass(frozen=True, kw_only=True)
 class Report(Stage, name="report"):
-    """The report, as one self-contained page."""
+    """The report as one page, its parts for a paper, and the tables as a workbook."""
 
     templates: str
     sections: list[File]
     dropped: dict[str, File]  # By study,
     figures: dict[str, File]  # as are its models side by side.
     training: dict[str, tuple[File, File]]  # Each study's milestones and their figure.
+    sheets: dict[str, list[tuple[File, dict[str, str]]]]  # Each table, with the columns in front.
 
     page = Output(RESULTS + "/report.html")
+    methods = Output(RESULTS + "/methods.tex")
+    references = Output(RESULTS + "/references.bib")
+    floats = Output(RESULTS + "/tables.tex")
+    workbook = Output(RESULTS + "/tables.xlsx")
 
     @classmethod
     def serves(cls, run: Run) -> bool:
@@ -234,7 +254,7 @@ class Report(Stage, name="report"):
         parts = ((BehaviourSection if run.kind.behavioural else Section).plan(run) for run in runs)
         dropped = {run.study.name: run.origin.job.dropped for run in runs}
         return cls(
-            templates=_templates_hash("page.html", "page.css", "page.js"),
+            templates=_templates_hash("page.html", "page.css", "page.js", "references.yaml"),
             sections=outputs_of(parts),
             dropped=dropped,
             figures={name: job.png for name in dropped if (job := ModelsFigure.plan(runs, name))},
@@ -243,17 +263,57 @@ class Report(Stage, name="report"):
                 for name, own in by_study(runs).items()
                 if (drawn := TrainingFigure.plan(own))
             },
+            sheets=_sheets(runs),
+            needs=Needs.reading(sum(run.survey.sentences for run in runs), 10),
         ).outputs
 
     def run(self) -> None:
-        from probegrid.report.page import report_page
+        from probegrid.report.page import report
+        from probegrid.report.workbook import write_workbook
 
         sections = [file.path.read_text(encoding="utf-8") for file in self.sections]
         dropped = {study: file.path for study, file in self.dropped.items()}
         figures = {study: file.path for study, file in self.figures.items()}
         training = {study: (own[0].path, own[1].path) for study, own in self.training.items()}
-        page = report_page(sections, dropped, figures, training)
-        self.draft(self.page).write_text(page, encoding="utf-8")
+        texts = report(sections, dropped, figures, training)
+        written = self.page, self.methods, self.references, self.floats
+        for output, text in zip(written, texts, strict=True):
+            self.draft(output).write_text(text, encoding="utf-8")
+        sheets = {n: [(file.path, front) for file, front in own] for n, own in self.sheets.items()}
+        write_workbook(self.draft(self.workbook), sheets)
+
+
+def _sheets(runs: Sequence[Run]) -> dict[str, list[tuple[File, dict[str, str]]]]:
+    """The workbook's sheets. Each item's outcomes are left out, since they run to millions."""
+    sheets: dict[str, list[tuple[File, dict[str, str]]]] = {}
+
+    def add(name: str, files: Iterable[File], front: dict[str, str]) -> None:
+        for file in files:
+            sheets.setdefault(name, []).append((file, front))
+
+    for run in runs:
+        add("scores", tables(run, "probes", "interventions"), run.names)
+        if run.kind.behavioural:
+            add("predictions", [Judge.plan(run).predictions], run.names)
+            add("surprisals", [Surprisals.plan(run).table], run.names)
+            continue
+        for stage in (Decide, Predictiveness, Recovered):
+            add(stage.name, outputs_of([stage.plan(run)]), run.names)
+        add("floors", tables(run, "floors"), run.names)
+    for study, own in by_study([run for run in runs if run.trained]).items():
+        add("differences", outputs_of([Differences.plan(own)]), {"study": study})
+        add("milestones", outputs_of([Series.plan(own)])[1:], {"study": study})
+        add("dropped", [own[0].origin.job.dropped], {"study": study, "model": ""})
+    for run in runs:
+        lost = Surprisals.plan(run).unscored if run.kind.behavioural else Tokenise.plan(run).dropped
+        add("dropped", [lost], run.names)
+    return sheets | {f"stimuli {r.study.name}": [(r.origin.job.stimuli, {})] for r in runs}
+
+
+def _warnings(job: Section | BehaviourSection) -> list[str]:
+    """All that the screen showed of a run's results, as it was planned and as its jobs ran."""
+    heard = recorded_warnings(file for own in job.inputs.values() for file in own)
+    return [*job.warnings.path.read_text(encoding="utf-8").splitlines(), *heard, *job.notices]
 
 
 def _templates_hash(*names: str) -> str:

@@ -95,6 +95,7 @@ class Origin:
     job: MakeStimuli
     survey: Survey
     note: str
+    notices: list[str] = field(default_factory=list)  # The reader's warnings, unless recorded.
 
 
 def write_dropped(path: Path, dropped: Iterable[Dropped]) -> None:
@@ -208,7 +209,7 @@ def _origin(study: Study, files: dict[str, Path], made: dict[str, File], corpora
     sys.stderr.writelines(f"Warning: Study {study.name}: {notice}\n" for notice in notices)
     # A key must be the same before and after a download, so there it cannot be the content.
     job = replace(job, contents={} if any(_downloads(job)) else contents)
-    return Origin(job, Survey(**found), note)
+    return Origin(job, Survey(**found), note, notices if job.contents else [])
 
 
 def _first_look(job: MakeStimuli, region: str) -> tuple[object, dict[str, str], list[str]]:

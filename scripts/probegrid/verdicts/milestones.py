@@ -77,33 +77,6 @@ def onsets(rows: Iterable[Milestone]) -> dict[str, Milestone]:
     return {line: own[-1] for line, own in held.items() if own}
 
 
-def onset_findings(rows: Sequence[Milestone]) -> Iterator[str]:
-    """A sentence for each series and question, on when it is first shown and then stays so."""
-    for series in dict.fromkeys(row.series for row in rows):
-        own = [row for row in rows if row.series == series]
-        order = list(dict.fromkeys(row.model for row in own))
-        for question in QUESTIONS:
-            asked = [row for row in own if row.question == question and row.shown != NOT_TESTED]
-            if question == BEHAVIOUR:
-                asked = [row for row in asked if row.line == OVERALL]
-            if asked:
-                found = sorted(onsets(asked).values(), key=lambda row: order.index(row.model))
-                yield f"{series}: {_sentence(question, found, order[0], own[-1].when)}."
-
-
-def _sentence(question: str, found: Sequence[Milestone], first: str, last: str) -> str:
-    what = "the model does the task" if question == BEHAVIOUR else f"the label is {question}"
-    if not found:
-        return f"at {last}, it is not shown that {what}"
-    lines: dict[str, list[str]] = {}
-    for row in found:
-        when = f"already at {row.when}" if row.model == first else f"from {row.when} on"
-        lines.setdefault(when, []).append(row.line)
-    if question == BEHAVIOUR:
-        return f"{what} {next(iter(lines))}"
-    return f"{what} " + "; ".join(f"at {', '.join(own)} {when}" for when, own in lines.items())
-
-
 def _behaviour(row: Milestone, scores: Sequence[Score]) -> Iterator[Milestone]:
     # With unequal labels, always giving one answer is right more often than not.
     guesses = [s.value for s in scores if s.metric == "majority" and s.subset == OVERALL]

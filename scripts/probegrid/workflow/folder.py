@@ -16,6 +16,8 @@ from probegrid.workflow.stage import RESULTS, Stage
 
 _OUTDATED = Path(RESULTS, "_outdated")
 _REPORT = Path(RESULTS, "report.html")
+_TABLES = ".tsv", ".xlsx"
+_SECTIONS = "section.json", "behaviour.json"
 _MOST_CAUSES, _MOST_FINDINGS = 10, 8
 _CAUSE = re.compile(r"^ERROR (.*?)(?=^Traceback|\Z)", re.MULTILINE | re.DOTALL)
 
@@ -80,7 +82,9 @@ def say_where(plan: Plan, targets: Collection[str]) -> None:
     mixed = {path.parent for path in stale}
     if places := sorted({path if path.parent in mixed else path.parent for path in figures}):
         _say("The figures are in:", *(f"  {place.absolute()}" for place in places))
-    for path in (path for path in current if path.parent == Path(RESULTS) and path != _REPORT):
+    for path in (
+        path for path in current if path.parent == Path(RESULTS) and path.suffix in _TABLES
+    ):
         _say(f"See also {path.absolute()}")
     if _REPORT in current:
         _say(f"The report is {_REPORT.absolute()}")
@@ -93,15 +97,16 @@ def say_where(plan: Plan, targets: Collection[str]) -> None:
 
 
 def findings(plan: Plan) -> list[str]:
-    """Lines with the report's first findings for each study and model that is up to date."""
-    files = [file for file in plan.files.values() if file.path.name == "section.json"]
+    """Lines with the report's main findings for each study and model that is up to date."""
+    files = [file for file in plan.files.values() if file.path.name in _SECTIONS]
     current = [file.path for file in files if file.path.exists() and is_current(file)]
     sections = [json.loads(path.read_bytes()) for path in current]
-    sections = [own for own in sections if own["findings"] and not own["untrained"]]
+    sections = [own for own in sections if own["headlines"] and not own["untrained"]]
     lines = []
     for own in sections[:_MOST_FINDINGS]:
         lines.append(f"{own['study']}, on {own['model']}:")
-        lines += [f"  {text}" for text in own["findings"][: _MOST_FINDINGS // len(sections) or 1]]
+        room = _MOST_FINDINGS // len(sections) or 1  # It goes to the later questions.
+        lines += [f"  {text}" for text in own["headlines"][-room:]]
     if rest := sections[_MOST_FINDINGS:]:
         lines.append(f"The report has the findings of {len(rest)} more.")
     return lines

@@ -15,7 +15,7 @@ import psutil
 from pydantic import TypeAdapter
 
 from probegrid.errors import UserError, disk_fault
-from probegrid.usage import CLOCK, peak_mib
+from probegrid.usage import CLOCK, heard, peak_mib
 from probegrid.workflow.hashes import FOLDER, write_whole
 from probegrid.workflow.records import is_current, write_records
 from probegrid.workflow.stage import Stage, once
@@ -52,11 +52,12 @@ def execute(job: Stage) -> None:
         (job.scratch / job.key).touch()
     try:
         _check_inputs(job)
-        job.run()
+        with heard() as warnings:
+            job.run()
         _check_inputs(job)
         for output in job.outputs:  # An old file must never stand beside a new record.
             output.path.unlink(missing_ok=True)
-        write_records(job)
+        write_records(job, warnings)
         for output in job.outputs:
             output.path.parent.mkdir(parents=True, exist_ok=True)
             job.draft(output).replace(output.path)

@@ -35,6 +35,7 @@ class Record(NamedTuple):
     packages: dict[str, list[str]]
     basis: str = ""
     devices: Sequence[str] = ()  # Those on which a model ran for it.
+    warnings: Sequence[str] = ()  # Those of its job, and of every job above.
 
 
 def read_record(path: Path, results: Path = Path(RESULTS)) -> Record | None:
@@ -51,7 +52,7 @@ def is_current(file: File) -> bool:
     return record is not None and record.key == file.key
 
 
-def write_records(job: Stage) -> None:
+def write_records(job: Stage, warnings: Sequence[str] = ()) -> None:
     """Records each output of a job that has just run in this process."""
     files = [file for own in job.inputs.values() for file in own]
     inputs, packages = {file.path.as_posix(): file.key for file in files}, versions(files)
@@ -60,9 +61,18 @@ def write_records(job: Stage) -> None:
         packages |= {n: sorted({*own, *packages.get(n, [])}) for n, own in earlier.packages.items()}
         took += earlier.devices
     basis, used = job.basis if job.reuses else "", sorted({*took, *devices(files)})
+    warnings = list(dict.fromkeys([*recorded_warnings(files), *warnings]))
     for output in job.outputs:
-        record = json.dumps(Record(output.key, inputs, packages, basis, used))
+        # A file that is keyed by its content may outlive the cause of a warning.
+        kept = warnings if output.key == job.key else []
+        record = json.dumps(Record(output.key, inputs, packages, basis, used, kept))
         write_whole(RESULTS / _place(output.path), record.encode())
+
+
+def recorded_warnings(files: Iterable[File]) -> list[str]:
+    """What the jobs behind these files warned of, each warning once."""
+    records = filter(None, (read_record(file.path) for file in files))
+    return list(dict.fromkeys(text for record in records for text in record.warnings))
 
 
 def shelve(job: Stage, anew: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -39,6 +39,7 @@ class Run:
     reachable: dict[str, list[str]]
     layers: list[int]
     untrained: "Run | None" = None  # The same study on this model with random weights.
+    notices: list[str] = field(default_factory=list)  # What planning warns of.
 
     @property
     def names(self) -> dict[str, Any]:
@@ -142,10 +143,13 @@ def make_runs(config: Config) -> list[Run]:
                     f"Study {study.name}: in {card.name}, a causal model, the first token sees "
                     "nothing of the sentence. Set `pooling` to last or mean, or remove it."
                 )
-            regions, reachable = _regions(study, card, origin.survey)
+            notices: list[str] = []
+            regions, reachable = _regions(study, card, origin.survey, notices)
             run = Run(config, study, model, card, origin, regions, reachable, _layers(study, card))
+            run.notices.extend(notices)
             _check_heads(study, card)
             _check_cells(run)
+            sys.stderr.writelines(f"Warning: {notice}\n" for notice in run.notices)
             _check_text(run)
             if model.untrained and study.probes and study.metrics:
                 checkpoint = replace(card.checkpoint, untrained_seed=config.seed)
@@ -230,7 +234,7 @@ def _check_cells(run: Run) -> None:
     ]
     for method in (own for own in asked if own not in run.interventions):
         fault = f"{where}: in {run.card.name}, {method} applies to none of the cells"
-        print(f"Warning: {fault}. {fix}", file=sys.stderr)
+        run.notices.append(f"{fault}. {fix}")
 
 
 def _check_text(run: Run) -> None:
@@ -271,7 +275,7 @@ def _bare_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
 
 
 def _regions(
-    study: Study, card: ModelCard, survey: Survey
+    study: Study, card: ModelCard, survey: Survey, notices: list[str]
 ) -> tuple[list[str], dict[str, list[str]]]:
     columns = survey.regions
     known, regions, reachable = columns, columns, []
@@ -281,12 +285,12 @@ def _regions(
         reachable = [region for region in regions if region != study.target]
         if card.checkpoint.causal:
             regions, reachable = columns, columns[:cut]
-    groups = _groups(study, known, reachable, card)
+    groups = _groups(study, known, reachable, card, notices)
     known = [*known, *study.groups]
     wanted = list(study.regions or known)
     for group in (own for own in study.groups if own not in wanted):
         fault = f"Study {study.name}: the group {group} is not in `regions`"
-        print(f"Warning: {fault}, so it gets no cells.", file=sys.stderr)
+        notices.append(f"{fault}, so it gets no cells.")
     for region in tuple(wanted):
         if region not in known:
             advice = choose(region, known)
@@ -295,7 +299,7 @@ def _regions(
             fault = f"Study {study.name}: {region} is empty in all of test or nearly all of train"
             if study.regions:
                 raise UserError(f"{fault}. Fill it in more pairs, or remove it from `regions`.")
-            print(f"Warning: {fault}, so it gets no cells.", file=sys.stderr)
+            notices.append(f"{fault}, so it gets no cells.")
             wanted.remove(region)
     if not set(wanted) & {*regions, *study.groups}:
         raise UserError(
@@ -310,12 +314,12 @@ def _regions(
         )
         if not (study.probes and study.metrics):
             raise UserError(fault)
-        print(f"Warning: {fault} Only the probes are run.", file=sys.stderr)
+        notices.append(f"{fault} Only the probes are run.")
     return [region for region in regions if region in wanted], edited
 
 
 def _groups(
-    study: Study, known: list[str], reachable: list[str], card: ModelCard
+    study: Study, known: list[str], reachable: list[str], card: ModelCard, notices: list[str]
 ) -> dict[str, list[str]]:
     """Each group that can reach the target, with those of its members that can."""
     groups = {}
@@ -337,7 +341,7 @@ def _groups(
             groups[name] = own
         else:
             fault = f"{where}: in {card.name} none of its regions comes before {study.target}"
-            print(f"Warning: {fault}, so it gets no cells.", file=sys.stderr)
+            notices.append(f"{fault}, so it gets no cells.")
     return groups
 
 

@@ -1,0 +1,263 @@
+"""A study's methods paragraph, from its settings and from what its tables show to have run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
+
+from probegrid import __version__
+from probegrid.config.registry import LENS
+from probegrid.config.schema import Study
+from probegrid.report.findings import Subject, layer_runs, listing
+from probegrid.report.origins import Provenance
+from probegrid.scores.tidy import Score
+from probegrid.tokens.items import Items
+from probegrid.tokens.trials import MASK
+from probegrid.verdicts.verdict import BETTING, BOOTSTRAP, CHANCE_MARGIN, NOT_TESTED, Verdict
+
+# Without its full stop, and the keys of the works that it cites.
+Sentence = tuple[str, list[str]]
+_CORPORA = {
+    "blimp": ("BLiMP", ["warstadt2020"]),
+    "syntaxgym": ("SyntaxGym", ["hu2020", "gauthier2020"]),
+    "conll2000": ("the CoNLL-2000 chunks", ["tjongkimsang2000"]),
+    "ud_english_ewt": ("the English Web Treebank of Universal Dependencies", ["silveira2014"]),
+    "senteval": ("the SentEval task {}", ["conneau2018"]),
+    "xprobe": ("the X-PROBE task {}", ["ravishankar2019"]),
+    "linzen_full": ("a corpus of agreement sentences", ["linzen2016"]),
+    "linzen": ("a subset of a corpus of agreement sentences", ["linzen2016", "gulordava2018"]),
+}
+_SWAP = "replaces the state with the twin's only along"
+_SWAPS = ["arora2024"]
+# By a method or a metric in the tables. `s` is the study.
+_DEFINITIONS: dict[str, Sentence] = {
+    "causal": ("A causal model's score is the sum of its tokens' log-probabilities", []),
+    "pll": ("A masked model's score is its pseudo-log-likelihood", ["salazar2020"]),
+    "pll_word_l2r": (
+        "A masked model's score is its pseudo-log-likelihood, with the rest of a word masked too",
+        ["salazar2020", "kauf2023"],
+    ),
+    "kmeans": (
+        "Span vectors were clustered by k-means with k = {s.kmeans.clusters}, and scored by their "
+        "normalised mutual information with the types, over {s.kmeans.restarts} restarts",
+        [],
+    ),
+    "v_information": (
+        "V-information is the test cross-entropy of the label frequencies less the probe's",
+        ["xu2020"],
+    ),
+    "codelength": (
+        "Codelength is the online code's, averaged over {s.codelength.shuffles} orders",
+        ["voita2020"],
+    ),
+    "selectivity": ("Selectivity is accuracy less that on a control task", ["hewitt2019"]),
+    "interchange": (
+        "Interchange replaces one cell's state with that of the sentence's twin",
+        ["geiger2021", "hanna2023"],
+    ),
+    "reflection": ("Reflection mirrors the state in the linear probe's boundary", ["hanna2023"]),
+    "swap_probe": (f"swap_probe {_SWAP} the probe's weights", _SWAPS),
+    "swap_mean": (f"swap_mean {_SWAP} the difference of the class means", _SWAPS),
+    "swap_random": (f"swap_random {_SWAP} a random direction", _SWAPS),
+    "swap_das": (
+        f"swap_das {_SWAP} a direction found by distributed alignment search; its control is "
+        "trained toward arbitrary answers",
+        ["geiger2024", *_SWAPS],
+    ),
+    "leace": ("LEACE erases the label from the state by least squares", ["belrose2023"]),
+    "zero": ("Zero ablation sets the state to 0", []),
+    "mean": ("Mean ablation sets the state to its mean over training items", []),
+    "resample": ("Resample ablation gives the state a random other item's", []),
+    "cut_attention": (
+        "Cutting attention keeps the target's position from attending to a region",
+        ["lasri2022", "geva2023"],
+    ),
+    "attribution": ("Attribution patching estimates interchange to first order", ["syed2023"]),
+    "interchange_top": (
+        "The {s.patch_top} cells of largest attribution were patched exactly, on other pairs",
+        [],
+    ),
+    "path": (
+        "Path patching gives a sending head the twin's values while every other head keeps its own",
+        ["wang2023"],
+    ),
+    "sufficiency": (
+        "A circuit's necessity is the effect of interchange on all its heads, and its sufficiency "
+        "the share of the log odds that remains with every other head mean-ablated; both are "
+        "compared with random circuits of its size",
+        ["wang2023"],
+    ),
+    "logit_lens": (
+        "The logit lens applies the final norm and the output head to each layer",
+        ["nostalgebraist2020"],
+    ),
+    "error_share": (
+        "The error share is the mean of P(wrong) / (P(wrong) + P(right)) at {s.target}",
+        [],
+    ),
+    "restored": ("Effects are also given as a share of that of reading the twin's sentence", []),
+}
+_PARTS = {
+    "residual": "residual stream",
+    "attention": "attention sublayers",
+    "mlp": "MLPs",
+    "head": "heads' outputs",
+    "query": "queries",
+    "key": "keys",
+    "value": "values",
+    "pattern": "attention patterns",
+}
+_POOLED = {"first": "its first token's", "last": "its last word's", "mean": "its tokens' mean"}
+_ANSWERS = {
+    "pair": "The right and the wrong answer are the sentence's own target and its twin's",
+    "surprisal": "The outcome is the surprisal of the sentence's own target, in bits",
+    "english_verb_number": (
+        "The right and the wrong answer are all present-tense verbs of either number in the "
+        "model's vocabulary"
+    ),
+}
+
+
+def model_phrase(made: Provenance, items: Items | None) -> str:
+    """The model with its revision, and how many items it was given."""
+    model = made.model
+    facts = ["causal" if model.causal else "masked"]
+    if model.untrained_seed is not None:
+        facts.append("with random weights")
+    elif not model.local:
+        facts.append(f"revision {model.revision[:7]}")
+    if items:
+        names = {"train": "training", "dev": "development", "test": "test"}
+        counts = [f"{n:,} {name}" for own, name in names.items() if (n := items.split.count(own))]
+        facts.append(f"{listing(counts)} items")
+    return f"{model.name if model.local else model.source} ({'; '.join(facts)})"
+
+
+def run_methods(
+    made: Provenance, about: Subject, scores: Sequence[Score], verdicts: Sequence[Verdict]
+) -> dict[str, Sentence]:
+    """A run's sentences by topic, in their order."""
+    study = made.study
+    ran = {s.method.partition(":")[0] for s in scores} | {s.metric for s in scores}
+    defined = {topic: (text.format(s=study), keys) for topic, (text, keys) in _DEFINITIONS.items()}
+    found = {"stimuli": _stimuli(made, about), **dict(_design(study, scores))}
+    if study.kind not in ("pairs", "behaviour"):
+        found["design"] = "The design follows earlier studies by layer", ["jawahar2019", "dubey"]
+    found |= {topic: own for topic, own in (_probes(study) | defined).items() if topic in ran}
+    if "none" in ran:
+        listed = "The right and the wrong answer are the words listed for either label"
+        found["answers"] = _ANSWERS.get(str(study.answers), listed), []
+    return found | dict(_statistics(made, verdicts))
+
+
+def paragraph(models: Sequence[str], runs: Sequence[Mapping[str, Sentence]]) -> list[Sentence]:
+    """One study's sentences, from its models' phrases and each run's `run_methods`."""
+    sentences: list[Sentence] = [(f"We ran {listing(models)} with probegrid {__version__}", [])]
+    topics: list[str] = []
+    for run in runs:  # A topic that only a later run has goes where that run has it.
+        for before, topic in zip(["", *run], run, strict=False):
+            if topic not in topics:
+                topics.insert(topics.index(before) + 1 if before else 0, topic)
+    for topic in topics:
+        sentences += dict(run[topic] for run in runs if topic in run).items()
+    return sentences
+
+
+def _stimuli(made: Provenance, about: Subject) -> Sentence:
+    study, files = made.study, [PurePath(path).name for path in made.inputs]
+    corpus, _, task = ("blimp" if study.blimp else study.corpus).partition("/")
+    source, keys = _CORPORA.get(corpus, (listing(files or [""]), []))
+    if corpus:
+        source = source.format(task)
+    elif study.template:
+        source = f"the template {PurePath(study.template).name}"
+    elif len(files) > 3:
+        source = f"{len(files):,} files"
+    if study.kind == "behaviour":
+        return f"The test suites come from {source}", keys
+    if study.kind == "pairs":
+        facts = f"are minimal pairs for {about.labels}, with the target {study.target}"
+        return f"The stimuli {facts}, from {source}", keys
+    return f"The stimuli are labelled for {about.labels}, and come from {source}", keys
+
+
+def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Sentence]]:
+    named = dict.fromkeys(s.region for s in scores if s.layer is not None and s.method != LENS)
+    regions = [region for region in named if region != MASK and region not in study.groups]
+    groups = [
+        f"{name} ({'every token' if members == 'all' else ', '.join(members)})"
+        for name, members in study.groups.items()
+        if name in named
+    ]
+    layers = layer_runs(study.layers) if study.layers else "every layer"
+    facts = {
+        "cells": named
+        and f"We studied the {listing([_PARTS[own] for own in study.components])} in {layers}, "
+        "where layer 0 is the embeddings; a cell is one region in one layer",
+        "regions": study.target and regions and f"The regions are {listing(regions)}",
+        "mask": MASK in named and f"In a masked model, the region {MASK} is the masked target",
+        "groups": groups and f"A group's regions are edited together: {listing(groups)}",
+        "window": study.window > 1 and f"An edit covers the {study.window} layers up to its own",
+        "pooling": study.pooling and f"A sentence's state is {_POOLED[study.pooling]}",
+        "chat": study.chat and "Sentences were put in the model's chat template",
+        "folds": study.folds
+        and f"The pairs were dealt into {study.folds} folds, each scored by what the others fitted",
+        "split_by": study.split_by and f"No value of {study.split_by} is in two splits",
+        "shuffled": study.shuffle_labels and "As a control, the probes' labels were shuffled",
+    }
+    return ((topic, (str(text), [])) for topic, text in facts.items() if text)
+
+
+def _probes(study: Study) -> dict[str, Sentence]:
+    own, mlp = study.linear, study.mlp
+    linear: Sentence = (
+        f"The linear probe is a logistic regression on unscaled states, with an L2 penalty "
+        f"(C = {own.C:g}), fitted to convergence",
+        [],
+    )
+    if own.solver == "adam":
+        linear = (
+            f"The linear probe has no penalty, and was trained from a random start for "
+            f"{own.epochs} epochs in {'shuffled' if own.shuffle else 'unshuffled'} batches of "
+            f"{own.batch_size}, by Adam at a rate of 0.001",
+            ["kingma2015"],
+        )
+    hidden = (
+        f"The MLP probe has {mlp.units} {mlp.activation} units and an L2 weight from "
+        f"{listing([f'{weight:g}' for weight in mlp.l2])}, and was trained by Adam for at most "
+        f"{mlp.epochs} epochs, stopping early on held-out data"
+    )
+    return {"linear": linear, "mlp": (hidden, ["kingma2015"])}
+
+
+def _statistics(made: Provenance, verdicts: Sequence[Verdict]) -> Iterator[tuple[str, Sentence]]:
+    study, settings, bases = made.study, made.settings, {v.basis for v in verdicts}
+    if any(v.probe for v in verdicts):
+        text = (
+            "A cell encodes the label if a probe's balanced accuracy is shown to exceed chance, "
+            f"and does not if it is shown to be below chance + {CHANCE_MARGIN}"
+        )
+        yield "encoded", (text, [])
+    if any(v.used != NOT_TESTED for v in verdicts):
+        text = (
+            f"A cell is used if the effect of interchange is shown to lie beyond "
+            f"±{study.smallest_effect:g}, and unused if it is shown to lie within"
+        )
+        yield "used", (text, [])
+    if BOOTSTRAP in bases:
+        text = "These verdicts rest on a simultaneous bootstrap band, which aims at 95% coverage"
+        yield BOOTSTRAP, (text, [])
+    if BETTING in bases:
+        which = "Verdicts on few pairs" if BOOTSTRAP in bases else "These verdicts"
+        text = f"{which} rest on betting bounds, which hold for all cells at once at 95%"
+        yield BETTING, (text, ["waudbysmith2024"])
+    if study.interventions and made.model.untrained_seed is None:
+        stops = ["its verdict was decided"] * (settings.stop == "decided")
+        stops += [f"its interval was within ±{settings.tolerance}"] * bool(settings.tolerance)
+        if stops:
+            text = f"In {made.model.name}, a cell's pairs were scored until {' or '.join(stops)}"
+            yield "stop", (text, [])
+    text = (
+        f"{'Other intervals' if bases - {''} else 'Intervals'} are 95% percentile intervals from "
+        "1,000 bootstrap resamples"
+    )
+    yield "intervals", (text, [])
+    yield "seed", (f"The precision was {settings.precision}, and the seed {study.seed}", [])

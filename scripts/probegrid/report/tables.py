@@ -1,0 +1,79 @@
+"""The report's tables as text, for the page and for LaTeX."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from probegrid.behaviour.accuracy import PredictionScore
+from probegrid.figures.style import EFFECT_LABELS
+from probegrid.report.behaviour import by_suite
+from probegrid.report.findings import estimate
+from probegrid.scores.tidy import RESIDUAL, Score
+from probegrid.verdicts.effects import SHARE
+from probegrid.verdicts.predictiveness import Association
+from probegrid.verdicts.verdict import USED, Verdict
+
+NOTHING = "–"
+
+
+class Table(NamedTuple):
+    """The first of its `rows` is the header. The first `labels` columns hold words."""
+
+    title: str
+    note: str
+    labels: int
+    rows: list[list[str]]
+
+
+def used_cells(verdicts: Sequence[Verdict]) -> Iterator[Table]:
+    """The cells that are shown to be used, with their effects, if there are any."""
+    if used := [v for v in verdicts if v.verdict == USED]:
+        rows = [["Region", "Component", "Layer", EFFECT_LABELS[used[0].effect_metric], "Pairs"]]
+        for v in used:
+            part = " ".join(filter(None, [v.component, v.head]))
+            rows += [[v.region, part, str(v.layer), estimate(v.effect_estimate), f"{v.effect_n:,}"]]
+        if plain := all(v.component == RESIDUAL for v in used):
+            rows = [[region, *rest] for region, _, *rest in rows]
+        note = "The effects of interchange. Their 95% intervals hold for all cells at once."
+        yield Table("The used cells", note, 1 if plain else 2, rows)
+
+
+def predictiveness(rows: Sequence[Association]) -> Iterator[Table]:
+    """Each probe metric's two statistics, if there are any."""
+    found = {(a.question, a.statistic): estimate(a) for a in rows}
+    lines = [["Probe", "Metric", "Cells", "Rank correlation", "AUC"]]
+    for (probe, metric, cells), n in {a.question: a.n for a in rows}.items():
+        both = [found.get(((probe, metric, cells), own), NOTHING) for own in ("spearman", "auc")]
+        lines.append([probe, metric, f"{n} {cells.replace('all', 'tested')}", *both])
+    note = (
+        "Chance is 0 for the rank correlation with the effect, and 0.5 for the AUC for being used. "
+        "A shorter codelength counts as a higher score."
+    )
+    if rows:
+        yield Table("How well probe metrics predict use", note, 3, lines)
+
+
+def shares(recovered: Sequence[Score]) -> Iterator[Table]:
+    """Each method's share of interchange's effect by region, if any cell is used."""
+    found = {(s.region, s.method): s for s in recovered if s.metric == SHARE and s.layer is None}
+    methods = list(dict.fromkeys(method for _, method in found))
+    rows = [["Region", *methods]]
+    for r in dict.fromkeys(region for region, _ in found):
+        cells = (estimate(found[r, m]) if (r, m) in found else NOTHING for m in methods)
+        rows.append([r or "All used cells", *cells])
+    note = "Over each region's used cells."
+    note += " A direction must beat swap_random." * ("swap_random" in methods)
+    note += " swap_das must beat its control." * ("swap_das" in methods)
+    if found:
+        yield Table("The share of interchange's effect that each method recovers", note, 1, rows)
+
+
+def suites(scores: Sequence[Score], predictions: Sequence[PredictionScore]) -> Iterator[Table]:
+    """Each suite's accuracy, and each comparison's effect."""
+    if named := by_suite(scores):
+        means = [("Mean over suites", s) for s in scores if s.subset == "all" and len(named) > 1]
+        rows = [[name, f"{s.n:,}", estimate(s)] for name, s in [*named.items(), *means]]
+        note = "An item is right if all of its suite's predictions hold."
+        yield Table("Accuracy by suite", note, 1, [["Suite", "Items", "Accuracy"], *rows])
+    if rows := [[p.suite, p.formula, estimate(p)] for p in predictions if p.metric == "effect"]:
+        note = "The mean difference of a comparison's two sides, positive where it holds."
+        yield Table("Effects", note, 2, [["Suite", "Comparison", "Effect (bits)"], *rows])

@@ -1,0 +1,236 @@
+"""Reads each finding as a reader would, and looks its numbers up in the tables and the figures."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+
+from figures.synthetic_scores import texts
+
+NUMBER = r"−?[\d,]*\.?\d+%?"
+LAYERS = r"layers? \d+(?:(?: to |, | and )\d+)*"
+PARTS = {
+    "N": f"({NUMBER})",
+    "ESTIMATE": rf"({NUMBER} \[{NUMBER}, {NUMBER}\])",
+    "CELL": r"(at \w+ in layer \d+|in L\d+H\d+ at \w+)",
+    "PLACES": rf"((?:(?:; |, and )?at \w+(?:(?:, | and )\w+)* in {LAYERS})+)",
+    "LAYERS": f"({LAYERS})",
+}
+ENDS = ["value", "low", "high"]
+SIGNS = {"used": "●", "encoded_unused": "○", "not_encoded": "×", "undecided": "?"}
+CHECKS = []
+
+
+def checks(pattern):
+    def register(method):
+        CHECKS.append((re.sub(r"<([A-Z]+)>", lambda part: PARTS[part[1]], pattern), method))
+        return method
+
+    return register
+
+
+def same(written, values):
+    """Each number in the text is its value, rounded to the digits that it shows."""
+    for text, value in zip(re.findall(NUMBER, written), np.ravel(values), strict=True):
+        value, text = value * (100 if "%" in text else 1), text.rstrip("%")
+        half = 0.5001 / 10 ** len(text.partition(".")[2])
+        assert abs(float(text.replace("−", "-").replace(",", "")) - value) <= half, (
+            written,
+            values,
+        )
+
+
+def layers_in(text):
+    runs = re.findall(r"(\d+)(?: to (\d+))?", text)
+    return {layer for first, last in runs for layer in range(int(first), int(last or first) + 1)}
+
+
+def cells_in(text):
+    groups = re.findall(rf"at (.*?) in ({LAYERS})", text)
+    return {(r, n) for own, at in groups for r in re.split(", | and ", own) for n in layers_in(at)}
+
+
+def row_at(table, cell, **wanted):
+    words = cell.split()
+    by_head = words[0] == "in"
+    place = {"head": words[1], "region": words[3]} if by_head else {"region": words[1]}
+    (row,) = only(table, **place, **wanted, **({} if by_head else {"layer": int(words[4])})).index
+    return table.loc[row]
+
+
+def only(table, **wanted):
+    return table[(table[list(wanted)] == pd.Series(wanted)).all(axis=1)]
+
+
+def heights(axes, x):
+    """The ends of the bands and bars that a panel has at x."""
+    points = np.vstack([path.vertices for own in axes.collections for path in own.get_paths()])
+    return points[abs(points[:, 0] - x) < 1e-9, 1]
+
+
+def assert_drawn(axes, label, layer, row):
+    (line,) = (line for line in axes.lines if line.get_label() == label)
+    x, y = min(line.get_xydata(), key=lambda point: abs(point[0] - layer))
+    assert y == row["value"]
+    assert {row["low"], row["high"]} <= set(heights(axes, x))
+
+
+class Audit:
+    """`figures` has the Matplotlib figures of the run in `folder`, by name."""
+
+    def __init__(self, folder, figures):
+        self.folder, self.figures = folder, figures
+        (path,) = [*folder.glob("report/section.json"), *folder.glob("report/behaviour.json")]
+        self.section = json.loads(path.read_bytes())
+
+    def table(self, name, model=None, **wanted):
+        path = self.folder.with_name(model or self.folder.name) / f"{name}.tsv"
+        table = pd.read_csv(path, sep="\t")
+        return only(table, **wanted) if wanted else table
+
+    def unchecked(self):
+        """Checks every number that it knows how to, and returns the findings that have others."""
+        left, sentences = [], [text for own in self.section["findings"].values() for text in own]
+        assert any(re.search(PARTS["ESTIMATE"], text) for text in sentences)
+        for text in sentences:
+            for name in filter(None, [*self.section["subject"][1:3], "the contrast"]):
+                text = text.replace(name, "IT")
+            for pattern, check in CHECKS:
+                for found in re.finditer(pattern, text):
+                    check(self, *found.groups())
+                text = re.sub(pattern, "", text)
+            left += [text] * bool(re.search(r"\d", text))
+        return left
+
+    def verdict_tiles(self):
+        (axes,) = self.figures["verdicts"].axes
+        regions = [label.get_text().split()[0] for label in axes.get_yticklabels()]
+        layers = [int(label.get_text()) for label in axes.get_xticklabels()]
+        places = ((own.get_position(), own.get_text().split()) for own in axes.texts)
+        return {(regions[y], layers[x]): lines for (x, y), lines in places}
+
+    def named(self, places, query):
+        rows = self.table("verdicts").query(query)
+        assert cells_in(places) == set(zip(rows["region"], rows["layer"], strict=True))
+        for row in rows.itertuples() if "verdicts" in self.figures else ():
+            assert self.verdict_tiles()[row.region, row.layer][0] == SIGNS.get(row.verdict, "–")
+
+    @checks(r"wrong on <ESTIMATE> of <N> test items. Untouched, its mean error share is <ESTIMATE>")
+    def task(self, rate, count, share):
+        rows = self.table("interventions", method="none", subset="all").set_index("metric")
+        same(rate + " " + count, rows.loc["error_rate", [*ENDS, "n"]])
+        same(share, rows.loc["error_share", ENDS])
+        if "interchange" in self.figures:
+            facts = f"Untouched: {share.split()[0]}, n = {count}"
+            assert any(facts in text for text in texts(self.figures["interchange"]))
+
+    @checks(r"(encodes IT|not encode IT|encodes IT is undecided) <PLACES>")
+    def encoding(self, claim, places):
+        answer = "no" if "not" in claim else "undecided" if "undecided" in claim else "yes"
+        self.named(places, f"encoded == '{answer}'")
+
+    @checks(r"(uses IT to predict \w+|but does not use it|not use IT|IT is undecided) <PLACES>")
+    def use(self, claim, places):
+        queries = {"uses": "used == 'yes'", "but": "verdict == 'encoded_unused'"}
+        queries |= {"not": "used == 'no' and encoded != 'yes'", "IT": "used == 'undecided'"}
+        self.named(places, queries[claim.split()[0]])
+
+    @checks(
+        r"(\w+) probe's accuracy is at best <ESTIMATE>, <CELL>, and at worst <N>. Guessing the "
+        r"commonest label gives <N>.(?: The untrained model gets <ESTIMATE>)?"
+    )
+    def probe(self, probe, best, cell, worst, floor, untrained):
+        wanted = {"method": probe, "subset": "all", "metric": "accuracy"}
+        rows, axes = self.table("probes", **wanted), self.figures["probe_accuracy"].axes[0]
+        row = row_at(rows, cell)
+        same(f"{best} {worst}", [rows["value"].max(), row["low"], row["high"], rows["value"].min()])
+        assert_drawn(axes, row["region"], row["layer"], row)
+        lines = {line.get_label(): line.get_ydata() for line in axes.lines}
+        same(worst, min(min(lines[region]) for region in rows["region"]))
+        same(floor, row_at(self.table("floors"), cell, subset="all", metric="majority")["value"])
+        same(floor, lines["majority floor"][0])
+        if untrained:
+            baseline = row_at(self.table("probes", f"{self.folder.name}-untrained", **wanted), cell)
+            same(untrained, baseline[ENDS])
+            assert baseline["value"] in lines["untrained"]
+
+    @checks(r"in <N> of <N> head cells(?:: (.*?))?\.")
+    def heads(self, used, count, names):
+        rows = self.table("verdicts", component="head")
+        own = rows[rows["verdict"] == "used"]
+        same(f"{used} {count}", [len(own), len(rows)])
+        assert set(re.split(", | and ", names)) == set(own["head"] + " at " + own["region"])
+        assert sum(len(axes.patches) for axes in self.figures["heads_interchange"].axes) == len(own)
+
+    @checks(r"largest <CELL>, where interchange changes the error share by <ESTIMATE>")
+    def largest(self, cell, effect):
+        same(effect.split()[0], max(self.table("verdicts", used="yes")["effect"], key=abs))
+        self.effect(effect, cell)
+
+    @checks(r"<ESTIMATE> <CELL>")
+    def effect(self, effect, cell):
+        row = row_at(self.table("verdicts"), cell)
+        same(effect, row[["effect", "effect_low", "effect_high"]])
+        if row["component"] == "residual":
+            assert self.verdict_tiles()[row["region"], row["layer"]] == ["●", effect.split()[0]]
+
+    @checks(r"<ESTIMATE> for (\w+)(?=,| and|\.$)")
+    def share(self, share, method):
+        rows = self.table("recovered", method=method, metric="recovered_share")
+        (row,) = rows[rows["region"].isna()].to_dict("records")
+        same(share, [row[end] for end in ENDS])
+        assert_drawn(self.figures["methods"].axes[-1], method, 0, row)
+
+    @checks(
+        r"Over the <N> (\w+) cells, (?:<N> of <N>|no) probe .*? highest (AUC|rank correlation) is "
+        r"<ESTIMATE>"
+    )
+    def predictiveness(self, count, which, better, metrics, name, best):
+        statistic, sign, chance = ("auc", "AUC", 0.5) if name == "AUC" else ("spearman", "ρ", 0)
+        cells = which.replace("tested", "all")
+        rows = self.table("predictiveness", statistic=statistic, cells=cells)
+        same(f"{best} {count}", rows.loc[rows["value"].idxmax(), [*ENDS, "n"]])
+        same(f"{better or 0} {metrics or len(rows)}", [(rows["low"] > chance).sum(), len(rows)])
+        titles = [axes.get_title() for axes in self.figures["probe_vs_effect"].axes]
+        assert any(f"{count} {which} cells" in own and f"{sign} = {best}" in own for own in titles)
+
+    @checks(
+        r"circuit (\w+) in .*? is <ESTIMATE>, against <ESTIMATE> .*? retains <ESTIMATE> of the log "
+        r"odds, against <ESTIMATE>"
+    )
+    def circuit(self, name, *estimates):
+        rows = self.table("interventions", region=name, subset="all")
+        rows = rows[rows["metric"].isin(["restored", "retained"])].set_index("method")
+        methods = ["necessity", "necessity_random", "sufficiency", "sufficiency_random"]
+        same(" ".join(estimates), rows.loc[methods, ENDS])
+
+    @checks(r"Under (\w+) on the head cells .*? furthest from 0 (.*)")
+    def strongest(self, method, named):
+        rows = self.table("interventions", method=method, metric="restored", subset="all")
+        panels = {axes.get_title(): axes for axes in self.figures[f"heads_{method}"].axes}
+        found = re.findall(rf"{PARTS['CELL']} \({PARTS['ESTIMATE']}\)", named)
+        same(found[0][1].split()[0], rows["value"][rows["value"].abs().idxmax()])
+        for cell, effect in found:
+            row = row_at(rows, cell)
+            same(effect, row[ENDS])
+            block, head = map(int, re.findall(r"\d+", row["head"]))
+            drawn = panels[f"head at {row['region']}"].images[0].get_array()
+            assert drawn[head, block] == row["value"]
+
+    @checks(r"favour the right answer at \w+ in <LAYERS>")
+    def lens(self, layers):
+        rows = self.table("interventions", metric="answer_log_odds", subset="all")
+        assert layers_in(layers) == set(rows["layer"][rows["low"] > 0])
+        (axes,) = self.figures["lens"].axes
+        assert layers_in(layers) == {n for n in rows["layer"] if heights(axes, n).min() > 0}
+
+    @checks(r"has an accuracy of <ESTIMATE>, with <N> items")
+    def accuracy(self, accuracy, count):
+        same(f"{accuracy} {count}", self.table("behaviour", subset="all")[[*ENDS, "n"]])
+        (axes,) = self.figures["accuracy"].axes
+        same(accuracy, [axes.lines[0].get_xdata()[0], *axes.collections[0].get_segments()[0][:, 0]])
+
+    @checks(r"In (\w+), (.*) has a mean effect of <ESTIMATE>")
+    def prediction(self, suite, formula, effect):
+        same(effect, self.table("predictions", suite=suite, formula=formula, metric="effect")[ENDS])
