@@ -225,7 +225,7 @@ class Audit:
         (axes,) = self.figures["lens"].axes
         assert layers_in(layers) == {n for n in rows["layer"] if heights(axes, n).min() > 0}
 
-    @checks(r"has an accuracy of <ESTIMATE>, with <N> items")
+    @checks(r"has an accuracy of <ESTIMATE>, with <N> item")
     def accuracy(self, accuracy, count):
         same(f"{accuracy} {count}", self.table("behaviour", subset="all")[[*ENDS, "n"]])
         (axes,) = self.figures["accuracy"].axes

@@ -95,7 +95,7 @@ class Curves:
         self.layers = sorted(page.data.layers)
         ticks = layer_ticks(self.layers, self.layers, page.panel_width - 6)
         axes.set_xticks(list(ticks), list(ticks.values()))
-        self.gap = min(np.diff(self.layers), default=1)
+        self.gap = int(min(np.diff(self.layers), default=1))
         margin = max(0.4 * self.gap, 0.03 * (self.layers[-1] - self.layers[0]))
         axes.set_xlim(self.layers[0] - margin, self.layers[-1] + margin)
         axes.set(xlabel=LAYER_LABEL, ylabel=quantity, axisbelow=True)
