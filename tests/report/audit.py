@@ -130,17 +130,17 @@ class Audit:
         answer = "no" if "not" in claim else "undecided" if "undecided" in claim else "yes"
         self.named(places, f"encoded == '{answer}'")
 
-    @checks(r"(uses IT to predict \w+|but does not use it|not use IT|IT is undecided) <PLACES>")
+    @checks(r"(uses IT|but does not use it|not use IT|IT is undecided) <PLACES>")
     def use(self, claim, places):
         queries = {"uses": "used == 'yes'", "but": "verdict == 'encoded_unused'"}
         queries |= {"not": "used == 'no' and encoded != 'yes'", "IT": "used == 'undecided'"}
         self.named(places, queries[claim.split()[0]])
 
     @checks(
-        r"(\w+) probe's accuracy is at best <ESTIMATE>, <CELL>, and at worst <N>. Guessing the "
-        r"commonest label gives <N>.(?: The untrained model gets <ESTIMATE>)?"
+        r"(\w+) probe's accuracy is at best <ESTIMATE>, <CELL>. Guessing the commonest label "
+        r"gives <N> there.(?: The untrained model gets <ESTIMATE>.)? In its worst cell it gets <N>"
     )
-    def probe(self, probe, best, cell, worst, floor, untrained):
+    def probe(self, probe, best, cell, floor, untrained, worst):
         wanted = {"method": probe, "subset": "all", "metric": "accuracy"}
         rows, axes = self.table("probes", **wanted), self.figures["probe_accuracy"].axes[0]
         row = row_at(rows, cell)

@@ -2,6 +2,7 @@
 
 from probegrid.report.findings import (
     Subject,
+    disuse_findings,
     encoding_findings,
     listing,
     number,
@@ -26,7 +27,8 @@ def test_an_undecided_cell_is_never_called_unused():
         Verdict("{B}", 0, "undecided", "undecided", "undecided", "linear"),
         Verdict("V", 0, "not_tested", "yes", probe="linear"),
     ]
-    assert [*encoding_findings(ABOUT, verdicts), *use_findings(ABOUT, verdicts)] == [
+    kinds = encoding_findings, use_findings, disuse_findings
+    assert [text for found in kinds for text in found(ABOUT, verdicts)] == [
         "bert encodes sg against pl at A in layers 0 and 2, and at V in layer 0.",
         "Whether it encodes the contrast is undecided at {B} in layer 0.",
         "No cell of bert is shown to use sg against pl to predict VERB.",
@@ -71,10 +73,11 @@ def test_the_best_layer_comes_with_its_floor_baseline_and_subsets():
     untrained = [score(0, "accuracy", 0.9), score(1, "accuracy", 0.5)]
     assert list(probe_findings(ABOUT, scores, untrained)) == [
         "Reading sg against pl from bert, the mlp probe's accuracy is at best 0.80 [0.70, 0.90], "
-        "at word in layer 1, and at worst 0.60. Guessing the commonest label gives 0.55. The "
-        "untrained model gets 0.50 [0.40, 0.60] there. In the best cell it is 0.70 for n=2.",
-        "The mlp probe's codelength (bits) is at best 5.00 [4.90, 5.10], at word in layer 1, and "
-        "at worst 9.00.",
+        "at word in layer 1. Guessing the commonest label gives 0.55 there. The untrained model "
+        "gets 0.50 [0.40, 0.60]. By subset, the probe gets 0.70 for n=2. In its worst cell it gets "
+        "0.60.",
+        "The mlp probe's codelength (bits) is at best 5.00 [4.90, 5.10], at word in layer 1. In "
+        "its worst cell it gets 9.00.",
     ]
 
 

@@ -109,7 +109,7 @@ def page(request, browser, folder, tmp_path_factory):
 def test_it_opens_with_the_findings(page):
     text = page.locator("section").first.inner_text()
     labels = " against ".join(LABELS)
-    used = f"built uses {labels} to predict VERB at READ in layer 0, and at MASK in layer 1."
+    used = f"built uses {labels} at READ in layer 0, and at MASK in layer 1 to predict VERB."
     assert "but does not use it at IDLE in layers 0 and 1, and at READ in layer 1." in text
     order = [text.index(own) for own in ("Behaviour.", "Encoding.", f"Use. {used}", "Circuit.")]
     assert order == sorted(order)

@@ -97,9 +97,9 @@ def test_an_onset_is_the_step_from_which_it_holds_to_the_end():
         "m encodes a against b at SUBJ already at step 0 (accuracy then 0.90 [0.80, 1.00], in "
         "layer 1)."
     )
-    assert used.startswith("m uses a against b to predict VERB at SUBJ from step 100 on (effect")
+    assert used.startswith("m uses a against b, to predict VERB, at SUBJ from step 100 on (effect")
     *_, early = onset_findings(about, history()[:6])
-    assert early == "At step 10, it is not shown that m uses a against b to predict VERB."
+    assert early == "At step 10, it is not shown that m uses a against b, to predict VERB."
     assert [row.layer for row in history() if row.question == "used"][2:] == ["1", "2"]
 
 

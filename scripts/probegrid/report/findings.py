@@ -91,21 +91,22 @@ def probe_findings(
         own.sort(key=lambda s: s.value if metric == "codelength" else -s.value)
         best, name = own[0], METRIC_NAMES[metric]
         lead = "The" if place else f"Reading {about.probed} from {about.model}, the"
-        text = f"{lead} {method} probe's {name} is at best {estimate(best)}, {where(best)}"
-        text += f", and at worst {number(own[-1].value)}." if len(own) > 1 else "."
+        text = f"{lead} {method} probe's {name} is at best {estimate(best)}, {where(best)}."
         floor = [s for s in scores if s[:5] == (*best[:4], "majority") and metric == "accuracy"]
-        text += "".join(f" Guessing the commonest label gives {number(s.value)}." for s in floor)
+        text += "".join(
+            f" Guessing the commonest label gives {number(s.value)} there." for s in floor
+        )
         baseline = [s for s in untrained if s[:5] == best[:5]]
-        text += "".join(f" The untrained model gets {estimate(s)} there." for s in baseline)
+        text += "".join(f" The untrained model gets {estimate(s)}." for s in baseline)
         subsets = [s for s in scores if s[:3] == best[:3] and s.metric == metric and s != best]
         if metric == "accuracy" and 0 < len(subsets) <= _MOST_SUBSETS:
             parts = [f"{number(s.value)} for {s.subset}" for s in subsets]
-            text += f" In the best cell it is {listing(parts)}."
-        yield text
+            text += f" By subset, the probe gets {listing(parts)}."
+        yield text + f" In its worst cell it gets {number(own[-1].value)}." * (len(own) > 1)
 
 
 def use_findings(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
-    """Sentences on where the labels are used and how strongly, where not, and where it is open."""
+    """Sentences on where the labels are used and how strongly."""
     tested = [v for v in verdicts if v.used != NOT_TESTED]
     if used := [v for v in tested if v.used == YES]:
         peaks: dict[str, Verdict] = {}
@@ -113,7 +114,7 @@ def use_findings(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
             peaks.setdefault(v.region, v)
         top, *others = list(peaks.values())[:_MOST_REGIONS]
         yield (
-            f"{about.model} uses {about.labels} to predict {about.target} {places(used)}. "
+            f"{about.model} uses {about.labels} {places(used)} to predict {about.target}. "
             f"The effect is largest {where(top)}, where interchange changes {change(top)}."
         )
         if others:
@@ -121,14 +122,18 @@ def use_findings(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
             yield f"In the other regions the change reaches {listing(parts)}."
     elif tested:
         yield f"No cell of {about.model} is shown to use {about.labels} to predict {about.target}."
-    if own := [v for v in tested if (v.encoded, v.used) == (YES, NO)]:
+
+
+def disuse_findings(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """Sentences on where the labels are shown not to be used, and where that is open."""
+    if own := [v for v in verdicts if (v.encoded, v.used) == (YES, NO)]:
         both = (
             ("the contrast", "it") if about.probed == about.labels else (about.probed, about.labels)
         )
         yield f"It encodes {both[0]} but does not use {both[1]} {places(own)}."
-    if own := [v for v in tested if v.used == NO and v.encoded != YES]:
+    if own := [v for v in verdicts if v.used == NO and v.encoded != YES]:
         yield f"It does not use the contrast {places(own)}."
-    if own := [v for v in tested if v.used == UNDECIDED]:
+    if own := [v for v in verdicts if v.used == UNDECIDED]:
         yield f"Whether it uses the contrast is undecided {places(own)}."
 
 

@@ -118,6 +118,7 @@ def run_findings(run: RunResults) -> dict[str, list[str]]:
             *findings.use_findings(about, run.verdicts),
             *([] if tested else findings.sweep_findings(about, run.scores, run.drawn)),
         ],
+        "Other cells": [*findings.disuse_findings(about, run.verdicts)],
         "Other interventions": [*findings.recovery_findings(run.recovered)],
         "Probes against use": [*findings.prediction_findings(run.associations, run.verdicts)],
         "Circuit": circuit_findings(about, run.all_scores, run.all_verdicts),

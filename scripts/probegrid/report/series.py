@@ -12,7 +12,7 @@ def onset_findings(about: Subject, rows: Sequence[Milestone]) -> Iterator[str]:
     claims = {
         BEHAVIOUR: ("predicts", about.target) if about.target else ("does", "the task"),
         ENCODED: ("encodes", about.probed),
-        USED: ("uses", f"{about.labels} to predict {about.target}"),
+        USED: ("uses", f"{about.labels}, to predict {about.target},"),
     }
     for series in dict.fromkeys(row.series for row in rows):
         own = [row for row in rows if row.series == series]
@@ -25,7 +25,7 @@ def onset_findings(about: Subject, rows: Sequence[Milestone]) -> Iterator[str]:
             if found := sorted(onsets(asked).values(), key=lambda row: order.index(row.model)):
                 yield f"{series} {verb} {what} {'; '.join(_onset(r, order[0]) for r in found)}."
             elif asked:
-                yield f"At {own[-1].when}, it is not shown that {series} {verb} {what}."
+                yield f"At {own[-1].when}, it is not shown that {series} {verb} {what.rstrip(',')}."
 
 
 def _onset(row: Milestone, first: str) -> str:
