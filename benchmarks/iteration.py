@@ -42,7 +42,7 @@ class Cost(NamedTuple):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["small", "edit", "decided"])
-    parser.add_argument("--model", help="default: DistilBERT for `edit`, BERT for `decided`")
+    parser.add_argument("--model", help="default: DistilBERT; for `decided` BERT, or a GPT-2")
     parser.add_argument("--pairs", type=int, default=1000, help="for `edit` and `decided`")
     parser.add_argument("--layers", type=int, nargs="+", help="default: all")
     arguments = parser.parse_args()

@@ -10,7 +10,7 @@ import pytest
 from in_process import build, planned, validated
 from probegrid.errors import UserError
 from probegrid.interventions.outcomes import cell_scores
-from probegrid.interventions.stopping import Decided, rounds_of_pairs
+from probegrid.interventions.stopping import Decided
 from probegrid.scores.betting import bounded_mean
 from probegrid.stages.interventions import stopping
 from tiny_models import save_tiny_model
@@ -30,7 +30,7 @@ def test_each_cell_stops_at_the_first_look_that_decides_it(per_pair):
     before, after = steady(400 * per_pair)
     outcomes, items, verdicts = simulated.sweep(before, after, per_pair=per_pair)
     found = [(v.used, v.effect_n) for v in verdicts]
-    assert found == [("yes", 16), ("yes", 32), ("no", 128), ("undecided", 400)]
+    assert found == [("yes", 16), ("yes", 32), ("no", 120), ("undecided", 400)]
     scored = ~np.isnan(outcomes.after[..., 0]).reshape(len(EFFECTS), -1, per_pair)
     assert (scored.all(-1) == scored.any(-1)).all()  # No pair is split.
     shares = [s for s in cell_scores("m", {0: outcomes}, items, 0) if s.metric == "error_share"]
@@ -56,7 +56,7 @@ def test_earlier_outcomes_change_neither_where_a_cell_stops_nor_its_values():
 def test_looking_after_every_round_keeps_the_risk_where_a_t_test_does_not():
     """Each study has one cell on the threshold, so every decision is an error."""
     rule, pairs, errors = Decided(0.05, 0.025), np.arange(400), []
-    rounds = rounds_of_pairs(pairs, seed=0)
+    rounds = rule.rounds(pairs, seed=0)
     ends = np.cumsum([len(own) for own in rounds])
     for seed in range(200):
         changes = np.where(np.random.default_rng(seed).random(400) < 0.525, 1.0, -1.0)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from probegrid.scores.betting import refutes
+from probegrid.scores.betting import fewest_values, refutes
 from probegrid.scores.bootstrap import group_means
 
-# The fewest pairs between two looks. No cell is decided on fewer, and batches stay efficient.
+# The pairs of the first rounds. Hardly a cell is decided on fewer.
 _ROUND = 16
 # The verdicts find their bounds by bisection, a little less tight than they are.
 _MARGIN = 1e-6
@@ -33,16 +33,19 @@ class Decided:
             return True
         return all(refutes(own, max(0, 1 - smallest) + _MARGIN, self.risk) for own in sides)
 
+    def rounds(self, pairs: np.ndarray, seed: int) -> list[np.ndarray]:
+        """The trials of each round: whole pairs, in a random order.
 
-def rounds_of_pairs(pairs: np.ndarray, seed: int) -> list[np.ndarray]:
-    """The trials of each round: whole pairs in a random order, a twelfth more each time.
+        Small batches are slow, so rounds grow. One ends just when a cell with no effect is decided.
 
-    >>> [len(own) for own in rounds_of_pairs(np.arange(80) // 2, seed=0)]
-    [32, 32, 16]
-    """
-    names, pair = np.unique(pairs, return_inverse=True)
-    rank, ends = np.random.default_rng(seed).permutation(len(names))[pair], [_ROUND]
-    while ends[-1] < len(names):
-        ends.append(ends[-1] + max(_ROUND, ends[-1] // 12))
-    order = np.argsort(rank, kind="stable")
-    return np.split(order, np.searchsorted(rank[order], ends[:-1]))
+        >>> np.cumsum([len(own) for own in Decided(0.05, 1e-4).rounds(np.arange(400), 0)]).tolist()
+        [16, 32, 48, 72, 108, 162, 205, 256, 320, 400]
+        """
+        names, pair = np.unique(pairs, return_inverse=True)
+        enough, ends = int(1.05 * fewest_values(self.smallest_effect, self.risk)), [_ROUND]
+        while (last := ends[-1]) < len(names):
+            end = last + max(_ROUND, last // (2 if last < enough else 4))
+            ends.append(enough if last < enough < 1.2 * end else end)
+        rank = np.random.default_rng(seed).permutation(len(names))[pair]
+        order = np.argsort(rank, kind="stable")
+        return np.split(order, np.searchsorted(rank[order], ends[:-1]))

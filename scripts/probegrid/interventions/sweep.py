@@ -18,7 +18,7 @@ from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
 from probegrid.engines.treatments import Component, Edit, Patch, Point, Site, Tokens, Treatment
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.scope import head_place
-from probegrid.interventions.stopping import Decided, rounds_of_pairs
+from probegrid.interventions.stopping import Decided
 from probegrid.probes.probe import Store
 from probegrid.scores.tidy import Cell
 from probegrid.tokens.answers import AnswerKey
@@ -204,7 +204,7 @@ def run_sweep(
     progress, listed = Progress(len(task.trials), "items", start), [*treatments.values()]
     if stop:
         pairs = stop[1].groups()[outcomes.item]
-        rounds, decided = rounds_of_pairs(pairs, seed), partial(stop[0].holds, pairs=pairs)
+        rounds, decided = stop[0].rounds(pairs, seed), partial(stop[0].holds, pairs=pairs)
     else:
         rounds, decided = _rounds_of_items(task, len(listed), tolerance, seed), None
     is_open = partial(_open, outcomes, tolerance, decided)
