@@ -239,13 +239,14 @@ class Pipeline:
 
     def start(self) -> None:
         """Locks what the run will write, sets aside what it no longer makes, and starts servers."""
+        due = list(self.due().values())
         with _one_message():
             self._locks = folder.lock(self._scheduled.values())
-            self._check_room(list(self.due().values()))
+            self._check_room(due)
         folder.set_aside(self.plan)
         workflow = self._workflow
         anew = bool(workflow.dag_settings.forceall or workflow.dag_settings.forcerun)
-        for job in (job for job in self.due().values() if job.reuses):
+        for job in (job for job in due if job.reuses):
             shelve(job, anew or workflow.dag_settings.forcetargets)
         # Under a limit on the rate of jobs, each job leaves a timer that wakes the scheduler every
         # second, until it takes a whole core. No option lifts the default, which is for clusters.
@@ -253,8 +254,8 @@ class Pipeline:
         if rate and (rate.max_jobs, rate.timespan) == (100, 1) and not workflow.non_local_exec:
             workflow.scheduler.job_rate_limiter = None
         elsewhere = workflow.non_local_exec or workflow.deployment_settings.deployment_method
-        if sys.platform == "linux" and self._scheduled and not elsewhere:
-            os.environ["PROBEGRID_SERVERS"] = start_servers(self._scheduled.values())
+        if sys.platform == "linux" and due and not elsewhere:
+            os.environ["PROBEGRID_SERVERS"] = start_servers(due)
 
     def succeed(self) -> None:
         """Says where the results are."""
