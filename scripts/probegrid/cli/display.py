@@ -51,6 +51,11 @@ class Display:
                 self._forecast.advance(number, 1, time.monotonic())
                 del self._logs[number]
 
+    def say(self, lines: str) -> None:
+        """Shows some lines above the progress."""
+        with self._lock:
+            self._write(lines)
+
     def warn(self, line: str) -> None:
         """Shows a warning above the progress, once. After a few, the rest stay in the logs."""
         with self._lock:

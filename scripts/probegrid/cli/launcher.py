@@ -63,6 +63,9 @@ class Screen:
         elif not self._display and (record.levelno > logging.INFO or "Creating conda" in text):
             print(text, file=self._err, flush=True)
         if self._display and event == "job_info" and record.log:
+            if self._said.tell():  # The start has gone well, and this is what it had to say.
+                self._display.say(self._said.getvalue())
+                self._said.truncate(self._said.seek(0))
             self._display.start(record.jobid, record.threads, Path(record.log[0]))
         elif self._display and event == "job_finished":
             self._display.finish(record.job_id)
