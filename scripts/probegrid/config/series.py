@@ -38,6 +38,7 @@ def members(entry: Model, where: str) -> list[Model]:
     shared = entry.model_dump(exclude_unset=True, exclude={"revisions", "checkpoints"})
     return [
         Member.model_construct(
+            None,
             **shared
             | keys
             | {"series": series, "label": label, "step": step_of(label)}

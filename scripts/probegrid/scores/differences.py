@@ -82,7 +82,8 @@ def read_item_scores(path: Path, model: str, blocks: int, by_text: bool) -> Item
     items = table[names].iloc[first]
     items["repeat"] = items.groupby(names).cumcount()
     metrics = table[[name for name in (*_METRICS, "error_rate") if name in table]]
-    measures, columns, numbers = {}, [], metrics.to_numpy(np.float32)
+    columns: list[np.ndarray] = []
+    measures, numbers = {}, metrics.to_numpy(np.float32)
     cells = table.groupby(_CELL, sort=False).indices
     for cell, rows in sorted(cells.items(), key=lambda own: own[1][0]):
         for metric, found in zip(metrics, numbers[rows].T, strict=True):
@@ -133,8 +134,8 @@ def suite_differences(
     for suite in (suite for suite in right[0] if suite in right[1]):
         a, b = right[0][suite].align(right[1][suite], join="inner")
         if len(a):
-            columns = (own.to_numpy(float)[:, None] for own in (a, b))
-            (suites[f"suite={suite}"],) = _paired(*columns, a.index.get_level_values(0), seed)
+            here, there = (own.to_numpy(float)[:, None] for own in (a, b))
+            (suites[f"suite={suite}"],) = _paired(here, there, a.index.get_level_values(0), seed)
     if found := list(suites.values()):
         suites["all"] = _Paired(
             np.mean([own.model for own in found], 0),
