@@ -68,7 +68,7 @@ def _costs(plan: Plan, rows: Mapping[Run, int]) -> Iterator[str]:
     minutes = costs.core_seconds(jobs) / cores / 60
     time = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{minutes:.1f} min"
     early = " or less, since cells stop early" * any(run.model.tolerance for run in plan.runs)
-    yield f"  {time} on {cores} CPU cores{early}, give or take a factor of two, and downloads"
+    yield f"  {time} on {cores} CPU cores{early}, very roughly, and any downloads"
     try:
         gpus = find_gpus(config.device)
     except UserError as error:  # The run may be meant for a cluster.

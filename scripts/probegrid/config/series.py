@@ -44,7 +44,7 @@ def members(entry: Model, where: str) -> list[Model]:
             | {"series": series, "label": label, "step": step_of(label)}
             | {"name": f"{series}-" + re.sub(r"[^\w.+-]", "-", label)}
             # Random weights are the same at every step, so one baseline serves.
-            | {"untrained": entry.untrained and not place}
+            | {"untrained": entry.untrained and not place},
         )
         for place, (label, keys) in enumerate(sorted(found, key=lambda own: _order(own[0])))
     ]

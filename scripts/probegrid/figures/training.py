@@ -120,7 +120,7 @@ def _draw(
         floors |= {-floor for floor in floors}
     for floor in floors:
         axes.axhline(floor, zorder=1, **_FLOOR)
-        page.kinds["guessing, or the smallest effect"] = Line2D([], [], **_FLOOR)
+        page.kinds["the level to clear"] = Line2D([], [], **_FLOOR)
     axes.set(ylabel=_LABELS[rows[0].question][rows[0].metric], axisbelow=True)
     axes.locator_params(axis="y", nbins=5)
     axes.grid(axis="y", color="#E8E8E8", linewidth=0.6)

@@ -104,7 +104,9 @@ def download_texts(source: str, commit: str) -> list[str]:
 
 def _top_up(checkpoint: Checkpoint) -> None:
     """Add the small files that another program left out. A cached model needs no network."""
-    with suppress(Exception):
+    from huggingface_hub.utils import disable_progress_bars  # Slow to import.
+
+    with suppress(Exception), disable_progress_bars():
         hub.snapshot_download(
             checkpoint.source,
             revision=checkpoint.revision,
