@@ -18,7 +18,6 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -34,10 +33,11 @@ from probegrid.config.schema import Linear
 from probegrid.engines.calibration import fastest_product
 from probegrid.engines.choice import check_engines
 from probegrid.engines.engine import Engine
-from probegrid.engines.general import GeneralEngine
+from probegrid.engines.products import ACTIVATIONS
 from probegrid.engines.products import Linear as Product
 from probegrid.engines.registry import family_of
 from probegrid.engines.treatments import Point, Site, Treatment
+from probegrid.engines.tuned import TunedEngine
 from probegrid.interventions.directions import swap_das, swap_mean, swap_probe, swap_random
 from probegrid.interventions.interchange import interchange
 from probegrid.interventions.sweep import (
@@ -71,6 +71,7 @@ class Benchmark:
         self, train: Sequence[Row], test: Sequence[Row], classes: list[str], tokenizer: Tokenizer
     ) -> None:
         self._tokenizer, self.items, rows = tokenizer, Items(classes), [*train, *test]
+        self._start = tokenizer.starting(True).encode("").ids
         each = range(len(rows[0]["base"]))
         first = min(n for row in train for n in each if row["base"][n] != row["src"][n])
         # The spans from the first that sets the class, less those empty in the first training pair.
@@ -99,9 +100,8 @@ class Benchmark:
         texts = list(accumulate(row[name]))
         tokens = [self._ids(text.removeprefix(START)) for text in texts]
         last = {str(n): [len(own)] if row[name][n] else [] for n, own in enumerate(tokens)}
-        start = self._tokenizer.starting(True).encode("").ids
         label = self.items.labels.index(row[f"{name}_type"])
-        return Side(label, texts[-1], texts[-1], start + tokens[-1], [], [], last, None)
+        return Side(label, texts[-1], texts[-1], self._start + tokens[-1], [], [], last, None)
 
     def _key(self, answers: Sequence[tuple[str, str]]) -> AnswerKey:
         sets = [[self._ids(word)[:1]] for both in answers for word in both]
@@ -189,14 +189,18 @@ class _Frozen(torch.autograd.Function):
         return None, None, context.back(gradients[0].contiguous())
 
 
-def _pack_weights(model: Any) -> None:
+class _Packed(Product):
     """DAS multiplies a few rows at a time, where packing on each call would take most time."""
-    product = fastest_product("float32")
-    for module in model.modules():
-        if isinstance(module, torch.nn.Linear):
-            forth = product(module.weight, module.bias, torch.float32)
-            back = product(module.weight.T.contiguous(), None, torch.float32)
-            module.forward = partial(_Frozen.apply, forth, back)  # type: ignore[method-assign]
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
+        product = fastest_product("float32")
+        self._maps = product(weight, bias, dtype), product(weight.T.contiguous(), None, dtype)
+
+    def __call__(
+        self, x: Tensor, activation: str = "none", residual: Tensor | None = None
+    ) -> Tensor:
+        y = ACTIVATIONS[activation][0](_Frozen.apply(*self._maps, x.contiguous()))
+        return y if residual is None else y + residual
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -221,8 +225,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     tokenizer, family = read_tokenizer(card.checkpoint), family_of(card.model_type)
     choice = check_engines(load_model(card.checkpoint), card.checkpoint, tokenizer, family)
     engine, rows = choice.start(gradients=True), []
-    if isinstance(engine, GeneralEngine) and engine.device.type == "cpu":
-        _pack_weights(engine.model)
+    if choice.blueprint and engine.device.type == "cpu":
+        engine = TunedEngine(choice.blueprint, _Packed)
     for index, name in enumerate(options.tasks or templates):
         own_train, own_test = (
             [row for row in split if row["task"] == name] for split in (train, test)
