@@ -231,6 +231,21 @@ class Audit:
         (axes,) = self.figures["accuracy"].axes
         same(accuracy, [axes.lines[0].get_xdata()[0], *axes.collections[0].get_segments()[0][:, 0]])
 
+    @checks(r"Averaged over <N> suites")
+    def suites(self, count):
+        same(count, len(self.table("behaviour")) - 1)
+        same(count, len(self.figures["accuracy"].axes[0].get_yticks()) - 1)
+
+    @checks(r"ranges from <ESTIMATE> on (\w+) to <ESTIMATE> on (\w+)")
+    def extremes(self, least, worst, most, best):
+        rows, (axes,) = self.table("behaviour").set_index("subset"), self.figures["accuracy"].axes
+        same(f"{least.split()[0]} {most.split()[0]}", rows["value"].agg(["min", "max"]))
+        for accuracy, suite in ((least, worst), (most, best)):
+            same(accuracy, rows.loc[f"suite={suite}", ENDS])
+            place = [label.get_text() for label in axes.get_yticklabels()].index(suite)
+            ends = axes.collections[0].get_segments()[place][:, 0]
+            same(accuracy, [axes.lines[0].get_xdata()[place], *ends])
+
     @checks(r"In (\w+), (.*) has a mean effect of <ESTIMATE>")
     def prediction(self, suite, formula, effect):
         same(effect, self.table("predictions", suite=suite, formula=formula, metric="effect")[ENDS])

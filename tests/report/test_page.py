@@ -24,6 +24,7 @@ from verdicts.hand_built import BLANKS, WORDS, save_hand_built_model, write_pair
 LABELS = ("<script>window.ran=1</script>", "$x$")
 END = "=1+1 <img src=x> {{7*7}}"
 STUDY = {"kind": "pairs", "table": "pairs.tsv", "target": "VERB", "metrics": ["accuracy"]}
+MIRROR = {"this": "these", "these": "this"}
 ONE_HEAD = {"name": "only", "heads": ["L0H0"]}
 FIGURES = {}  # By the path of the PNG file.
 CONFIG = {
@@ -46,7 +47,7 @@ CONFIG = {
         {
             "name": "task",
             "kind": "behaviour",
-            "suites": "design.csv",
+            "suites": ["design.csv", "mirror.csv"],
             "predictions": ["(2;%<u>a%) < (2;%$b$%)"],
         },
     ],
@@ -67,6 +68,7 @@ def folder(tmp_path_factory):
     (folder / "sentences.tsv").write_text("sentence\tlabel\n" + "".join(rows))
     design = "item,condition,<s>,VERB\n1,<u>a,this <i>cat,is\n1,$b$,these <i>cat,is\n"
     (folder / "design.csv").write_text(design)
+    (folder / "mirror.csv").write_text(re.sub("this|these", lambda own: MIRROR[own[0]], design))
     save = figure_page.save
 
     def keep(figure, png, *more):
@@ -117,7 +119,7 @@ def test_it_opens_with_the_findings(page):
     assert "Warning. The untouched model fails the task" in text
     assert "The untrained model gets" in text
     assert "In design, (2;%<u>a%) < (2;%$b$%) has a mean effect of" in text
-    assert text.count("Warning. 1 of the items differ in their first token") == 1
+    assert text.count("Warning. 2 of the items differ in their first token") == 1
 
 
 def test_it_has_the_warnings_of_readers_and_of_planning_with_code_as_code(page):

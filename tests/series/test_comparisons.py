@@ -1,5 +1,7 @@
 """Paired differences and milestones, on outcomes whose answer is known."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +12,9 @@ from probegrid.report.findings import Subject
 from probegrid.report.series import onset_findings
 from probegrid.scores.differences import cell_differences, read_item_scores, suite_differences
 from probegrid.scores.tidy import Score
-from probegrid.verdicts.milestones import Milestone, milestones
+from probegrid.verdicts.milestones import QUESTIONS, Milestone, milestones
 from probegrid.verdicts.verdict import Verdict
+from report.audit import heights, same
 
 
 @pytest.fixture
@@ -101,6 +104,19 @@ def test_an_onset_is_the_step_from_which_it_holds_to_the_end():
     *_, early = onset_findings(about, history()[:6])
     assert early == "At step 10, it is not shown that m uses a against b, to predict VERB."
     assert [row.layer for row in history() if row.question == "used"][2:] == ["1", "2"]
+
+
+def test_an_onsets_numbers_are_those_of_its_row_and_of_the_figure():
+    rows = history()
+    figure = training(FigureData(pd.DataFrame(rows), "", ("SUBJ",), (1, 2)))
+    findings = onset_findings(Subject("", "a", "a", "VERB"), rows)
+    for text, question, axes in zip(findings, QUESTIONS, figure.axes, strict=True):
+        step, numbers = re.search(r"step ([\d,]+).* then (.*\])", text).groups()
+        own = [row for row in rows if row.question == question]
+        place = [row.step for row in own].index(step.replace(",", ""))
+        same(numbers, [own[place].value, own[place].low, own[place].high])
+        x, y = axes.lines[0].get_xydata()[place]
+        same(numbers, [y, min(heights(axes, x)), max(heights(axes, x))])
 
 
 def test_always_giving_the_commoner_answer_is_not_doing_the_task():

@@ -169,7 +169,7 @@ def _scatter(
         colour, marker = palette[region]
         (dots,) = axes.plot(*zip(*own, strict=True), ls="none", color=colour, label=region)
         dots.set(marker=marker, markersize=size, fillstyle="full" if used else "none")
-        dots.set_alpha(0.3 if faint else 1)
+        dots.set(alpha=0.3 if faint else 1, markeredgewidth=0.6)
     smallest = tested[0].smallest_effect
     reversed_ = any(own.effect < -smallest for own in tested)
     for level in [smallest, -smallest] if reversed_ else [smallest]:

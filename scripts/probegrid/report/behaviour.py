@@ -50,8 +50,8 @@ def behaviour_findings(
     )
     if suites[worst].value < suites[best := ranked[-1]].value:
         yield (
-            f"It is highest on {best}, at {estimate(suites[best])}, and lowest on {worst}, at "
-            f"{estimate(suites[worst])}."
+            f"It ranges from {estimate(suites[worst])} on {worst} to {estimate(suites[best])} on "
+            f"{best}."
         )
     effects = [p for p in predictions if p.metric == "effect"]
     if len(effects) <= _MOST_NAMED:

@@ -38,10 +38,11 @@ def _use(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
     for component in dict.fromkeys(v.component for v in tested):
         own = [v for v in tested if v.component == component]
         used = sorted((v for v in own if v.verdict == USED), key=lambda v: -abs(v.effect))
-        text = (
-            f"{about.model} is shown to use {about.labels} to predict {about.target} in "
-            f"{len(used):,} of {len(own):,} {component} cells"
-        )
+        use = f"{about.labels} to predict {about.target}"
+        text = f"{about.model} uses {use} in {len(used):,} of {len(own):,} {component} cells"
+        if not used:
+            cells = f"{len(own):,} {component} cells of {about.model}"
+            text = f"Edited alone, none of the {cells} is shown to use {use}"
         if used and used[0].head:
             more = [f"{len(used) - _MOST_NAMED:,} more"] if used[_MOST_NAMED:] else []
             text += ": " + listing([f"{v.head} at {v.region}" for v in used[:_MOST_NAMED]] + more)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
 
 from probegrid.report.tables import Table
 
@@ -46,6 +47,13 @@ def tables_file(runs: Mapping[str, Sequence[Table]]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _cell(text: str) -> str:
+    """A long formula has no spaces, so it may also break after a + or a semicolon."""
+    if len(text) <= _LONG_WORDS:
+        return escape(text)
+    return r"{\raggedright " + re.sub("[+;]", r"\g<0>\\allowbreak{}", escape(text)) + r"\par}"
+
+
 def _floats(table: Table, run: str) -> Iterator[str]:
     """A wide table goes on below its first columns, and a long one in a further float."""
     header, *rows = table.rows
@@ -57,16 +65,16 @@ def _floats(table: Table, run: str) -> Iterator[str]:
         if blocks[-1] and sum(widths[own] + 2 for own in [*blocks[-1], column]) > room:
             blocks.append([])
         blocks[-1].append(column)
-    wrapped = rf"p{{{0.6 / table.labels:.2f}\linewidth}}"
-    left = "".join(wrapped if widths[column] > _LONG_WORDS else "l" for column in labels)
-    step = max(1, _MOST_ROWS // len(blocks) - 2)
+    left = "".join(r"p{0.45\linewidth}" if widths[own] > _LONG_WORDS else "l" for own in labels)
+    lines = ceil(max(widths[: table.labels]) / _LONG_WORDS)
+    step = max(1, (_MOST_ROWS // len(blocks) - 2) // min(lines, 3))
     for start in range(0, len(rows), step):
         caption = f"{table.title}, for {run}{' (continued)' * bool(start)}. {table.note}"
         yield from ("", r"\begin{table}[htbp]", r"\centering\footnotesize")
         yield rf"\caption{{{escape(caption.strip())}}}"
         for block in blocks:
             first, *body = (
-                " & ".join(escape(row[column]) for column in [*labels, *block]) + r" \\"
+                " & ".join(_cell(row[column]) for column in [*labels, *block]) + r" \\"
                 for row in [header, *rows[start : start + step]]
             )
             yield rf"\smallskip\begin{{tabular}}{{{left}{'r' * len(block)}}}"

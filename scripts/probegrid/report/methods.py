@@ -116,8 +116,8 @@ _ANSWERS = {
 }
 
 
-def model_phrase(made: Provenance, items: Items | None) -> str:
-    """The model with its revision, and how many items it was given."""
+def model_phrase(made: Provenance, items: Items | None) -> tuple[str, str]:
+    """The model's name, and words on its kind, its revision and how many items it was given."""
     model = made.model
     facts = ["causal" if model.causal else "masked"]
     if model.untrained_seed is not None:
@@ -128,7 +128,7 @@ def model_phrase(made: Provenance, items: Items | None) -> str:
         names = {"train": "training", "dev": "development", "test": "test"}
         counts = [f"{n:,} {name}" for own, name in names.items() if (n := items.split.count(own))]
         facts.append(f"{listing(counts)} items")
-    return f"{model.name if model.local else model.source} ({'; '.join(facts)})"
+    return model.name if model.local else model.source, "; ".join(facts)
 
 
 def run_methods(
@@ -148,9 +148,15 @@ def run_methods(
     return found | dict(_statistics(made, verdicts))
 
 
-def paragraph(models: Sequence[str], runs: Sequence[Mapping[str, Sentence]]) -> list[Sentence]:
+def paragraph(
+    models: Sequence[tuple[str, str]], runs: Sequence[Mapping[str, Sentence]]
+) -> list[Sentence]:
     """One study's sentences, from its models' phrases and each run's `run_methods`."""
-    sentences: list[Sentence] = [(f"We ran {listing(models)} with probegrid {__version__}", [])]
+    alike: dict[str, list[str]] = {}
+    for name, facts in models:
+        alike.setdefault(facts, []).append(name)
+    ran = [f"{listing(own)} ({'each ' * (len(own) > 1)}{facts})" for facts, own in alike.items()]
+    sentences: list[Sentence] = [(f"We ran {listing(ran)} with probegrid {__version__}", [])]
     topics: list[str] = []
     for run in runs:  # A topic that only a later run has goes where that run has it.
         for before, topic in zip(["", *run], run, strict=False):
@@ -192,7 +198,9 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
         "cells": named
         and f"We studied the {listing([_PARTS[own] for own in study.components])} in {layers}, "
         "where layer 0 is the embeddings; a cell is one region in one layer",
-        "regions": study.target and regions and f"The regions are {listing(regions)}",
+        "regions": study.target
+        and regions
+        and f"The {'regions are' if regions[1:] else 'region is'} {listing(regions)}",
         "mask": MASK in named and f"In a masked model, the region {MASK} is the masked target",
         "groups": groups and f"A group's regions are edited together: {listing(groups)}",
         "window": study.window > 1 and f"An edit covers the {study.window} layers up to its own",
