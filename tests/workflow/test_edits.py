@@ -4,6 +4,7 @@ import csv
 import shutil
 from contextlib import chdir
 from pathlib import Path
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -165,6 +166,19 @@ def test_a_damaged_cache_or_sweep_is_made_again(models, seen):
     run(models["bert"], seen, **PLAIN)
     assert (len(seen["items"]), seen["extracted"]) == (16, 64)
     assert_as_clean(models["bert"], seen, **PLAIN)
+
+
+def test_a_disk_with_no_room_for_both_caches_gives_up_the_earlier(models, seen, monkeypatch):
+    write_table()
+    run(models["bert"], seen, **PLAIN)
+    write_table(mended=True)
+
+    def usage(folder):
+        return SimpleNamespace(free=0 if any(CACHE.parent.glob("*.earlier/*/*.h5")) else 2**40)
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    run(models["bert"], seen, **PLAIN)
+    assert (len(seen["items"]), seen["extracted"]) == (2, 64)
 
 
 def test_an_extraction_that_is_cut_off_keeps_both_kinds_of_progress(models, seen, monkeypatch):

@@ -58,14 +58,15 @@ def disk_needs(
     """
     runs = {(run.study.name, run.card.name): run for run in plan.runs}
     cards = {run.card.name: run.card for run in plan.runs}
-    added, replaced, downloads = 0, [0], {}
+    added, downloads = 0, {}
     for job in jobs:
         added += _BYTES_A_JOB + _BYTES_A_FIGURE * ("png" in job.patterns)
         if isinstance(job, Extract):
             run = runs[job.study, job.model]
             values = (rows[run] if rows else _least_rows(run)) * job.width * len(job.outputs)
-            replaced.append(_size(file.path for file in job.outputs))
-            added += values * _width(job.dtype) - replaced[-1] - _size(job.scratch.glob("*.h5"))
+            # Extraction gives up its earlier caches if the disk cannot hold both.
+            old = _size(file.path for file in job.outputs) or _size(job.shelf.glob("*/*.h5"))
+            added += values * _width(job.dtype) - old - _size(job.scratch.glob("*.h5"))
         elif isinstance(job, ListItems):
             run = runs[job.study, job.model]
             cells = len(job.cells) + sum(len(run.scope(m).cells()) for m in run.interventions)
@@ -76,8 +77,7 @@ def disk_needs(
                 config = read_json(whole.folder() / "config.json")
                 stored = _width(config.get("dtype") or config.get("torch_dtype"))
                 downloads[whole.folder()] = cards[job.model].parameters * stored
-    # A stale cache stays until its successor is whole.
-    needs = Counter({Path(RESULTS): added + max(replaced)})
+    needs = Counter({Path(RESULTS): added})
     for folder, size in downloads.items():
         needs[folder.parents[2]] += size
     return needs
