@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,9 +12,11 @@ import pytest
 from in_process import planned
 from probegrid.cli.clean import delete_caches
 from probegrid.errors import UserError
+from probegrid.stages.activations import Tokenise
 from probegrid.workflow import costs
 from probegrid.workflow.folder import lock_owners
 from probegrid.workflow.records import read_record
+from probegrid.workflow.stage import Needs
 
 SWEEP = "results/own/bert/sweeps/interchange/1.npz"
 
@@ -45,6 +48,17 @@ def test_clean_frees_the_caches_alone_and_leaves_nothing_to_do(plan):
     assert list(delete_caches([], dry_run=False)) == ["There are no caches."]
 
 
+def test_clean_spares_a_users_copy_of_a_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    caches = Path("results/s/m/activations")
+    (caches / "kept").mkdir(parents=True)
+    mine = {caches / "kept/layer_3.h5", caches / "2024.h5", Path("results/s/stimuli.tsv")}
+    for path in (*mine, caches / "layer_3.h5"):
+        path.touch()
+    list(delete_caches([], dry_run=False))
+    assert {path for path in files() if path.parts[1] == "s"} == mine
+
+
 def test_clean_spares_a_live_run_and_names_a_slip(plan):
     before, held = files(), lock_owners(["study made"])
     for studies, message in (([], "another run is making"), (["../own"], "Did you mean `own`")):
@@ -72,6 +86,39 @@ def test_a_download_counts_against_the_hubs_disk(project, plan, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=needs.total() - 1))
     with pytest.raises(UserError, match=r"needs about .* GB in .*results and .*hub, and"):
         costs.check_disk(needs)
+
+
+@pytest.fixture
+def unfetched(tmp_path, monkeypatch):
+    """A plan for a hub model of which only `config.json` is cached, and the model's folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    folder = tmp_path / "hub/models--o--sharded/snapshots" / ("c" * 40)
+    folder.mkdir(parents=True)
+    sizes = {"n_layer": 2, "n_embd": 32, "vocab_size": 100}
+    (folder / "config.json").write_text(json.dumps({"architectures": ["GPT2LMHeadModel"]} | sizes))
+    Path("t.csv").write_text("pair,label,split,A,B\n1,x,test,cat,is\n1,y,test,cats,are\n")
+    study = {"name": "s", "kind": "pairs", "table": "t.csv", "target": "B", "probes": []}
+    study |= {"interventions": ["interchange"]}
+    model = {"source": "o/sharded", "revision": folder.name}
+    return planned({"models": [model], "studies": [study]}), folder
+
+
+def test_a_download_that_was_cut_off_needs_room_only_for_the_rest(unfetched):
+    plan, folder = unfetched
+    whole = costs.disk_needs(plan, plan.jobs.values())[folder.parents[2]]
+    index = {"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    (folder / "1.safetensors").write_bytes(bytes(1000))
+    assert costs.disk_needs(plan, plan.jobs.values())[folder.parents[2]] == whole - 1000
+
+
+def test_a_large_file_that_planning_has_read_is_not_refused(unfetched):
+    (run,) = unfetched[0].runs
+    stimuli = replace(run.origin.job, needs=Needs(1, 20_000))
+    costs.check_free_memory([stimuli], 3000)
+    with pytest.raises(UserError, match="20,000 MB"):
+        costs.check_free_memory([replace(Tokenise.plan(run), needs=stimuli.needs)], 3000)
 
 
 def test_a_job_that_the_memory_cannot_hold_is_refused(plan):

@@ -1,13 +1,13 @@
 """What a config would do: its tokens, its drops, and its cost in disk, memory and time."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from snakemake.utils import available_cpu_count  # type: ignore[import-untyped]
 
 from probegrid.behaviour.preview import describe_suites
 from probegrid.behaviour.regions import Aligner
@@ -64,10 +64,11 @@ def _costs(plan: Plan, rows: Mapping[Run, int]) -> Iterator[str]:
     largest = max(jobs, key=lambda job: job.needs.memory_mb)
     memory = f"{largest.needs.memory_mb / 1024:,.1f} GB of memory at most for one job"
     yield f"  {memory} ({largest.title}), of {free_mb() / 1024:,.1f} free"
-    cores, config = os.cpu_count() or 1, plan.runs[0].config
+    cores, config = available_cpu_count(), plan.runs[0].config
     minutes = costs.core_seconds(jobs) / cores / 60
     time = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{minutes:.1f} min"
-    early = " or less, since cells stop early" * any(run.model.tolerance for run in plan.runs)
+    stops = any(run.model.tolerance or run.model.stop for run in plan.runs)
+    early = " or less, since cells stop early" * stops
     yield f"  {time} on {cores} CPU cores{early}, very roughly, and any downloads"
     try:
         gpus = find_gpus(config.device)

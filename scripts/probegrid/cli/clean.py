@@ -1,5 +1,6 @@
 """`probegrid clean`: freeing the disk that a results folder's caches take."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from probegrid.workflow.records import read_record
 from probegrid.workflow.stage import RESULTS
 
 _RESULTS = Path(RESULTS)
+_LAYER = re.compile(r"layer_\d+")
 
 
 def delete_caches(studies: Sequence[str], dry_run: bool) -> Iterator[str]:
@@ -54,7 +56,7 @@ def delete_caches(studies: Sequence[str], dry_run: bool) -> Iterator[str]:
 def _caches(study: Path) -> Iterator[tuple[str, Path]]:
     for path in sorted(study.glob("*/activations/**/*.h5")):
         # Version 0.1.0 kept no records.
-        if read_record(path) or path.stem.removeprefix("layer_").isdigit():
+        if read_record(path) or (path.parents[2] == study and _LAYER.fullmatch(path.stem)):
             yield "the models' states", path
     for path in sorted(study.glob("*/.surprisals")):
         yield "tokens' scores", path

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.models.folder import has_weights, read_json
+from probegrid.models.folder import has_weights, read_json, weight_files
 from probegrid.stages.activations import Extract
 from probegrid.stages.models import FetchModel
 from probegrid.stages.stimuli import missing_downloads
@@ -76,7 +76,8 @@ def disk_needs(
             if not (whole.local or has_weights(whole.folder())):
                 config = read_json(whole.folder() / "config.json")
                 stored = _width(config.get("dtype") or config.get("torch_dtype"))
-                downloads[whole.folder()] = cards[job.model].parameters * stored
+                arrived = _size(weight_files(whole.folder()))
+                downloads[whole.folder()] = max(0, cards[job.model].parameters * stored - arrived)
     needs = Counter({Path(RESULTS): added})
     for folder, size in downloads.items():
         needs[folder.parents[2]] += size
@@ -107,7 +108,9 @@ def check_disk(needs: Mapping[Path, int]) -> None:
 
 def check_free_memory(jobs: Iterable[Stage], free_mb: int) -> None:
     """Refuses a job that could not run even alone."""
-    job = max(jobs, key=lambda job: job.needs.memory_mb, default=None)
+    # Stimuli are judged only by their files' size, and planning has read those already.
+    judged = (job for job in jobs if not job.local)
+    job = max(judged, key=lambda job: job.needs.memory_mb, default=None)
     if job and job.needs.memory_mb - _SPARE_MB > free_mb:
         raise UserError(
             f"{job.title} needs about {job.needs.memory_mb:,} MB of memory, and {free_mb:,} MB are "
