@@ -63,6 +63,12 @@ def test_folders_are_ordered_by_number_and_share_the_tokenizer_above_them(run):
     assert models({"checkpoints": f"{run}/checkpoint-*"})[0].name == "run-checkpoint-30"
 
 
+def test_an_adapters_checkpoints_need_no_tokenizer(run):
+    (run / "tokenizer.json").unlink()
+    (run / "final/adapter_config.json").touch()
+    assert [(m.name, m.tokenizer) for m in models({"checkpoints": "run/f*"})] == [("run-final", "")]
+
+
 @pytest.mark.parametrize(
     ("word", "count"), [("tiny", 2), ("o/tiny", 2), ("tiny-step1", 1), ("o/other", 1)]
 )

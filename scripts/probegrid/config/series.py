@@ -8,7 +8,7 @@ from pathlib import Path
 
 from probegrid.config.schema import Model
 from probegrid.errors import UserError
-from probegrid.models.folder import has_tokenizer
+from probegrid.models.folder import ADAPTER, has_tokenizer
 
 _NUMBER = r"(\d+(?:\.\d+)?(?=[km]\b|[km]_)|\d+)([km](?![a-z]))?"
 _AFTER_A_WORD = re.compile(rf"(?:step|checkpoint|ckpt|iter)[a-z]*[-_=]?{_NUMBER}")
@@ -103,9 +103,11 @@ def _saved(folder: Path, entry: Model, where: str) -> dict[str, str]:
     keys = {"source": str(folder)}
     if entry.tokenizer or has_tokenizer(folder):
         return keys
-    if not has_tokenizer(folder.parent):
+    if has_tokenizer(folder.parent):
+        return keys | {"tokenizer": str(folder.parent)}
+    if not (folder / ADAPTER).exists():  # An adapter takes its base model's.
         raise UserError(
             f"{where}, `checkpoints`: neither {folder} nor the folder above it has a tokenizer. "
             "Add `tokenizer`, with the folder or the hub name of the one that it was trained with."
         )
-    return keys | {"tokenizer": str(folder.parent)}
+    return keys
