@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 
 from probegrid import __version__
-from probegrid.config.registry import LENS
+from probegrid.config.registry import ATTRIBUTION, LENS
 from probegrid.config.schema import Study
 from probegrid.report.findings import Subject, layer_runs, listing
 from probegrid.report.origins import Provenance
@@ -194,6 +194,7 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
         if name in named
     ]
     layers = layer_runs(study.layers) if study.layers else "every layer"
+    attributed = study.patch_top or ATTRIBUTION in study.interventions
     facts = {
         "cells": named
         and f"We studied the {listing([_PARTS[own] for own in study.components])} in {layers}, "
@@ -203,7 +204,9 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
         and f"The {'regions are' if regions[1:] else 'region is'} {listing(regions)}",
         "mask": MASK in named and f"In a masked model, the region {MASK} is the masked target",
         "groups": groups and f"A group's regions are edited together: {listing(groups)}",
-        "window": study.window > 1 and f"An edit covers the {study.window} layers up to its own",
+        "window": study.window > 1
+        and f"An edit covers the {study.window} layers up to its own"
+        + (", but attribution takes each layer alone" if attributed else ""),
         "pooling": study.pooling and f"A sentence's state is {_POOLED[study.pooling]}",
         "chat": study.chat and "Sentences were put in the model's chat template",
         "folds": study.folds

@@ -65,6 +65,7 @@ class FigureStage(Stage):
         causal, example = run.card.checkpoint.causal and run.interventions, run.survey.example
         probes, window = code.startswith("lines:"), run.study.window
         alone = probes or window == 1 or figure.startswith(("heads_", "circuit", "lens"))
+        alone = alone or figure.endswith(ATTRIBUTION)
         windows = "" if alone else f", with the {window} layers up to each edited together"
         usual: dict[str, Any] = {
             "heading": f"{run.study.name}: {run.card.name}{windows}",

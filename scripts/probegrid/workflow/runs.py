@@ -85,12 +85,9 @@ class Run:
     def scope(self, method: str) -> Scope:
         """The cells of one of the run's interventions."""
         study, (kind, _, name) = self.study, method.partition(":")
-        entry, regions, layers, window = (
-            INTERVENTIONS[kind],
-            self.reachable,
-            self.layers,
-            study.window,
-        )
+        entry, regions, layers = INTERVENTIONS[kind], self.reachable, self.layers
+        # A patch overwrites what those below it brought about, so attributions do not add up.
+        window = 1 if entry.whole else study.window
         components: list[str] = [own for own in study.components if own in entry.components]
         if entry.cached or kind == "cut_attention":
             regions = {name: own for name, own in regions.items() if own != EVERY_TOKEN}
