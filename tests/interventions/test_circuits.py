@@ -12,10 +12,13 @@ import torch
 
 from in_process import Model, build, planned
 from probegrid import api
-from probegrid.engines.treatments import cut_attention
+from probegrid.engines.treatments import Point, Site, cut_attention
 from probegrid.errors import UserError
+from probegrid.interventions.ablations import resample
+from probegrid.interventions.sweep import Task, Training
 from probegrid.tokens.answers import AnswerKey
-from probegrid.tokens.trials import load_trials
+from probegrid.tokens.items import Items
+from probegrid.tokens.trials import Side, Trial, load_trials
 from tiny_models import save_tiny_model
 
 NOUNS = ["cat", "dog", "bird", "cow", "pig", "hen"]
@@ -152,6 +155,22 @@ def test_with_folds_the_top_sites_are_scored_on_half_of_the_pairs():
     }
 
 
+def test_a_subset_that_lies_in_the_choosing_half_has_no_rows():
+    table = pd.read_csv("pairs.csv").query("pair < 8")
+    table.assign(**{"#rare": table["pair"].clip(upper=6)}).to_csv("rare.csv", index=False)
+    study = plain(table="rare.csv", interventions=[], patch_top=1, layers=[1])
+    build(study, path := "results/t/gpt2/interventions.tsv")
+    subsets = pd.read_csv(path, sep="\t").groupby("method")["subset"].agg(set)
+    assert {"all"} < subsets["interchange_top"] < subsets["none"]
+
+
+def test_attribution_is_not_summed_over_a_window():
+    keys = {"interventions": ["attribution"], "groups": {"all": "all"}, "layers": [2]}
+    alone, window = (value(scores_of(plain(window=n, **keys)), region="all") for n in (1, 3))
+    assert abs(alone) > 0.01
+    assert window == pytest.approx(alone)
+
+
 def test_the_lens_ends_at_the_models_answer(scores):
     assert value(scores, method="logit_lens", layer=2) == pytest.approx(0, abs=1e-4)
     assert abs(value(scores, method="logit_lens", layer=0)) > 0.01
@@ -198,6 +217,20 @@ def test_resampling_everything_gives_a_training_items_answer(scores):
         assert gaps.min() < 1e-4
         donors.append(trials["train"][gaps.argmin()].own.label == trial.own.label)
     assert set(donors) == {True, False}
+
+
+def test_a_donor_has_either_label_though_token_counts_tell_the_label():
+    items, trials = Items(["one", "many"]), []
+    for pair in range(100):
+        one, many = (
+            Side(label, "", "", [1], target, [], {"A": [0], "VERB": [1, 2][: len(target)]}, 9)
+            for label, target in enumerate([[2, 3], [2]])
+        )
+        for own, twin in ((one, many), (many, one)):
+            trials.append(Trial(items.add(str(pair), "", own.label, "test", {}), own, twin))
+    training = Training(Task(None, trials, AnswerKey()), items, {}, {}, 0, scored=trials)
+    (patch,) = resample([Site(Point(0), "A")], training)
+    assert 0.35 < np.mean([patch.donor(t).label == t.own.label for t in trials]) < 0.65
 
 
 def test_a_heads_probe_reads_that_heads_columns_and_gives_its_verdict(scores):

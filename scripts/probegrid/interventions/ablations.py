@@ -35,20 +35,26 @@ def cut_attention(sites: Sequence[Site], training: Training) -> list[Patch]:
 def resample(sites: Sequence[Site], training: Training) -> list[Patch]:
     """Returns patches that give each item the values of one random item of another pair.
 
-    Of a few that are drawn, it is the first whose regions' token counts best match the item's.
+    Of a few that are drawn, it is the first whose pair best matches the item's token counts.
     """
     pool, pair = training.task.trials, training.items.stimulus
     donors: dict[int, Side] = {}
     for trial in training.scored:
         rng = random.Random(f"{training.seed} {trial.item}")
         drawn = rng.sample(pool, min(len(pool), _CANDIDATES))
-        others = [other.own for other in drawn if pair[other.item] != pair[trial.item]]
-        donors[trial.item] = min(others, key=partial(_misfits, trial.own), default=trial.twin)
+        others = [other for other in drawn if pair[other.item] != pair[trial.item]]
+        best = min(others, key=partial(_pair_misfits, trial.own), default=None)
+        donors[trial.item] = best.own if best else trial.twin
 
     def donor(trial: Trial) -> Side:
         return donors[trial.item]
 
     return [Patch(site, take_twin, donor) for site in sites]
+
+
+def _pair_misfits(own: Side, other: Trial) -> tuple[int, int]:
+    """Those of its better twin. Token counts can tell the label, which must not choose a donor."""
+    return min(_misfits(own, other.own), _misfits(own, other.twin))
 
 
 def _misfits(own: Side, other: Side) -> tuple[int, int]:

@@ -196,4 +196,5 @@ def _subsets(outcomes: Outcomes, items: Items) -> dict[str, np.ndarray]:
     labels = np.array(items.label)[outcomes.item]
     if "surprisal" in outcomes.metrics(outcomes.before):  # It differs by label by design.
         masks |= {f"label={items.labels[code]}": labels == code for code in np.unique(labels)}
-    return masks
+    # `patch_top` may score only half of the pairs.
+    return {name: mask for name, mask in masks.items() if mask.any()}
