@@ -49,9 +49,10 @@ def test_a_group_a_window_or_a_component_is_proved_only_if_each_of_its_sites_is(
 
 
 def test_a_group_encodes_the_label_if_one_of_its_regions_does():
-    scope = Scope({"AB": ["A", "B"], "BC": ["B", "C"], "all": [""]}, [1, 2])
+    scope = Scope({"A": ["A"], "AB": ["A", "B"], "BC": ["B", "C"], "all": [""]}, [1, 2])
     given = [Verdict("A", 1, "not_tested", "yes"), Verdict("B", 1, "not_tested", "no")]
-    given += [Verdict(*cell[:2], "undecided", used="no") for cell in scope.cells()]
+    given += [Verdict("TARGET", 2, "not_tested", "yes")]
+    given += [Verdict(*c[:2], "undecided", used="no") for c in scope.cells() if c.region != "A"]
     changed = set(with_groups(given, scope)) - set(given)
     assert {v[:3] for v in changed} == {(name, 1, "encoded_unused") for name in ("AB", "all")}
 

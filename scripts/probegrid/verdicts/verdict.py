@@ -126,13 +126,12 @@ def decide(
 def with_groups(verdicts: Sequence[Verdict], scope: Scope) -> list[Verdict]:
     """The verdicts. A group has no probe, but encodes the label if one of its regions does."""
     shown = {v.cell for v in verdicts if v.encoded == YES}
-    regions = {cell.region for cell in shown}
 
     def judged(v: Verdict) -> Verdict:
         members = scope.regions.get(v.region, [])
-        cells = (
-            v.cell._replace(region=r) for r in (regions if members == EVERY_TOKEN else members)
-        )
+        # The target, and in a causal model what follows it, is probed but is no part of the input.
+        regions = scope.regions if members == EVERY_TOKEN else members
+        cells = (v.cell._replace(region=region) for region in regions)
         return (
             v if shown.isdisjoint(cells) else v._replace(encoded=YES, verdict=_verdict(YES, v.used))
         )
