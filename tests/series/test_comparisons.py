@@ -30,12 +30,20 @@ def scores(tmp_path):
 
 
 def test_only_shared_items_count_wherever_they_stand(scores):
-    a = scores("a", ["1", "2", "3", "007"], [1.0, 2.0, 3.0, 100.0])
+    a = scores("a", ["1", "2", "3", "007"], [1.0, np.nan, 3.0, 100.0])
     b = scores("b", ["7", "3", "2", "1"], [-100.0, 2.5, np.nan, 0.5])
     (found,) = cell_differences(a, b, False, 0)
     assert (found.value, found.n, found.model_value, found.other_value) == (0.5, 2, 2, 1.5)
     assert (found.model, found.other, found.region) == ("a", "b", "None")
     assert not list(cell_differences(a, scores("c", ["9"], [1.0]), False, 0))
+
+
+@pytest.mark.parametrize(("start", "counts"), [(15, []), (4, [12])])
+def test_two_samples_that_hardly_meet_are_not_compared(scores, start, counts):
+    pairs = np.arange(40)
+    a = scores("a", pairs, np.where(pairs < 16, pairs, np.nan))
+    b = scores("b", pairs, np.where(pairs >= start, 0, np.nan))
+    assert [found.n for found in cell_differences(a, b, False, 0)] == counts
 
 
 def test_the_interval_is_paired_and_resamples_whole_pairs(scores):

@@ -39,6 +39,14 @@ def test_each_cell_stops_at_the_first_look_that_decides_it(per_pair):
         assert score.low <= earned.low + 1e-9 < own.mean() < earned.high <= score.high + 1e-9
 
 
+def test_models_that_drop_different_pairs_start_on_the_same_ones():
+    every = np.arange(1000).astype(str)
+    kept = every[10:], every[:-30]
+    first, second = (set(own[Decided(0.05, 1e-4).rounds(own, 0)[0]]) for own in kept)
+    assert len(first) == 16
+    assert len(first & second) >= 14
+
+
 def test_with_a_tolerance_a_cell_goes_on_until_both_are_met():
     before, after = steady(400)
     alone, both = (simulated.sweep(before, after, tolerance=own)[2] for own in (None, 0.003))

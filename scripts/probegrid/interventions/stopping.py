@@ -1,5 +1,6 @@
 """`stop: decided`: pairs are scored in a random order until a cell's verdict on use is certain."""
 
+import random
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +37,7 @@ class Decided:
     def rounds(self, pairs: np.ndarray, seed: int) -> list[np.ndarray]:
         """The trials of each round: whole pairs, in a random order.
 
+        A pair's name decides its turn, so models that drop different pairs start on the same ones.
         Small batches are slow, so rounds grow. One ends just when a cell with no effect is decided.
 
         >>> np.cumsum([len(own) for own in Decided(0.05, 1e-4).rounds(np.arange(400), 0)]).tolist()
@@ -46,6 +48,7 @@ class Decided:
         while (last := ends[-1]) < len(names):
             end = last + max(_ROUND, last // (2 if last < enough else 4))
             ends.append(enough if last < enough < 1.2 * end else end)
-        rank = np.random.default_rng(seed).permutation(len(names))[pair]
+        turns = [random.Random(f"{seed} {name}").random() for name in names.tolist()]
+        rank = np.argsort(np.argsort(turns))[pair]
         order = np.argsort(rank, kind="stable")
         return np.split(order, np.searchsorted(rank[order], ends[:-1]))

@@ -203,8 +203,8 @@ def run_sweep(
             outcomes.after[:], start = saved["after"], int(saved["done"])
     progress, listed = Progress(len(task.trials), "items", start), [*treatments.values()]
     if stop:
-        pairs = stop[1].groups()[outcomes.item]
-        rounds, decided = stop[0].rounds(pairs, seed), partial(stop[0].holds, pairs=pairs)
+        pairs, names = stop[1].groups()[outcomes.item], np.array(stop[1].stimulus)[outcomes.item]
+        rounds, decided = stop[0].rounds(names, seed), partial(stop[0].holds, pairs=pairs)
     else:
         rounds, decided = _rounds_of_items(task, len(listed), tolerance, seed), None
     is_open = partial(_open, outcomes, tolerance, decided)

@@ -15,6 +15,8 @@ _CELL = ["method", "region", "layer", "component", "head"]
 _METRICS = ["accuracy", "v_information", "error_share", "log_odds", "surprisal", "surprisal_change"]
 _RIGHT_OR_WRONG = ("accuracy", "error_rate")
 _COLUMNS_AT_ONCE = 256
+# Two sweeps that stopped early may meet in fewer pairs, whose resamples would hardly vary.
+_FEWEST_MET = 10
 
 
 class Difference(NamedTuple):
@@ -118,8 +120,11 @@ def cell_differences(
         some = matched[start : start + _COLUMNS_AT_ONCE]
         a = model.values[np.ix_(here, [model.measures[own] for own, _ in some])]
         b = other.values[np.ix_(there, [other.measures[match] for _, match in some])]
-        for (own, match), paired in zip(some, _paired(a, b, groups, seed), strict=True):
-            if paired.n:
+        fewest = np.where((np.isnan(a) == np.isnan(b)).all(0), 1, _FEWEST_MET)
+        for (own, match), paired, least in zip(
+            some, _paired(a, b, groups, seed), fewest, strict=True
+        ):
+            if paired.independent >= least:
                 yield paired.row(model.model, other.model, own, "all", match.layer)
 
 
