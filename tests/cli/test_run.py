@@ -38,9 +38,11 @@ def refusal(folder, *arguments, **options):
         (["--configfile", "study.yaml", "all"], "If it is a target, put it before `--configfile`."),
         (["--configfile", "wide.yaml"], "Snakemake reads only UTF-8"),
         (["--configfile", "tabbed.yaml"], "line 2: this is not YAML"),
+        (["--directory", "study.yaml"], "is a file. Name a folder."),
+        (["--cores", "all", "-c0"], "Give 1 or more"),
     ],
 )
-def test_a_config_that_snakemake_could_not_read(tmp_path, arguments, message):
+def test_an_argument_that_snakemake_would_fail_on(tmp_path, arguments, message):
     (tmp_path / "study.yaml").write_text("seed: 1")
     (tmp_path / "wide.yaml").write_text("seed: 1", "utf-16")
     (tmp_path / "tabbed.yaml").write_text("models:\n\t- a")

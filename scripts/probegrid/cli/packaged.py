@@ -59,7 +59,7 @@ def run(arguments: Sequence[str]) -> NoReturn:
         print(_HELP)
         sys.exit()
     own = ["--help" if argument == "--help-all" else argument for argument in arguments]
-    _check_config_files(own)
+    _check_arguments(own)
     for index, argument in enumerate(own[:-1]):
         profile = snakefile().parent / "profiles" / own[index + 1]
         if argument == "--profile" and not Path(own[index + 1]).exists() and profile.is_dir():
@@ -72,12 +72,17 @@ def run(arguments: Sequence[str]) -> NoReturn:
     os.execv(sys.executable, [sys.executable, "-m", "probegrid.cli.launcher", *first, *own])
 
 
-def _check_config_files(arguments: Sequence[str]) -> None:
-    """Reads them before Snakemake does, which would meet a fault with a traceback."""
+def _check_arguments(arguments: Sequence[str]) -> None:
+    """Refuses the faults that Snakemake would meet with a traceback, as in a config file."""
     parser = argparse.ArgumentParser(prog="probegrid run", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
     parser.add_argument("--directory", "-d")
+    parser.add_argument("--cores", "-c", nargs="?")
     known, others = parser.parse_known_args(arguments)
+    if known.cores == "0":
+        raise UserError("`--cores 0` leaves none for the jobs. Give 1 or more, or `all`.")
+    if known.directory and Path(known.directory).is_file():
+        raise UserError(f"`--directory {known.directory}` is a file. Name a folder.")
     for path in known.configfile:
         if path != known.configfile[0] and not path.exists():
             raise UserError(

@@ -45,7 +45,7 @@ class Shards:
             if not files or not all(path.exists() for path in files):
                 raise UserError(
                     f"Model {own.source} is not in {own.folder()}. Download it again with "
-                    "`snakemake --cores 1 --forcerun fetch_model --until fetch_model`."
+                    "`probegrid run --forcerun fetch_model --until fetch_model`."
                 )
             self._paths |= {path.name: path for path in files}
         self._stamps = {file: _stamp(path) for file, path in self._paths.items()}
