@@ -49,6 +49,18 @@ def test_an_argument_that_snakemake_would_fail_on(tmp_path, arguments, message):
     assert message in refusal(tmp_path, *arguments)
 
 
+@pytest.mark.parametrize(("executor", "expected"), [("local", "3 None"), ("slurm", "8 3")])
+def test_jobs_are_cores_on_this_machine(executor, expected):
+    script = (
+        "import sys, snakemake.cli, probegrid.cli.launcher as launcher\n"
+        "snakemake.cli.args_to_api = lambda options, _: print(options.cores, options.jobs)\n"
+        "launcher.main(sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", script, "--cores", "8", "-j", "3", "--executor", executor]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts")}
+    assert subprocess.check_output(command, env=environment, text=True).strip() == expected
+
+
 def test_the_help_fits_a_screen(capsys):
     with pytest.raises(SystemExit):
         packaged.run(["--help"])

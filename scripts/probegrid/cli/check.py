@@ -81,7 +81,10 @@ def _costs(plan: Plan, rows: Mapping[Run, int]) -> Iterator[str]:
         if not gpus and not memory_of(run).holds(config.precision):
             yield f"The memory cannot hold {name}, so its weights are read as they are used."
     costs.check_disk(disk)
-    costs.check_free_memory(jobs, free_mb())
+    try:
+        costs.check_free_memory(jobs, free_mb())
+    except UserError as error:  # This may be a cluster's login node.
+        yield f"Warning: it cannot run on this machine. {error}"
 
 
 def _describe(run: Run) -> Generator[str, None, int]:

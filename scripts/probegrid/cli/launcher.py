@@ -136,6 +136,9 @@ def main(arguments: list[str]) -> bool:
                     print(line.replace("launcher.py", "probegrid run"), file=sys.stderr)
         if options.dryrun and options.quiet is None and SHOW_LOG not in arguments:
             options.quiet = {Quietness.RULES}  # It counts the jobs, and does not list each.
+        if options.jobs and options.executor in (None, "local"):
+            # The Snakefile cannot see the executor, and would take `--jobs` for a cluster's run.
+            options.cores, options.jobs = min(options.cores or options.jobs, options.jobs), None
         given = [own for own in _LOGGING if getattr(options, own) not in (None, False, [])]
         if not (given or SHOW_LOG in arguments):
             logger.addFilter(screen)
