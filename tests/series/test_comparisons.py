@@ -19,10 +19,10 @@ from report.audit import heights, same
 
 @pytest.fixture
 def scores(tmp_path):
-    def scores(name, stimuli, values, metric="v_information", layer=1, blocks=2, items=None):
+    def scores(name, stimuli, values, metric="v_information", layer=1, blocks=2, items=None, **at):
         items = range(len(values)) if items is None else items
         rows = {"item": items, "stimulus": stimuli, "text": name, "label": "NA"}
-        cell = {"method": "linear", "region": "None", "layer": layer, metric: values}
+        cell = {"method": "linear", "region": "None", "layer": layer, metric: values} | at
         pd.DataFrame(rows | cell).to_csv(path := tmp_path / "items.tsv.gz", sep="\t", index=False)
         return read_item_scores(path, name, blocks, by_text=False)
 
@@ -60,6 +60,12 @@ def test_equal_answers_on_a_few_items_do_not_prove_equal_models(scores):
     a, b = (scores(name, range(4), [1, 0, 1, 1], "accuracy") for name in "ab")
     (found,) = cell_differences(a, b, False, 0)
     assert (found.low, found.value, found.high) == pytest.approx((-0.6, 0, 0.6), abs=0.01)
+
+
+@pytest.mark.parametrize("at", [{"head": "L0H1"}, {"component": "circuit", "layer": ""}])
+def test_heads_and_circuits_are_compared_only_within_a_series(scores, at):
+    a, b = (scores(name, [1], [0.0], **at) for name in "ab")
+    assert [len([*cell_differences(a, b, series, 0)]) for series in (False, True)] == [0, 1]
 
 
 def test_layers_are_matched_by_relative_depth(scores):

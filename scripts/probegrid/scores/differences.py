@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from probegrid.scores.bootstrap import interval, open_certainty, resampled_sums
-from probegrid.scores.tidy import UNTOUCHED
+from probegrid.scores.tidy import CIRCUIT, UNTOUCHED
 
 _CELL = ["method", "region", "layer", "component", "head"]
 _METRICS = ["accuracy", "v_information", "error_share", "log_odds", "surprisal", "surprisal_change"]
@@ -113,7 +113,7 @@ def cell_differences(
     matched = [
         (own, match)
         for own in model.measures
-        if own.layer in named and (heads or not own.head)
+        if own.layer in named and (heads or not (own.head or own.component == CIRCUIT))
         if (match := own._replace(layer=named[own.layer])) in other.measures
     ]
     for start in range(0, len(matched), _COLUMNS_AT_ONCE):
