@@ -135,7 +135,8 @@ def measure(
         seconds,
         sum(own.cpu_s for own in used.values()),
         sum(own.mathematics_s * own.threads for own in of_model),
-        *(int(own) // 1024 for own in peak),
+        anonymous_mb=int(peak[0]) // 1024,
+        resident_mb=int(peak[1]) // 1024,
         results_mb=sum(path.stat().st_size for path in results.rglob("*")) / 2**20,
     )
 
