@@ -60,7 +60,7 @@ bench: install .venv-peers/installed
 	$(BENCH).threads
 	$(BENCH).scaling
 	$(BENCH).large study
-	$(BENCH).large study --model HuggingFaceTB/SmolLM2-1.7B --limits 0
+	$(BENCH).large study --model HuggingFaceTB/SmolLM2-1.7B --limits 3000 --pairs 12
 	$(BENCH).large shape
 	$(BENCH).iteration small
 	$(BENCH).iteration edit
