@@ -290,7 +290,8 @@ def test_a_window_edits_the_layers_below_too():
 
 def test_a_probe_can_predict_an_annotation():
     study = plain(label="#legs", probes=["linear"], metrics=["accuracy"], layers=[0])
-    assert planned(study).runs[0].interventions == ["interchange"]
+    (run,) = planned(study).runs
+    assert (run.interventions, run.fits_labels) == (["interchange"], False)
     build(study, "results/t/gpt2/verdicts.tsv")
     assert sorted(api.load_probe("t", "gpt2", "SUBJ", 0)[1]) == ["2", "4"]
     verdicts = pd.read_csv("results/t/gpt2/verdicts.tsv", sep="\t").set_index("region")

@@ -65,7 +65,7 @@ class Tokenise(RunStage, name="tokenise"):
                 cut_at_difference=run.survey.cut_at_difference,
             ),
             # A study that would fit something with nothing to train on has been refused by now.
-            supervised=run.kind.supervised and bool(study.folds or run.survey.items["train"]),
+            supervised=run.fits_labels and bool(study.folds or run.survey.items["train"]),
             needs=Needs.reading(run.survey.sentences + sum(run.survey.items.values())),
         )
 

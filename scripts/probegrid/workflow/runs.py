@@ -109,6 +109,12 @@ class Run:
         return self.study.label.removeprefix("#") if given else ""
 
     @property
+    def fits_labels(self) -> bool:
+        """Whether probes or directions may be fitted to the items' own labels."""
+        directions = any(INTERVENTIONS[method].cached for method in self.study.interventions)
+        return self.kind.supervised and (directions or not self.probe_label)
+
+    @property
     def probed(self) -> Scope:
         """The cells of the probes."""
         components: list[str] = [own for own in self.study.components if own in PROBED]
