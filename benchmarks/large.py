@@ -88,7 +88,7 @@ def study(options: argparse.Namespace, folder: Path) -> None:
 
 def shape(options: argparse.Namespace, folder: Path) -> None:
     save_random_llama(model := folder / "llama-3-8b-shape")
-    size = {"train": 0, "dev": 0, "test": options.pairs or 6}
+    size = {"train": 2, "dev": 0, "test": options.pairs or 4}
     cells = STUDY | {"size": size, "layers": [8, 24], "probes": []}
     config = {"models": [str(model)], "studies": [cells]}
     runs = [
