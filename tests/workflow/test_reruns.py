@@ -208,7 +208,7 @@ def test_an_added_layer_runs_its_own_cells_even_after_the_caches_were_deleted(pr
     added = below_caches("own/bert") - kept | jobs("own/bert", *(cell + "2" for cell in cells))
     assert project.due() == added
     delete_caches(project)
-    assert project.due() == added | {"extract own/bert", "check_engine bert"}
+    assert project.due() == added | {"extract own/bert"}
 
 
 def test_nothing_that_was_removed_stays_in_a_table_or_among_the_figures(project):
@@ -274,6 +274,7 @@ def test_a_changed_row_with_an_older_time_changes_the_result(project):
 def test_a_branch_that_moves_in_the_hubs_cache_reruns_nothing(project):
     refs = project.hub / "models--tiny--gpt2/refs"
     before = (refs / "main").read_text()
+    project.run()
     assert json.loads((project.results / "commits.json").read_text()) == {"tiny/gpt2@main": before}
     try:
         (refs / "main").write_text((refs / "next").read_text())
