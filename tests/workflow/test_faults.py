@@ -16,11 +16,7 @@ CACHE = "own/bert/activations/layer_0.h5"
 SWEEP = "own/bert/sweeps/interchange/1.npz"
 FIT = "own/bert/cells/linear/SUBJ/1.fit.tsv"
 # The job says that it has started, and then stays until it is ended.
-HANG = """\
-        if os.path.exists("hang"):
-            os.rename("hang", "hanging"), time.sleep(300)
-        job.run()
-"""
+HANG = 'os.path.exists("hang") and (os.rename("hang", "hanging"), time.sleep(300)), job.run()'
 # Prints how far the job is at each step, and kills it at the step given.
 WATCH = """
 import os
@@ -98,7 +94,7 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
     table = project.results / "scores.tsv"
     expected, hang = table.read_bytes(), project.work / "hang"
     table.unlink()
-    project.edit(project.code / "scripts/probegrid/workflow/job.py", "        job.run()\n", HANG)
+    project.edit(project.code / "scripts/probegrid/workflow/job.py", "job.run()", HANG)
     hang.touch()
     command = project.command("results/scores.tsv")
     with subprocess.Popen(command, env=project.environment, stderr=subprocess.DEVNULL) as owner:
@@ -125,7 +121,7 @@ def test_a_live_run_keeps_its_lock_and_a_killed_one_loses_it(project):
 
 def test_a_terminal_has_one_line_of_progress_and_an_interrupt_leaves_nothing(project):
     (project.results / "scores.tsv").unlink()
-    project.edit(project.code / "scripts/probegrid/workflow/job.py", "        job.run()\n", HANG)
+    project.edit(project.code / "scripts/probegrid/workflow/job.py", "job.run()", HANG)
     (project.work / "hang").touch()
     project.use_display()
     terminal, end = os.openpty()
