@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,10 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the public corpora in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_imports():
+    """Each engine starts with a collection, which would walk all of torch and transformers."""
+    gc.collect()
+    gc.freeze()

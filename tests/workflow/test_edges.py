@@ -32,7 +32,8 @@ def test_a_study_with_no_probes_and_the_smallest_size_runs_to_the_end(project):
     assert "stale" not in screen
     folder = project.results / "own/bert"
     assert len((folder / "probes.tsv").read_text().splitlines()) == 1
-    assert (folder / "interventions.tsv").read_text().splitlines()[1].endswith("\t4")
+    header, first = (folder / "interventions.tsv").read_text().splitlines()[:2]
+    assert first.split("\t")[header.split("\t").index("n")] == "4"
     assert not (folder / "floors.tsv").exists()
     assert not (folder / "figures/probe_accuracy.png").exists()
 
