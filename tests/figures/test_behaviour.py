@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 
 from figures.synthetic_scores import texts
+from probegrid.config.schema import Style
 from probegrid.figures.behaviour import mean_surprisals, suite_accuracy, surprisal
 from probegrid.figures.page import FigureData
-from probegrid.figures.style import Style, house_style
+from probegrid.figures.style import house_style
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
