@@ -80,6 +80,7 @@ class Screen:
         handlers = self._logger.handlers
         for file in [own for own in handlers if isinstance(own, logging.FileHandler)][:1]:
             self._logger.handlers, self._log = [file], file.baseFilename
+            self._folder = Path.cwd()
             self._out, self._err = (
                 os.fdopen(os.dup(own), "w", encoding="utf-8", errors="backslashreplace")
                 for own in (1, 2)
@@ -93,6 +94,7 @@ class Screen:
         if not self._log:
             return
         sys.stdout, sys.stderr = self._out, self._err
+        os.chdir(self._folder)  # Snakemake has left its `--directory` by now.
         from probegrid.workflow.folder import findings
         from probegrid.workflow.pipeline import Pipeline
 
