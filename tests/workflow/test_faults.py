@@ -171,7 +171,7 @@ def test_a_truncated_cache_is_named_and_the_printed_command_rebuilds_it(project)
 def test_the_findings_close_a_run_in_another_folder(project):
     project.use_display()
     options = {"cwd": project.code, "env": project.environment, "text": True}
-    assert "own, on bert:\n  In predicting" in subprocess.check_output(project.command(), **options)
+    assert "own, on bert:\n  No cell" in subprocess.check_output(project.command(), **options)
 
 
 @pytest.mark.parametrize("other", [CACHE, "made/bert/activations/layer_1.h5"])
