@@ -12,10 +12,15 @@ import torch
 
 from in_process import Model, build, planned
 from probegrid import api
+from probegrid.config.schema import Linear
 from probegrid.engines.treatments import Point, Site, cut_attention
 from probegrid.errors import UserError
 from probegrid.interventions.ablations import resample
 from probegrid.interventions.sweep import Task, Training
+from probegrid.probes import linear
+from probegrid.probes.metrics import online_code
+from probegrid.probes.probe import Examples
+from probegrid.probes.probe import Task as ProbeTask
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items
 from probegrid.tokens.trials import Side, Trial, load_trials
@@ -298,6 +303,27 @@ def test_a_probe_can_predict_an_annotation():
     assert verdicts["accuracy"]["SUBJ"] == 1
     # Twins share the adverb, but that proves nothing of a label that they share too.
     assert (verdicts["basis"]["ADV"], verdicts["encoded"]["ADV"]) == ("proof", "undecided")
+
+
+def test_a_components_codelength_is_the_online_code_of_its_cache():
+    keys = {"probes": ["linear"], "metrics": ["codelength"], "codelength": {"shuffles": 1}}
+    study = plain(components=["mlp"], regions=["SUBJ"], layers=[1], interventions=[], **keys)
+    build(study, path := "results/t/gpt2/probes.tsv")
+    rows, states = api.load_cache("t", "gpt2", "SUBJ", 1, component="mlp")
+    labels, train = pd.factorize(rows["label"])[0], (rows["split"] == "train").to_numpy()
+    examples = Examples(states, labels, rows["item"].to_numpy())[train]
+    task = ProbeTask(examples, examples[:0], 2, Linear(), 0)
+    bits = online_code(linear.fit, task, np.random.default_rng(0).permutation(len(examples))).sum()
+    assert bits < len(examples)
+    assert value(pd.read_csv(path, sep="\t"), "codelength") == pytest.approx(bits)
+
+
+def test_a_groups_members_are_probed_only_for_an_edit_that_needs_it():
+    def probed(method):
+        jobs = planned(config(regions=["ADV", "both"], interventions=[method])).jobs.values()
+        return {r for job in jobs if job.name == "probe_component" for r in job.scope.regions}
+
+    assert (probed("interchange"), probed("reflection")) == ({"ADV"}, {"ADV", "SUBJ"})
 
 
 def test_new_rows_come_only_with_a_new_key():

@@ -8,6 +8,7 @@ import torch
 
 from probegrid.engines.treatments import Patch, Point, Site
 from probegrid.interventions.outcomes import baseline_scores, cell_scores
+from probegrid.interventions.stopping import Schedule
 from probegrid.interventions.sweep import Task, run_sweep, unscored
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items
@@ -53,7 +54,7 @@ def run(items, trials, before, after, tolerance=None, seed=0):
         return logs, torch.ones(logs.shape[:2], dtype=torch.bool)
 
     task = Task(SimpleNamespace(blocks=6, in_flight=0, treated=treated), trials, no_answers(trials))
-    outcomes = run_sweep(task, TREATMENTS, logs_of(before), tolerance, seed)
+    outcomes = run_sweep(task, TREATMENTS, logs_of(before), Schedule(tolerance, seed=seed))
     scores = cell_scores("m", {0: outcomes}, items, seed)
     return outcomes, {(s.region, s.subset, s.metric): s for s in scores}
 

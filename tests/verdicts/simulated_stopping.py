@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from probegrid.engines.treatments import Patch, Point, Site
-from probegrid.interventions.stopping import Decided
+from probegrid.interventions.stopping import Decided, Schedule
 from probegrid.interventions.sweep import Task, run_sweep
 from probegrid.scores.betting import risk_per_bound
 from probegrid.tokens.answers import AnswerKey
@@ -38,9 +38,9 @@ def sweep(before, after, seed=0, per_pair=1, tolerance=None, earlier=None):
     engine = SimpleNamespace(blocks=6, treated=treated)
     task = Task(engine, trials, key, earlier=earlier, notes=lambda trial: trial.item)
     treatments = {region: (Patch(Site(Point(0), region), None),) for region in regions}
-    stop = Decided(SMALLEST, risk_per_bound(len(after))), items
+    schedule = Schedule(tolerance, Decided(SMALLEST, risk_per_bound(len(after))), items, seed)
     untouched = np.log(np.stack([1 - before, before], -1))
-    outcomes = run_sweep(task, treatments, untouched, tolerance, seed, stop=stop)
+    outcomes = run_sweep(task, treatments, untouched, schedule)
     verdicts = decide(
         outcomes.cells(0), {}, paired_effects({0: outcomes}), items.groups(), SMALLEST
     )

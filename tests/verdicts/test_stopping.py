@@ -54,6 +54,15 @@ def test_with_a_tolerance_a_cell_goes_on_until_both_are_met():
     assert (both[2].used, both[2].effect_n) == ("no", alone[2].effect_n)
 
 
+def test_a_pairs_two_items_count_once_toward_the_tolerance():
+    before, after = steady(400)
+    once, twice = (
+        simulated.sweep(before.repeat(n), after.repeat(n, 1), per_pair=n, tolerance=0.003)[2][0]
+        for n in (1, 2)
+    )
+    assert 64 < once.effect_n == twice.effect_n < 400
+
+
 def test_earlier_outcomes_change_neither_where_a_cell_stops_nor_its_values():
     before, after = steady(400)
     earlier = simulated.sweep(before, after, seed=1)[0]

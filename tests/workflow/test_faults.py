@@ -58,7 +58,7 @@ def test_a_killed_extraction_goes_on_from_its_journal(project):
 
 
 def test_a_killed_sweep_goes_on_from_its_journal(project):
-    short = "import probegrid.interventions.sweep as s; s._ROUND = s._SAMPLED_ROUND = 5"
+    short = "import probegrid.interventions.sweep as s; s._ROUND = s._SMALLEST_ROUND = 5"
     path = project.results / SWEEP
     assert steps(project.run_alone(SWEEP, short + WATCH.format(0))) == [5, 10, 15, 18]
     expected = np.load(path)["after"]

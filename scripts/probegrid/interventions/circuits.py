@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from probegrid.interventions.ablations import mean
 from probegrid.interventions.interchange import take_twin
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.scope import Design, head_place
-from probegrid.interventions.stopping import Decided
+from probegrid.interventions.stopping import Schedule
 from probegrid.interventions.sweep import (
     Task,
     Training,
@@ -45,17 +44,13 @@ class Experiment:
     key: AnswerKey
     items: Items
     before: np.ndarray  # [test trial, 2]
-    seed: int = 0
-    tolerance: float | None = None
-    journal: Path | None = None
-    stop: Decided | None = None
+    seed: int
+    schedule: Schedule
     earlier: Outcomes | None = None
 
     def sweep(self, treatments: dict[Cell, Treatment], task: Task | None = None) -> Outcomes:
         """Returns each test trial's outcome under each treatment."""
-        task, stop = task or self.task(), (self.stop, self.items) if self.stop else None
-        rest = self.tolerance, self.seed, self.journal, stop
-        return run_sweep(task, treatments, self.before, *rest)
+        return run_sweep(task or self.task(), treatments, self.before, self.schedule)
 
     def task(self, gradients: bool = False) -> Task:
         """Returns the test trials with an engine that has just been loaded."""

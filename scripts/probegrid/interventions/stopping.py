@@ -1,17 +1,24 @@
-"""`stop: decided`: pairs are scored in a random order until a cell's verdict on use is certain."""
+"""When a sweep's cell has had enough items: by `tolerance`, and by `stop: decided`."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
+from probegrid.interventions.outcomes import Outcomes
 from probegrid.scores.betting import fewest_values, refutes
 from probegrid.scores.bootstrap import group_means
+from probegrid.tokens.items import Items
 
 # The pairs of the first rounds. Hardly a cell is decided on fewer.
 _ROUND = 16
 # The verdicts find their bounds by bisection, a little less tight than they are.
 _MARGIN = 1e-6
+# Under `tolerance`, the items of a round and the metrics that must be known so closely.
+_SAMPLE = 64
+_WATCHED = ("p_error", "error_share", "surprisal_change")
 
 
 @dataclass(frozen=True)
@@ -52,3 +59,51 @@ class Decided:
         rank = np.argsort(np.argsort(turns))[pair]
         order = np.argsort(rank, kind="stable")
         return np.split(order, np.searchsorted(rank[order], ends[:-1]))
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How a sweep takes its trials. With no `tolerance` and no `stop`, each cell gets them all.
+
+    Otherwise a cell stops once all that are given are met. Only `stop` needs the study's `items`.
+    A killed sweep resumes from its `journal`.
+    """
+
+    tolerance: float | None = None
+    stop: Decided | None = None
+    items: Items = field(default_factory=lambda: Items([]))
+    seed: int = 0
+    journal: Path | None = None
+
+    def rounds(self, item: np.ndarray) -> list[np.ndarray] | None:
+        """The trials of each round, given each trial's item. It is None if any order serves."""
+        if self.stop:
+            return self.stop.rounds(np.array(self.items.stimulus)[item], self.seed)
+        if not self.tolerance:
+            return None
+        order = np.random.default_rng(self.seed).permutation(len(item))
+        return np.split(order, range(_SAMPLE, len(order), _SAMPLE))
+
+    def is_open(self, outcomes: Outcomes, cell: int) -> bool:
+        """Whether a cell needs more items: its verdict is open, or its effect is not known to ±.
+
+        That interval is the 95% one for the mean paired difference over the whole test split.
+        """
+        n, total = (~np.isnan(outcomes.after[cell, :, 0])).sum(), outcomes.eligible[cell].sum()
+        if n == total or not (self.tolerance or self.stop):
+            return bool(n < total)
+        before, after = outcomes.metrics(outcomes.before), outcomes.metrics(outcomes.after[cell])
+        changes = {name: after[name] - before[name] for name in _WATCHED if name in before}
+        # What is drawn at random: whole pairs, or else single items.
+        drawn = self._pairs[outcomes.item] if self.stop else outcomes.item
+        if self.stop and not self.stop.holds(changes["error_share"], drawn):
+            return True
+        if not self.tolerance or n < _SAMPLE:
+            return bool(self.tolerance)
+        means = [group_means(change, drawn) for change in changes.values()]
+        error = max(own.std(ddof=1) for own in means) * np.sqrt((1 - n / total) / len(means[0]))
+        return bool(1.96 * error > self.tolerance)
+
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        return self.items.groups()

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 from operator import or_
-from pathlib import Path
 from typing import TypeVar, cast
 
 import numpy as np
@@ -18,7 +17,7 @@ from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
 from probegrid.engines.treatments import Component, Edit, Patch, Point, Site, Tokens, Treatment
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.scope import head_place
-from probegrid.interventions.stopping import Decided
+from probegrid.interventions.stopping import Schedule
 from probegrid.probes.probe import Store
 from probegrid.scores.tidy import Cell
 from probegrid.tokens.answers import AnswerKey
@@ -29,8 +28,8 @@ from probegrid.usage import CLOCK, Progress
 
 # A sweep can stop, and is saved, only between rounds.
 _ROUND = 512
-_SAMPLED_ROUND = 64
-_WATCHED = ("p_error", "error_share", "surprisal_change")
+_SMALLEST_ROUND = 64
+_EVERY_TRIAL = Schedule()
 # A treatment's cell, or only its region if all are in one layer's residual stream.
 Name = TypeVar("Name", Cell, str)
 
@@ -187,28 +186,16 @@ def run_sweep(
     task: Task,
     treatments: Mapping[Name, Treatment],
     before: np.ndarray,
-    tolerance: float | None = None,
-    seed: int = 0,
-    journal: Path | None = None,
-    stop: tuple[Decided, Items] | None = None,
+    schedule: Schedule = _EVERY_TRIAL,
 ) -> Outcomes:
-    """Returns each trial's outcome under each named treatment, given the untouched [trial, 2].
-
-    With `tolerance` or `stop`, a treatment stops once all that are given are met. A killed call
-    resumes from `journal`.
-    """
-    outcomes, start = replace(unscored(task, treatments, before), decided=np.array(bool(stop))), 0
+    """Returns each trial's outcome under each named treatment, given the untouched [trial, 2]."""
+    outcomes = replace(unscored(task, treatments, before), decided=np.array(bool(schedule.stop)))
+    journal, start = schedule.journal, 0
     if journal and journal.exists():
         with np.load(journal) as saved:
             outcomes.after[:], start = saved["after"], int(saved["done"])
-    progress, listed = Progress(len(task.trials), "items", start), [*treatments.values()]
-    if stop:
-        pairs, names = stop[1].groups()[outcomes.item], np.array(stop[1].stimulus)[outcomes.item]
-        rounds, decided = stop[0].rounds(names, seed), partial(stop[0].holds, pairs=pairs)
-    else:
-        rounds, decided = _rounds_of_items(task, len(listed), tolerance, seed), None
-    is_open = partial(_open, outcomes, tolerance, decided)
-    for done in CLOCK.steps(_score(task, listed, outcomes, rounds, is_open, start)):
+    progress = Progress(len(task.trials), "items", start)
+    for done in CLOCK.steps(_score(task, [*treatments.values()], outcomes, schedule, start)):
         if journal:
             with safer.open(journal, "wb", temp_file=True) as file:
                 np.savez(file, after=outcomes.after, done=done)
@@ -242,37 +229,27 @@ def unscored(task: Task, treatments: Mapping[Name, Treatment], before: np.ndarra
     )
 
 
-def _rounds_of_items(
-    task: Task, treatments: int, tolerance: float | None, seed: int
-) -> list[np.ndarray]:
-    """The trials of each round: in a random order for `tolerance`, or else by length."""
-    if tolerance:
-        order, step = np.random.default_rng(seed).permutation(len(task.trials)), _SAMPLED_ROUND
-    else:
-        order = np.argsort([len(trial.own.context()) for trial in task.trials], kind="stable")
-        # Fewer items a round in a deep model or a wide sweep, so that a killed job loses little.
-        load = max(1, task.engine.blocks // 6) ** 2 * max(1, treatments // 16)
-        # But a model that is read from disk for each round gets all that it can take at once.
-        each = len(task.trials[0].own.context()) * min(max(1, treatments), 12)
-        step = max(_SAMPLED_ROUND, _ROUND // load, task.engine.in_flight // each)
+def _by_length(task: Task, treatments: int) -> list[np.ndarray]:
+    """The trials of each round, in a sweep that takes them all."""
+    order = np.argsort([len(trial.own.context()) for trial in task.trials], kind="stable")
+    # Fewer items a round in a deep model or a wide sweep, so that a killed job loses little.
+    load = max(1, task.engine.blocks // 6) ** 2 * max(1, treatments // 16)
+    # But a model that is read from disk for each round gets all that it can take at once.
+    each = len(task.trials[0].own.context()) * min(max(1, treatments), 12)
+    step = max(_SMALLEST_ROUND, _ROUND // load, task.engine.in_flight // each)
     return np.split(order, range(step, len(order), step))
 
 
 def _score(
-    task: Task,
-    treatments: Sequence[Treatment],
-    outcomes: Outcomes,
-    rounds: Sequence[np.ndarray],
-    is_open: Callable[[int], bool],
-    start: int,
+    task: Task, treatments: Sequence[Treatment], outcomes: Outcomes, schedule: Schedule, start: int
 ) -> Iterator[int]:
     """Fills `outcomes.after`, but for the first `start` trials. Yields how many are done."""
     _, earlier = outcomes.recalled(task.earlier)
     open_, done = np.arange(len(treatments)), 0
-    for chosen in rounds:
+    for chosen in schedule.rounds(outcomes.item) or _by_length(task, len(treatments)):
         if (done := done + len(chosen)) <= start:
             continue
-        if not len(open_ := open_[list(map(is_open, open_.tolist()))]):
+        if not len(open_ := open_[[schedule.is_open(outcomes, n) for n in open_.tolist()]]):
             return
         place = np.ix_(open_, chosen)
         outcomes.after[place] = earlier[place]
@@ -286,27 +263,3 @@ def _score(
             logs[~outcomes.eligible[np.ix_(cells, new)]] = np.nan
             outcomes.after[np.ix_(cells, new)] = logs
         yield done
-
-
-def _open(
-    outcomes: Outcomes,
-    tolerance: float | None,
-    decided: Callable[[np.ndarray], bool] | None,
-    cell: int,
-) -> bool:
-    """Whether a cell needs more items: its verdict is open, or its effect is not known to ±.
-
-    That interval is the 95% one for the mean paired difference over the whole test split.
-    """
-    scored = ~np.isnan(outcomes.after[cell, :, 0])
-    n, total = scored.sum(), outcomes.eligible[cell].sum()
-    if n == total or not (tolerance or decided):
-        return bool(n < total)
-    before, after = outcomes.metrics(outcomes.before), outcomes.metrics(outcomes.after[cell])
-    changes = {name: after[name] - before[name] for name in _WATCHED if name in before}
-    if decided and not decided(changes["error_share"]):
-        return True
-    if not tolerance or n < _SAMPLED_ROUND:
-        return bool(tolerance)
-    spread = max(change[scored].std(ddof=1) for change in changes.values())
-    return bool(1.96 * spread * np.sqrt(1 / n - 1 / total) > tolerance)

@@ -1,17 +1,29 @@
 """A cell's examples, read from its layer's cache and cut into the splits."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+import safer
 
 from probegrid.activations.cache import Cache
 from probegrid.config.schema import Linear, Mlp
 from probegrid.errors import UserError
-from probegrid.probes.metrics import Judged, judge, shuffled_labels
-from probegrid.probes.probe import Examples, Fit, Probe, Task, read_examples
+from probegrid.probes.metrics import (
+    Judged,
+    Row,
+    codelength_rows,
+    held_out_rows,
+    judge,
+    online_code,
+    shuffled_labels,
+    shuffles,
+    training_rows,
+)
+from probegrid.probes.probe import Examples, Fit, Probe, Store, Task, read_examples
 from probegrid.stimuli.records import SPLITS
 from probegrid.tokens.items import Items
-from probegrid.usage import keep_freed_memory
+from probegrid.usage import CLOCK, Progress, keep_freed_memory
 
 
 @dataclass(frozen=True)
@@ -74,3 +86,32 @@ def read_cell(
     usual = [count for count in counts if 2 * count >= training.sum()]
     task = Task(train, dev, len(items.labels), options, seed)
     return Cell(items, task, test, min([len(train), *usual]))
+
+
+def fit_rows(cell: Cell, fit: Fit, probe_file: Store, outcomes_file: Store) -> list[Row]:
+    """Fits and saves the probes and their outcomes, and returns the rows of their scores."""
+    with CLOCK.mathematics():
+        probe, folds, judged = cell.probe(fit)
+        rows = [*held_out_rows(judged, cell.items, cell.task.seed)]
+        rows += training_rows(probe, cell.task, cell.items)
+    probe.save(probe_file, folds, cell.items.labels)
+    judged.save(outcomes_file)
+    return rows
+
+
+def code_rows(cell: Cell, fit: Fit, count: int, journal: Path | None = None) -> list[Row]:
+    """The rows of the online code over `count` shuffles. It resumes from a `journal`."""
+    costs, start = np.zeros(len(cell.task.train)), 0
+    if journal and journal.exists():
+        with np.load(journal) as saved:
+            costs, start = saved["costs"], int(saved["done"])
+    progress = Progress(count, "shuffles", start)
+    for done, order in enumerate(shuffles(cell.task, cell.fewest, count)[start:], start + 1):
+        with CLOCK.mathematics():
+            costs[order] += online_code(fit, cell.task, order) / count
+        if journal:
+            with safer.open(journal, "wb", temp_file=True) as file:
+                np.savez(file, costs=costs, done=done)
+            progress.update(done)
+    with CLOCK.mathematics():
+        return list(codelength_rows(costs, cell.task, cell.fewest, cell.items))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from probegrid.config.schema import Component
 from probegrid.scores.tidy import RESIDUAL
@@ -23,6 +23,10 @@ from probegrid.workflow.hashes import sha256
 from probegrid.workflow.records import earlier_record
 from probegrid.workflow.runs import Run
 from probegrid.workflow.stage import RUN, Code, File, Needs, Output, RunStage, once
+
+if TYPE_CHECKING:
+    from probegrid.engines.engine import Engine
+    from probegrid.engines.treatments import Point
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,18 +105,17 @@ class Extract(RunStage, name="extract"):
     blocks: int
     width: int
     dtype: str
-    component: Component
 
     reuses = True
+    first_layer: ClassVar[int] = 0
     caches = Output(RUN + "/activations/layer_{layer}.h5")
 
     @classmethod
     @once
-    def plan(cls, run: Run, component: Component = "residual") -> Self:
+    def plan(cls, run: Run, **own: Any) -> Self:
         tokens = Tokenise.plan(run)
         return cls(
             **run.names,
-            component=component,
             stimuli=tokens.stimuli,
             items=tokens.items,
             layout=tokens.layout,
@@ -121,18 +124,22 @@ class Extract(RunStage, name="extract"):
             width=run.card.width,
             dtype=run.config.cache_dtype,
             needs=running(run, run.survey.sentences * run.survey.words * TOKENS_PER_WORD),
+            **own,
         )
 
     @cached_property
     def outputs(self) -> list[File]:
-        layers = range(self.component != RESIDUAL, self.blocks + 1)
+        layers = range(self.first_layer, self.blocks + 1)
         paths = (self.patterns["caches"].format(**self.place, layer=n) for n in layers)
         return [File(Path(path), self.key, self) for path in paths]
+
+    def kept(self, engine: "Engine", layout: Layout) -> "tuple[list[Point], int, dict[str, str]]":
+        """The points to keep if not the residual stream, their width, and the files' attributes."""
+        return [], self.width, {}
 
     def run(self) -> None:
         from probegrid.activations.earlier import Earlier
         from probegrid.activations.extraction import fill_caches
-        from probegrid.engines.treatments import Point
 
         layout, items = Layout.load(self.layout.path), Items.load(self.items.path)
         origin = {
@@ -143,17 +150,10 @@ class Extract(RunStage, name="extract"):
             "key": self.key,
         }
         engine, drafts = self.engine.start(), [self.draft(cache) for cache in self.outputs]
-        points, width = [], self.width
-        if self.component != RESIDUAL:
-            points = [Point(n + 1, self.component) for n in range(self.blocks)]
-            engine.require(points)
-            origin["heads"] = str(engine.heads if self.component == "head" else 0)
-            # A block's heads together need not be as wide as the model.
-            ids = engine.indices(layout.ids[None, : layout.bounds[1]])
-            width = engine.values(ids, points[:1])[points[0]].shape[-1]
+        points, width, attributes = self.kept(engine, layout)
         record = earlier_record(self)
         earlier = Earlier([*map(self.earlier, self.outputs)], record.key) if record else None
-        rest = width, self.dtype, origin, self.journal, points, earlier
+        rest = width, self.dtype, origin | attributes, self.journal, points, earlier
         fill_caches(engine, layout, items, drafts, *rest)
 
 
@@ -161,11 +161,24 @@ class Extract(RunStage, name="extract"):
 class ExtractComponent(Extract, name="extract_component"):
     """The caches of one component of every block."""
 
+    component: Component
+
+    first_layer = 1
     caches = Output(RUN + "/activations/{component}/layer_{layer}.h5")
+
+    def kept(self, engine: "Engine", layout: Layout) -> "tuple[list[Point], int, dict[str, str]]":
+        from probegrid.engines.treatments import Point
+
+        points = [Point(n + 1, self.component) for n in range(self.blocks)]
+        engine.require(points)
+        # A block's heads together need not be as wide as the model.
+        ids = engine.indices(layout.ids[None, : layout.bounds[1]])
+        width = engine.values(ids, points[:1])[points[0]].shape[-1]
+        return points, width, {"heads": str(engine.heads if self.component == "head" else 0)}
 
 
 def cache_of(run: Run, layer: int, component: str = RESIDUAL) -> File:
     """The cache of one component at one layer."""
-    if component == RESIDUAL:
-        return Extract.plan(run).outputs[layer]
-    return ExtractComponent.plan(run, cast(Component, component)).outputs[layer - 1]
+    inside = component != RESIDUAL
+    job = ExtractComponent.plan(run, component=component) if inside else Extract.plan(run)
+    return job.outputs[layer - job.first_layer]

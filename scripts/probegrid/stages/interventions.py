@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 from probegrid.config.registry import INTERVENTIONS, LENS, PATH
 from probegrid.config.schema import Component, Receivers
 from probegrid.interventions.scope import Design, Scope, head_place
-from probegrid.interventions.stopping import Decided
+from probegrid.interventions.stopping import Decided, Schedule
 from probegrid.scores.betting import risk_per_bound
 from probegrid.scores.tidy import RESIDUAL, UNTOUCHED, Cell, write_scores
 from probegrid.stages.activations import Extract, Tokenise, cache_of
@@ -128,7 +128,24 @@ class Baseline(PatchStage, name="baseline"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sweep(PatchStage, name="sweep"):
+class SweepStage(RunStage):
+    """A stage that scores treatments against the untouched model, and may stop early."""
+
+    seed: int
+    tolerance: float | None = field(metadata=EXTENT)
+    stop: Decided | None = field(metadata=EXTENT)
+    items: File
+    baseline: File
+
+    reuses = True
+
+    def schedule(self, items: Items) -> Schedule:
+        """How the job takes its trials."""
+        return Schedule(self.tolerance, self.stop, items, self.seed, self.journal)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(PatchStage, SweepStage, name="sweep"):
     """Each test item's outcome under one intervention at one layer, in every cell."""
 
     method: str
@@ -136,15 +153,9 @@ class Sweep(PatchStage, name="sweep"):
     trains: bool
     learns: bool
     scope: Scope
-    seed: int
-    tolerance: float | None = field(metadata=EXTENT)
-    stop: Decided | None = field(metadata=EXTENT)
-    items: File
-    baseline: File
     caches: list[tuple[int, Component, File]]  # Besides this layer's residual stream.
     probes: list[tuple[Cell, File]]  # By site, if the intervention needs them.
 
-    reuses = True
     outcomes = Output(RUN + "/sweeps/{method}/{layer}.npz")
 
     @classmethod
@@ -166,11 +177,7 @@ class Sweep(PatchStage, name="sweep"):
             trains=entry.trains,
             learns=entry.learns,
             scope=scope,
-            seed=run.study.seed,
-            tolerance=run.model.tolerance,
-            stop=stopping(run),
-            items=Tokenise.plan(run).items,
-            baseline=Baseline.plan(run, entry.answers or _OWN).outcomes,
+            **_sweeping(run, entry.answers or _OWN),
             caches=[(*own, cache_of(run, *own)) for own in sorted(points - {(layer, RESIDUAL)})],
             probes=[(s, probe_files(run, "linear", s)[0]) for s in sites if entry.uses_probe],
             needs=running(run, tokens, 1 - min(points)[0] / run.card.blocks),
@@ -208,29 +215,21 @@ class Sweep(PatchStage, name="sweep"):
             # A random direction is drawn for each label.
             earlier, labels = None if self.learns else _earlier(self), len(items.labels)
             task = Task(engine, test, key, stored, earlier, notes=lambda trial: labels)
-            stop = (self.stop, items) if self.stop else None
-            rest = self.tolerance, self.seed, self.journal, stop
-            outcomes = run_sweep(task, treatments, before, *rest)
+            outcomes = run_sweep(task, treatments, before, self.schedule(items))
         outcomes.save(self.draft(self.outcomes))
 
 
 @dataclass(frozen=True, kw_only=True)
-class WholeSweep(RunStage, name="whole_sweep"):
+class WholeSweep(SweepStage, name="whole_sweep"):
     """Each test item's outcome under a method that takes all layers at once, such as a path."""
 
     method: str  # As in file names.
     code: Code
     design: Design
-    seed: int
-    tolerance: float | None = field(metadata=EXTENT)
-    stop: Decided | None = field(metadata=EXTENT)
-    items: File
     trials: File
     answers: File
-    baseline: File
     engine: EngineSetup
 
-    reuses = True
     outcomes = Output(RUN + "/sweeps/{method}/all.npz")
 
     @classmethod
@@ -254,13 +253,9 @@ class WholeSweep(RunStage, name="whole_sweep"):
             method=_file_name(method),
             code=Code.of(code),
             design=design,
-            seed=study.seed,
-            tolerance=run.model.tolerance,
-            stop=stopping(run),
-            items=Tokenise.plan(run).items,
+            **_sweeping(run, _OWN),
             trials=Tokenise.plan(run).trials,
             answers=SpellAnswers.plan(run, _OWN).answers,
-            baseline=Baseline.plan(run, _OWN).outcomes,
             engine=EngineSetup.plan(run),
             needs=running(run, _tokens(run) * passes),
         )
@@ -269,19 +264,17 @@ class WholeSweep(RunStage, name="whole_sweep"):
         from probegrid.interventions.circuits import Experiment
         from probegrid.interventions.outcomes import Outcomes
 
-        trials = load_trials(self.trials.path)
+        items, trials = Items.load(self.items.path), load_trials(self.trials.path)
         experiment = Experiment(
             design=self.design,
             start=self.engine.start,
             train=trials["train"],
             test=trials["test"],
             key=AnswerKey.load(self.answers.path),
-            items=Items.load(self.items.path),
+            items=items,
             before=Outcomes.load(self.baseline.path).before,
             seed=self.seed,
-            tolerance=self.tolerance,
-            journal=self.journal,
-            stop=self.stop,
+            schedule=self.schedule(items),
             earlier=_earlier(self),
         )
         self.code.load()(experiment).save(self.draft(self.outcomes))
@@ -354,6 +347,17 @@ def stopping(run: Run) -> Decided | None:
         return None
     intervals = len(run.scope("interchange").cells()) + len(judged_files(run))
     return Decided(run.study.smallest_effect, risk_per_bound(intervals))
+
+
+def _sweeping(run: Run, answer_set: str) -> dict[str, Any]:
+    """The fields of a `SweepStage`."""
+    return {
+        "seed": run.study.seed,
+        "tolerance": run.model.tolerance,
+        "stop": stopping(run),
+        "items": Tokenise.plan(run).items,
+        "baseline": Baseline.plan(run, answer_set).outcomes,
+    }
 
 
 def _earlier(job: Stage) -> "Outcomes | None":

@@ -7,9 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import safer
-
-from probegrid.config.registry import PROBES
+from probegrid.config.registry import INTERVENTIONS, PROBES
 from probegrid.config.schema import KMeans, Linear, Mlp
 from probegrid.interventions.scope import Scope, head_place
 from probegrid.scores import tidy
@@ -109,16 +107,10 @@ class FitProbe(ProbeStage, name="fit_probe"):
         return cls.of(run, method, region, layer, 1 + (run.study.folds or 0))
 
     def run(self) -> None:
-        from probegrid.probes.metrics import held_out_rows, training_rows
+        from probegrid.probes.cell import fit_rows
 
-        cell, fit = self.read(), self.fit.load()
-        with CLOCK.mathematics():
-            probe, folds, judged = cell.probe(fit)
-            rows = [*held_out_rows(judged, cell.items, self.seed)]
-            rows += training_rows(probe, cell.task, cell.items)
-        probe.save(self.draft(self.probe), folds, cell.items.labels)
-        judged.save(self.draft(self.outcomes))
-        self.write(self.scores, rows)
+        files = self.draft(self.probe), self.draft(self.outcomes)
+        self.write(self.scores, fit_rows(self.read(), self.fit.load(), *files))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,25 +128,9 @@ class Codelength(ProbeStage, name="codelength"):
         return cls.of(run, method, region, layer, shuffles, shuffles=shuffles)
 
     def run(self) -> None:
-        import numpy as np
+        from probegrid.probes.cell import code_rows
 
-        from probegrid.probes.metrics import codelength_rows, online_code, shuffles
-
-        cell, fit = self.read(), self.fit.load()
-        costs, start = np.zeros(len(cell.task.train)), 0
-        if self.journal.exists():
-            with np.load(self.journal) as saved:
-                costs, start = saved["costs"], int(saved["done"])
-        progress = Progress(self.shuffles, "shuffles", start)
-        orders = shuffles(cell.task, cell.fewest, self.shuffles)
-        for done, order in enumerate(orders[start:], start + 1):
-            with CLOCK.mathematics():
-                costs[order] += online_code(fit, cell.task, order) / self.shuffles
-            with safer.open(self.journal, "wb", temp_file=True) as file:
-                np.savez(file, costs=costs, done=done)
-            progress.update(done)
-        with CLOCK.mathematics():
-            rows = list(codelength_rows(costs, cell.task, cell.fewest, cell.items))
+        rows = code_rows(self.read(), self.fit.load(), self.shuffles, self.journal)
         self.write(self.scores, rows)
 
 
@@ -177,8 +153,10 @@ class ProbeComponent(ProbeStage, name="probe_component"):
         study = run.study
         coded = "codelength" in study.metrics and method in study.probes
         shuffles = study.codelength.shuffles if coded else 0
-        # A group's members are probed too, for the interventions that need their probes.
-        regions = [*run.regions, *filter(None, chain(*run.reachable.values()))]
+        regions = run.regions
+        if any(INTERVENTIONS[own].uses_probe for own in study.interventions):
+            # Those edits need the probe of each of a group's members.
+            regions = [*regions, *filter(None, chain(*run.reachable.values()))]
         scope = Scope({r: [r] for r in regions}, [layer], [component], run.card.heads)
         fits = len(scope.regions) * (1 + (study.folds or 0) + shuffles)
         job = cls.of(
@@ -187,9 +165,7 @@ class ProbeComponent(ProbeStage, name="probe_component"):
         return replace(job, cache=cache_of(run, layer, component), shown=run.regions)
 
     def run(self) -> None:
-        import numpy as np
-
-        from probegrid.probes import metrics
+        from probegrid.probes.cell import code_rows, fit_rows
 
         fit, places, scores = self.fit.load(), self.scope.cells(), list[Score]()
         progress = Progress(len(places), "cells")
@@ -199,19 +175,11 @@ class ProbeComponent(ProbeStage, name="probe_component"):
         ):
             for done, cell in enumerate(self.read_each(places, self.scope.heads)):
                 progress.update(done)
-                place, task, shown = places[done], cell.task, places[done].region in self.shown
-                with CLOCK.mathematics():
-                    probe, folds, judged = cell.probe(fit)
-                    rows = [*metrics.held_out_rows(judged, cell.items, self.seed)]
-                    rows += metrics.training_rows(probe, task, cell.items)
-                    if self.shuffles and shown:
-                        costs = np.zeros(len(task.train))
-                        for order in metrics.shuffles(task, cell.fewest, self.shuffles):
-                            costs[order] += metrics.online_code(fit, task, order) / self.shuffles
-                        rows += metrics.codelength_rows(costs, task, cell.fewest, cell.items)
-                probe.save(member(probes, place), folds, cell.items.labels)
-                judged.save(member(outcomes, place))
-                scores += [score_at(self.method, place, *row) for row in rows if shown]
+                place = places[done]
+                rows = fit_rows(cell, fit, member(probes, place), member(outcomes, place))
+                if place.region in self.shown:
+                    rows += code_rows(cell, fit, self.shuffles) if self.shuffles else []
+                    scores += [score_at(self.method, place, *row) for row in rows]
         write_scores(self.draft(self.scores), scores)
 
 
