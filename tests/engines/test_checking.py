@@ -11,6 +11,7 @@ import transformers
 
 from in_process import Model, Study, pretrained, table_of
 from probegrid.engines import registry
+from probegrid.engines.general import GeneralEngine
 from probegrid.errors import UserError
 from tiny_models import FAMILIES, WIDTH
 
@@ -132,6 +133,17 @@ def test_deberta_is_refused_only_with_the_convolution_that_bypasses_a_block(fres
             _ = model.checked
     else:
         assert model.checked.shortcuts
+
+
+def test_code_that_fails_in_bfloat16_is_refused_plainly():
+    sizes = {"hidden_size": WIDTH, "num_attention_heads": 4, "intermediate_size": 48}
+    config = transformers.DebertaConfig(vocab_size=30, num_hidden_layers=1, **sizes)
+    model, ids = transformers.DebertaForMaskedLM(config).eval(), torch.arange(5, 12)[None]
+    assert len([*GeneralEngine(model, False).states(ids)]) == 2
+    engine = GeneralEngine(model, False, precision="bfloat16")
+    for work in (engine.states, lambda ids: next(engine.predictions(ids, torch.tensor([1])))):
+        with pytest.raises(UserError, match=r"cannot run in bfloat16.*Set `precision: float32`"):
+            work(ids)
 
 
 def test_robertas_514_positions_run_512_tokens(tiny, tmp_path):

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from probegrid.engines.anatomy import Anatomy, dissect, replace_forward
 from probegrid.engines.copies import Copies, rewritten
 from probegrid.engines.engine import Engine
-from probegrid.engines.shortcuts import Shortcuts
+from probegrid.engines.shortcuts import Shortcuts, autocast
 from probegrid.engines.treatments import Point
 from probegrid.errors import UserError
 
@@ -85,7 +85,7 @@ class GeneralEngine(Engine):
 
     def logits(self, ids: Tensor) -> Tensor:
         """The untouched model's logits [sentence, token, vocabulary]."""
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+        with autocast(self.model, ids, self._bfloat16):
             return self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
 
     def _embedded(self, ids: Tensor) -> Tensor:

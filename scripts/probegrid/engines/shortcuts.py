@@ -1,7 +1,7 @@
 """Untouched predictions through any model's own `forward`, less the rows that are not needed."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -18,6 +18,21 @@ _LOGITS_AT_ONCE = 2**25
 _SOFTMAX_TOKENS = 128
 _SAMPLE = [[7, 8, 9, 10, 11, 12], [7, 8, 9, 13, 14, 15], [16, 8, 9, 10, 17, 18]]
 _cpu_product = cache(partial(fastest_product, "float32"))
+
+
+@contextmanager
+def autocast(model: Any, ids: Tensor, bfloat16: bool) -> Iterator[None]:
+    """Runs matrix products in bfloat16, if asked to. A model whose code cannot is refused."""
+    try:
+        with torch.autocast(ids.device.type, torch.bfloat16, enabled=bfloat16):
+            yield
+    except RuntimeError as error:
+        if not (bfloat16 and "bfloat16" in str(error).lower()):
+            raise
+        raise UserError(
+            f"Model {model.name_or_path} cannot run in bfloat16: its own code fails ({error}). "
+            "Set `precision: float32`."
+        ) from None
 
 
 class Shortcuts:
@@ -38,7 +53,7 @@ class Shortcuts:
         step = max(1, int(_LOGITS_AT_ONCE / vocabulary / per_sentence))
         for start in range(0, len(ids), step):
             own = wanted[wanted // length // step == start // step] - start * length
-            with torch.autocast(ids.device.type, torch.bfloat16, enabled=self._bfloat16):
+            with autocast(self._model, ids, self._bfloat16):
                 logits = run(ids[start : start + step], own) if len(own) else None
             yield from () if logits is None else logits.float().split(_SOFTMAX_TOKENS)
 
@@ -46,7 +61,7 @@ class Shortcuts:
     def hold(self) -> bool:
         """Whether the shortcuts give this model's own logits, on sentences that share a start."""
         ids = torch.tensor(_SAMPLE, device=self._model.device)
-        with torch.autocast(ids.device.type, torch.bfloat16, enabled=self._bfloat16):
+        with autocast(self._model, ids, self._bfloat16):
             return self._hold_on(ids, 0.05 if self._bfloat16 else 1e-4)
 
     def _hold_on(self, ids: Tensor, tolerance: float) -> bool:
