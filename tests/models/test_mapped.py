@@ -69,6 +69,18 @@ def test_every_form_of_checkpoint_is_read_in_place(tmp_path, form):
     assert_predicts(choice.start(device="cpu"), reference)
 
 
+def test_a_stored_choice_survives_another_format_of_the_same_weights(tmp_path):
+    folder = save_tiny_model(tmp_path / "model", "gpt2")
+    reference, safe = Model(folder).loop.model, folder / "model.safetensors"
+    torch.save(load_file(safe), folder / "pytorch_model.bin")
+    aside = safe.rename(tmp_path / "aside")
+    as_a_job(Model(folder), tmp_path)
+    aside.rename(safe)
+    choice = Choice.load(tmp_path / "engine.json")
+    assert choice.blueprint
+    assert_predicts(choice.start(device="cpu"), reference)
+
+
 def test_weights_that_change_under_a_job_are_refused(tmp_path):
     engine = as_a_job(Model(save_tiny_model(tmp_path, "gpt2")), tmp_path).start(device="cpu")
     os.utime(tmp_path / "model.safetensors", (0, 0))

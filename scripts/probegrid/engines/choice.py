@@ -24,6 +24,7 @@ from probegrid.engines.treatments import Point
 from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
 from probegrid.models.card import Checkpoint
+from probegrid.models.folder import weight_files
 from probegrid.models.memory import Memory
 from probegrid.models.shards import Shards
 from probegrid.tokens.tokenizer import Tokenizer
@@ -53,6 +54,7 @@ class Choice:
             "engine": "tuned" if self.blueprint else "general",
             "shortcuts": self.shortcuts,
             "checkpoint": asdict(self.checkpoint),
+            "files": _file_names(self.checkpoint),
             "blueprint": self.blueprint and describe(self.blueprint),
         }
         path.write_text(json.dumps(chosen), encoding="utf-8")
@@ -63,9 +65,11 @@ class Choice:
         chosen = json.loads(path.read_text(encoding="utf-8"))
         checkpoint = checkpoint or TypeAdapter(Checkpoint).validate_python(chosen["checkpoint"])
         blueprint = None
-        if chosen["blueprint"]:
+        if chosen["blueprint"] and chosen.get("files") == _file_names(checkpoint):
             blueprint = open_blueprint(chosen["blueprint"], Shards(checkpoint))
-        elif chosen["engine"] == "tuned":  # An untrained model's weights are drawn again.
+        elif chosen["engine"] == "tuned":
+            # An untrained model's weights are drawn again. Others are now in another format, since
+            # one commit on the hub may have several, and a cache may hold any of them.
             from probegrid.models.pretrained import map_model
 
             model = map_model(checkpoint)
@@ -121,6 +125,11 @@ class Choice:
         engine.fill(placed.for_batches)
         engine.batch_size = batch_size
         return engine
+
+
+def _file_names(checkpoint: Checkpoint) -> list[str]:
+    parts = filter(None, (checkpoint.base, checkpoint))
+    return [path.name for own in parts for path in weight_files(own.folder())]
 
 
 @torch.no_grad()
