@@ -37,6 +37,8 @@ def test_a_loaded_probe_runs_on_a_loaded_cache(tmp_path):
     nearest.save(run / "cells/linear/SUBJ/1.probe.npz")
     probe, labels = api.load_probe("s", "m", "SUBJ", 1, results=tmp_path)
     assert np.array(labels)[probe.log_probabilities(states).argmax(1)].tolist() == ["one", "many"]
+    with pytest.raises(UserError, match="The residual stream has no head 'L0H1'"):
+        api.load_probe("s", "m", "SUBJ", 1, results=tmp_path, head="L0H1")
     with pytest.raises(UserError, match="has no region 'OBJ'"):
         api.load_cache("s", "m", "OBJ", 1, tmp_path)
     with pytest.raises(UserError, match=r"layer_9\.h5 does not exist"):

@@ -24,7 +24,7 @@ WORDS = sorted(set(PAIRS.iloc[:, 2:].to_numpy().ravel()))
 )
 def test_a_sweep_gives_the_hook_loops_numbers(tmp_path, family, regions):
     folder = save_tiny_model(tmp_path / "model", family, words=WORDS)
-    found = api.sweep(str(folder), PAIRS, "VERB")
+    found = api.sweep(folder, PAIRS, "VERB")
     own, twin = (PAIRS.iloc[row, 2:].to_dict() for row in (2, 3))
     edits = [[(layer, name, hook_loop.interchange)] for layer in range(3) for name in regions]
     loop = hook_loop.HookLoop(folder, family == "gpt2")

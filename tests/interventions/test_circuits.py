@@ -2,6 +2,7 @@
 
 import csv
 import random
+import shutil
 from contextlib import chdir
 from pathlib import Path
 
@@ -167,13 +168,6 @@ def test_a_subset_that_lies_in_the_choosing_half_has_no_rows():
     build(study, path := "results/t/gpt2/interventions.tsv")
     subsets = pd.read_csv(path, sep="\t").groupby("method")["subset"].agg(set)
     assert {"all"} < subsets["interchange_top"] < subsets["none"]
-
-
-def test_attribution_is_not_summed_over_a_window():
-    keys = {"interventions": ["attribution"], "groups": {"all": "all"}, "layers": [2]}
-    alone, window = (value(scores_of(plain(window=n, **keys)), region="all") for n in (1, 3))
-    assert abs(alone) > 0.01
-    assert window == pytest.approx(alone)
 
 
 def test_the_lens_ends_at_the_models_answer(scores):
@@ -343,6 +337,23 @@ def test_the_job_count_does_not_grow_with_heads_or_regions():
 
 
 @pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        ({"components": ["head", "pattern"]}, "`pattern`"),
+        ({"interventions": ["cut_attention"]}, "`cut_attention`"),
+        ({"paths": STUDY["paths"]}, "path into.q"),
+    ],
+)
+def test_planning_refuses_what_a_familys_own_attention_hides(keys, named):
+    shutil.copytree("gpt2", "bloom", dirs_exist_ok=True)
+    path = Path("bloom/config.json")
+    path.write_text(path.read_text().replace('"gpt2"', '"bloom"'))
+    assert planned(plain("bloom", components=["head"], paths=STUDY["paths"][:1])).jobs
+    with pytest.raises(UserError, match=f"{named}: bloom has attention code of its own"):
+        planned(plain("bloom", **keys))
+
+
+@pytest.mark.parametrize(
     ("keys", "message"),
     [
         (
@@ -360,6 +371,14 @@ def test_the_job_count_does_not_grow_with_heads_or_regions():
         ({"label": "leg"}, "no annotation 'leg'.*#legs"),
         ({"label": "legs", "interventions": ["reflection"]}, "reflection needs a probe"),
         ({"interventions": ["necessity"]}, "has no 'necessity'"),
+        ({"window": 2, "interventions": ["attribution"]}, "`attribution` takes no `window`"),
+        ({"window": 2, "patch_top": 1}, "`patch_top` takes no `window`"),
+        ({"window": 2, "components": ["head"]}, "`window` would change nothing"),
+        ({"window": 2, "interventions": ["logit_lens"]}, "`window` would change nothing"),
+        ({"groups": {"g": "all"}, "interventions": ["logit_lens"]}, "`groups` are only edited"),
+        ({"components": ["mlp", "key"], "interventions": ["leace"]}, "`key` is not probed"),
+        ({"conditions": ["a"]}, "conditions: it lists 1, and must list 2"),
+        ({"conditions": ["a", "b", "c"]}, "conditions: it lists 3, and must list 2"),
     ],
 )
 def test_a_fault_is_named(keys, message):

@@ -11,8 +11,9 @@ from probegrid.figures.training import step_places, training
 from probegrid.report.findings import Subject
 from probegrid.report.series import onset_findings
 from probegrid.scores.differences import cell_differences, read_item_scores, suite_differences
-from probegrid.scores.tidy import Score
-from probegrid.verdicts.milestones import QUESTIONS, Milestone, milestones
+from probegrid.scores.tidy import Cell, Score
+from probegrid.tokens.items import Items
+from probegrid.verdicts.milestones import QUESTIONS, Milestone, guessing, milestones
 from probegrid.verdicts.verdict import Verdict
 from report.audit import heights, same
 
@@ -20,11 +21,12 @@ from report.audit import heights, same
 @pytest.fixture
 def scores(tmp_path):
     def scores(name, stimuli, values, metric="v_information", layer=1, blocks=2, items=None, **at):
+        stopped = [("linear", Cell("None", layer, ""))] * at.pop("stopped", False)
         items = range(len(values)) if items is None else items
         rows = {"item": items, "stimulus": stimuli, "text": name, "label": "NA"}
         cell = {"method": "linear", "region": "None", "layer": layer, metric: values} | at
         pd.DataFrame(rows | cell).to_csv(path := tmp_path / "items.tsv.gz", sep="\t", index=False)
-        return read_item_scores(path, name, blocks, by_text=False)
+        return read_item_scores(path, name, blocks, False, stopped)
 
     return scores
 
@@ -38,12 +40,22 @@ def test_only_shared_items_count_wherever_they_stand(scores):
     assert not list(cell_differences(a, scores("c", ["9"], [1.0]), False, 0))
 
 
-@pytest.mark.parametrize(("start", "counts"), [(15, []), (4, [12])])
-def test_two_samples_that_hardly_meet_are_not_compared(scores, start, counts):
-    pairs = np.arange(40)
-    a = scores("a", pairs, np.where(pairs < 16, pairs, np.nan))
-    b = scores("b", pairs, np.where(pairs >= start, 0, np.nan))
-    assert [found.n for found in cell_differences(a, b, False, 0)] == counts
+def test_a_sample_that_stopped_before_a_rare_flip_still_allows_for_it(scores):
+    full = np.where(np.arange(200) % 20 == 19, 0.9, 0.1)
+    early = np.where(np.arange(200) < 16, 0.1, np.nan)
+    for metric in ("error_share", "log_odds"):
+        a, b = scores("a", range(200), full, metric), scores("b", range(200), early, metric)
+        fixed = next(cell_differences(a, b, False, 0))
+        assert (fixed.low, fixed.high, fixed.basis) == (0, 0, "bootstrap")
+        b = scores("b", range(200), early, metric, stopped=True)
+        for pair in ((a, b), (b, a)):
+            found = next(cell_differences(*pair, False, 0))
+            assert (found.value, found.n) == (0, 16)
+            if metric == "log_odds":
+                assert (found.low, found.high, found.basis) == (None, None, "")
+            else:  # Of 16 zeros, about 1 - (0.025 × the first bettor's share) ** (1 / 16).
+                assert (-found.low, found.high) == pytest.approx((0.24, 0.24), abs=0.015)
+                assert found.basis == "betting"
 
 
 def test_the_interval_is_paired_and_resamples_whole_pairs(scores):
@@ -135,11 +147,22 @@ def test_an_onsets_numbers_are_those_of_its_row_and_of_the_figure():
 
 def test_always_giving_the_commoner_answer_is_not_doing_the_task():
     rate = Score("none", "", None, "all", "error_rate", 0.2, 0.15, 0.25, 500)
-    majority = Score("linear", "SUBJ", 1, "all", "majority", 0.8, 0.75, 0.85, 500)
-    assert [next(milestones(Milestone(), own, [])).shown for own in ([rate], [rate, majority])] == [
-        "yes",
-        "undecided",
+    # Of an annotation that the probes predict, which says nothing of the answers.
+    majority = Score("linear", "SUBJ", 1, "all", "majority", 0.9, 0.85, 0.95, 500)
+    found = []
+    for labels in ([0, 0, 1, 1, 2], [0, 0, 0, 0, 1]):
+        items = Items(["a", "b", "c"], label=[*labels, 1], split=[*["test"] * 5, "train"])
+        row = next(milestones(Milestone(), [rate, majority], [], guessing(items)))
+        found.append((row.floor, row.shown))
+    assert found == [(0.5, "yes"), (0.8, "undecided")]
+
+
+def test_a_region_is_not_called_unused_while_one_of_its_cells_is_undecided():
+    verdicts = [
+        Verdict("SUBJ", layer, "", answer, answer, "linear", accuracy=size, effect=size / 20)
+        for layer, answer, size in [(1, "no", 0.55), (2, "undecided", 0.5)]
     ]
+    assert [row.shown for row in milestones(Milestone(), [], verdicts)] == ["undecided"] * 2
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def run(tmp_path, monkeypatch):
         ("step0", 0), ("step143000", 143_000), ("step_1500k", 1_500_000), ("step-2.5k", 2500),
         ("iter_0001000", 1000), ("global_step80", 80), ("seed3-ckpt500", 500), ("500", 500),
         ("epoch=3-step=70", 70), ("step10main", 10), ("epoch_4", 4), ("final", None),
-        ("v1.2", None), ("0a3f" * 10, None),
+        ("v1.2", None), ("tokens_1.5B", 1_500_000_000), ("0a3f" * 10, None),
     ],
 )  # fmt: skip
 def test_a_name_states_its_step(label, step):
@@ -61,6 +61,14 @@ def test_folders_are_ordered_by_number_and_share_the_tokenizer_above_them(run):
     assert [m.name for m in found] == [f"mine-{name}" for name in names]
     assert [m.tokenizer for m in found] == ["run", "run", "run", ""]
     assert models({"checkpoints": f"{run}/checkpoint-*"})[0].name == "run-checkpoint-30"
+
+
+def test_names_that_state_no_step_are_ordered_by_their_numbers(run, monkeypatch):
+    names = ["v2-epoch9", "v2-epoch10"]
+    for name in names:
+        (run / name).mkdir()
+    monkeypatch.chdir(run / "final")
+    assert [m.name for m in models({"checkpoints": "../v2-*"})] == [f"run-{own}" for own in names]
 
 
 def test_an_adapters_checkpoints_need_no_tokenizer(run):

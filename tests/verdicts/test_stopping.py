@@ -116,12 +116,20 @@ def test_a_real_sweep_stops_and_its_verdicts_are_those_of_the_full_one(tmp_path,
     assert "undecided" not in set(early["used"])
     assert early["effect_n"].max() < 100 == full["effect_n"].min()
     assert full["effect"].between(early["effect_low"], early["effect_high"]).all()
+    both = config(**keys) | {"models": ["./m", {"source": "./m", "name": "full", "stop": None}]}
+    build(both, path := "results/s/differences.tsv")
+    found = pd.read_csv(path, sep="\t").fillna({"basis": ""})
+    swept = found["method"].isin(["interchange", "reflection"])
+    assert set(found["basis"][~swept]) == {"bootstrap"}
+    assert set(found["basis"][swept]) == {"betting", ""}
+    assert (found["low"].isna() == (swept & (found["metric"] == "log_odds"))).all()
     (run,) = planned(config(**keys)).runs
     assert stopping(run).risk == 0.05 / (2 * (6 + 8))  # Effects, and probes.
     Path("pairs.csv").write_text(Path("pairs.csv").read_text().replace(",are", ",is"))
     assert stopping(planned(config(answers="surprisal")).runs[0]) is None
 
 
-def test_the_bootstrap_is_refused():
-    with pytest.raises(UserError, match="`bounds: bootstrap` holds only for a number of pairs"):
-        validated(config(bounds="bootstrap"))
+@pytest.mark.parametrize(("key", "value"), [("stop", "decided"), ("tolerance", 0.01)])
+def test_the_bootstrap_is_refused(key, value):
+    with pytest.raises(UserError, match=f"`bounds: bootstrap` holds only .* and `{key}` lets"):
+        validated(config(bounds="bootstrap") | {"stop": None, key: value})

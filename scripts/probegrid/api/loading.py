@@ -20,7 +20,7 @@ from probegrid.workflow.records import check_record
 from probegrid.workflow.stage import RESULTS, Output
 
 _NUMBERS = {
-    **dict.fromkeys(("item", "layer", "n"), "Int64"),
+    **dict.fromkeys(("item", "layer", "n", "fold"), "Int64"),
     **dict.fromkeys(("value", "low", "high", "accuracy", "v_information", "p_error"), "float64"),
     **dict.fromkeys(("p_correct", "error_share", "log_odds", "surprisal"), "float64"),
     **dict.fromkeys(("surprisal_change", "answer_log_odds"), "float64"),
@@ -88,6 +88,8 @@ def load_probe(
     """
     cell = {"study": study, "model": model, "method": method, "region": region, "layer": layer}
     if component == RESIDUAL:
+        if head:
+            raise UserError(f"The residual stream has no head {head!r}. Add component='head'.")
         path: Store = _find(results, FitProbe.probe, **cell)
     else:
         archive = _find(results, ProbeComponent.probes, component=component, **cell)
@@ -95,9 +97,8 @@ def load_probe(
             raise UserError(f"{archive} has no probe of {region!r} and the head {head!r}.")
     with path.open("rb") as file, np.load(file) as arrays:
         labels = arrays["labels"].tolist() if "labels" in arrays else None
-    return Probe.load(path, fold), labels or Items.load(
-        _find(results, Tokenise.items, **cell)
-    ).labels
+    labels = labels or Items.load(_find(results, Tokenise.items, **cell)).labels
+    return Probe.load(path, fold), labels
 
 
 def _find(results: str | Path, output: Output, **wildcards: object) -> Path:

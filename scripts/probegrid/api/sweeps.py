@@ -26,7 +26,7 @@ from probegrid.tokens.twins import check_trials
 
 
 def sweep(
-    model: str,
+    model: str | Path,
     pairs: str | Path | pd.DataFrame,
     target: str,
     answers: str | Mapping[str, Sequence[str]] = "pair",
@@ -47,7 +47,7 @@ def sweep(
     from probegrid.models.pretrained import load_model, map_model, read_tokenizer
 
     table = _read(pairs, target, answers)
-    card = resolve_model(model, model, None, False, lambda files: "")
+    card = resolve_model(str(model), str(model), None, False, lambda files: "")
     layers = range(card.blocks + 1) if layers is None else layers
     if not all(0 <= layer <= card.blocks for layer in layers):
         raise UserError(f"`layers`: {model} has layers 0 to {card.blocks}. Choose from those.")

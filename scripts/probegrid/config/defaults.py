@@ -1,16 +1,19 @@
 """The defaults and checks that join several keys: models' names, and what a study's kind needs."""
 
 from collections.abc import Mapping, Sequence
-from os.path import normpath
 from pathlib import Path
 from typing import Any, TypeVar
 
 from probegrid.config.files import validate
 from probegrid.config.registry import (
     ATTRIBUTION,
+    BY_HEAD,
     INSIDE,
     INTERVENTIONS,
     KINDS,
+    LENS,
+    PATH,
+    PROBED,
     PROBES,
     SUITE_KEYS,
     Kind,
@@ -26,7 +29,7 @@ from probegrid.config.schema import (
     Size,
     Study,
 )
-from probegrid.config.series import Member, members
+from probegrid.config.series import Member, last_part, members
 from probegrid.errors import UserError, choose
 from probegrid.stimuli.templates import load_template
 
@@ -34,6 +37,7 @@ K = TypeVar("K", bound=Keys)
 
 # Files and folders beside the studies in the results folder.
 _RESERVED = ("reference", "scores.tsv", "report.html")
+_STOPS = ("tolerance", "stop")
 # The protocol of Hanna et al. 2023.
 _TEMPLATE_SIZE = {"train": 4000, "dev": 1000, "test": 1000}
 # Narrow, so that it memorises little (Hewitt and Liang 2019).
@@ -57,10 +61,11 @@ def complete_config(given: Mapping[str, Any], origin: str) -> Config:
             raise UserError(f"{where}: that name is taken. Choose another.")
         models = _named(study.models, known, config, where) or shared
         study = _default(_completed(study, where), seed=config.seed)
-        if study.bounds == "bootstrap" and study.interventions and any(m.stop for m in models):
+        stops = [key for model in models for key, own in model if own and key in _STOPS]
+        if study.bounds == "bootstrap" and study.interventions and stops:
             raise UserError(
                 f"{where}: `bounds: bootstrap` holds only for a number of pairs that is fixed "
-                "beforehand, and `stop: decided` lets the results choose it. Remove one."
+                f"beforehand, and `{stops[0]}` lets the results choose it. Remove one."
             )
         studies[study.name.casefold()] = study.model_copy(update={"models": models})
     return config.model_copy(update={"models": shared, "studies": list(studies.values())})
@@ -77,7 +82,7 @@ def _named(
     """The entries, each with its name. `known` collects them, so that a name means one model."""
     models: dict[str, Model] = {}
     for entry in (model for given in entries for model in _meant(given, known, where)):
-        name = entry.name or Path(normpath(Path(entry.source).expanduser().absolute())).name
+        name = entry.name or last_part(entry.source)
         if not NAME.fullmatch(name):
             raise UserError(
                 f"{where}, model {entry.source}: {name!r} cannot name a folder. "
@@ -152,6 +157,7 @@ def _completed(given: Study, where: str) -> Study:
     study = _with_implied(study, where)
     if not study.interventions and not (study.probes and study.metrics):
         raise UserError(f"{where}: there is nothing to measure. List a probe and a metric.")
+    _check_sites(study, where)
     methods = [*study.interventions, *(INTERVENTIONS[name].control for name in study.interventions)]
     mlp = _default(study.mlp, **_TAGGING_MLP) if study.kind == "tagging" else study.mlp
     study = study.model_copy(
@@ -180,6 +186,38 @@ def _with_implied(study: Study, where: str) -> Study:
         key = INTERVENTIONS[implied[0]].key
         raise UserError(f"{where}: `shuffle_labels` checks probes only. Remove `{key}`.")
     return study.model_copy(update={"interventions": [*study.interventions, *implied]})
+
+
+def _check_sites(study: Study, where: str) -> None:
+    """Refuses a component, a group or a window that would be ignored."""
+    entries = {name: INTERVENTIONS[name] for name in study.interventions}
+    regional = [name for name, own in entries.items() if name != LENS and own.key != "circuits"]
+    # These choose their own component.
+    edits = [entries[name] for name in regional if name not in (PATH, "cut_attention")]
+    for component in (own for own in study.components if own not in PROBED):
+        if not any(component in own.components for own in edits):
+            raise UserError(
+                f"{where}, `components`: `{component}` is not probed, and no listed intervention "
+                "edits it. Remove it, or list one that does, such as interchange."
+            )
+    if study.groups and not regional:
+        raise UserError(
+            f"{where}: `groups` are only edited, and no listed intervention edits regions. "
+            "Remove them, or list one that does, such as interchange."
+        )
+    if study.window == 1:
+        return
+    if ATTRIBUTION in entries or study.patch_top:
+        key = ATTRIBUTION if ATTRIBUTION in entries else "patch_top"
+        raise UserError(
+            f"{where}: `{key}` takes no `window`, since one layer's edit overwrites what those "
+            "below it did and their estimates do not add up. Give each a study of its own."
+        )
+    if "cut_attention" not in entries and not (edits and set(study.components) - set(BY_HEAD)):
+        raise UserError(
+            f"{where}: `window` would change nothing. It applies to edits of `residual`, "
+            "`attention` and `mlp`, and a head is always edited alone. Remove it."
+        )
 
 
 def _check_keys(study: Study, kind: Kind, where: str) -> None:

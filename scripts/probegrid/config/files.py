@@ -97,6 +97,9 @@ def _explain(error: ErrorDetails) -> str:
         return f"{found!r} should be {_TYPES[kind]}. Change it."
     if kind == "greater_than_equal":
         return f"{found!r} is less than the minimum of {context['ge']}. Change the value."
+    if kind in ("too_short", "too_long") and found:
+        wanted = context.get("min_length") or context["max_length"]
+        return f"it lists {len(found)}, and must list {wanted}. Change it."
     if kind.endswith("too_short"):
         return "it is empty. Fill it in, or remove the key."
     return f"{found!r} {error['msg'].removeprefix('Input ')}. Change the value."

@@ -10,10 +10,10 @@ from probegrid.config.schema import Model
 from probegrid.errors import UserError
 from probegrid.models.folder import ADAPTER, has_tokenizer
 
-_NUMBER = r"(\d+(?:\.\d+)?(?=[km]\b|[km]_)|\d+)([km](?![a-z]))?"
+_NUMBER = r"(\d+(?:\.\d+)?(?=[kmb]\b|[kmb]_)|\d+)([kmb](?![a-z]))?"
 _AFTER_A_WORD = re.compile(rf"(?:step|checkpoint|ckpt|iter)[a-z]*[-_=]?{_NUMBER}")
 _ALONE = re.compile(rf"\D*{_NUMBER}\D*")
-_MULTIPLES = {None: 1, "k": 1e3, "m": 1e6}
+_MULTIPLES = {None: 1, "k": 1e3, "m": 1e6, "b": 1e9}
 
 
 class Member(Model):
@@ -27,12 +27,12 @@ class Member(Model):
 def members(entry: Model, where: str) -> list[Model]:
     """The models that an entry of `models` stands for, in the order of training."""
     if entry.revisions:
-        series = entry.name or _last_part(entry.source)
+        series = entry.name or last_part(entry.source)
         found = [(own, {"revision": own}) for own in entry.revisions]
     elif entry.checkpoints:
         folders = _folders(entry.checkpoints, where)
-        series = entry.name or folders[0].absolute().parent.name
-        found = [(_last_part(str(own)), _saved(own, entry, where)) for own in folders]
+        series = entry.name or last_part(folders[0].parent)
+        found = [(last_part(own), _saved(own, entry, where)) for own in folders]
     else:
         return [entry]
     shared = entry.model_dump(exclude_unset=True, exclude={"revisions", "checkpoints"})
@@ -72,7 +72,8 @@ def _order(label: str) -> list[float]:
     return [len(stage), *stage, step_of(label) or 0]
 
 
-def _last_part(source: str) -> str:
+def last_part(source: str | Path) -> str:
+    """The name that a hub name or a folder's path ends in, even if the path is `.`."""
     return Path(normpath(Path(source).expanduser().absolute())).name
 
 
@@ -81,8 +82,9 @@ def _folders(patterns: list[str], where: str) -> list[Path]:
     for pattern in patterns:
         path = Path(pattern).expanduser()
         # Unlike Path.glob, it takes an absolute pattern.
-        matches = [path] if path.is_dir() else map(Path, sorted(glob.glob(str(path))))  # noqa: PTH207
-        if not (own := [match for match in matches if match.is_dir()]):
+        matches = [str(path)] if path.is_dir() else glob.glob(str(path))  # noqa: PTH207
+        matches.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+        if not (own := [match for match in map(Path, matches) if match.is_dir()]):
             raise UserError(
                 f"{where}, `checkpoints`: no folder matches {pattern}. "
                 f"Check the pattern, which is relative to {Path.cwd()}."
@@ -90,7 +92,7 @@ def _folders(patterns: list[str], where: str) -> list[Path]:
         folders += own
     named: dict[str, Path] = {}
     for folder in folders:
-        if (other := named.setdefault(_last_part(str(folder)), folder)) != folder:
+        if (other := named.setdefault(last_part(folder), folder)) != folder:
             raise UserError(
                 f"{where}, `checkpoints`: {other} and {folder} have one name. "
                 "Give each training run an entry of its own, with a `name`."

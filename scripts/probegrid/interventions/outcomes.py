@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,11 @@ class Outcomes:
             return [Cell(r, NO_LAYER if layer is None else layer) for r in self.regions.tolist()]
         rows = zip(self.regions.tolist(), self.points.tolist(), strict=True)
         return [Cell(region, int(at), *rest) for region, (at, *rest) in rows]
+
+    def stopped(self, layer: int | None = None) -> set[Cell]:
+        """The cells in which the sweep stopped before it had scored every item."""
+        lacking = (self.eligible & np.isnan(self.after[..., 0])).any(1)
+        return set(compress(self.cells(layer), lacking))
 
     def metrics(self, logs: np.ndarray, method: str = "") -> dict[str, np.ndarray]:
         """Each item's value of each metric that `method` has. `logs` is `before` or `after`."""

@@ -1,6 +1,6 @@
 """`differences.tsv`: two models' scores on the items that both have, with paired intervals."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -8,19 +8,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from probegrid.scores.bootstrap import interval, open_certainty, resampled_sums
-from probegrid.scores.tidy import CIRCUIT, UNTOUCHED
+from probegrid.scores.betting import bounded_mean
+from probegrid.scores.bootstrap import group_means, interval, open_certainty, resampled_sums
+from probegrid.scores.tidy import CIRCUIT, NO_LAYER, UNTOUCHED, Cell
 
 _CELL = ["method", "region", "layer", "component", "head"]
 _METRICS = ["accuracy", "v_information", "error_share", "log_odds", "surprisal", "surprisal_change"]
 _RIGHT_OR_WRONG = ("accuracy", "error_rate")
+_SHARES = ("error_share", "error_rate")
 _COLUMNS_AT_ONCE = 256
-# Two sweeps that stopped early may meet in fewer pairs, whose resamples would hardly vary.
-_FEWEST_MET = 10
 
 
 class Difference(NamedTuple):
-    """A row of `differences.tsv`. `value` is `model_value` − `other_value`, on `n` shared items."""
+    """A row of `differences.tsv`. `value` is `model_value` − `other_value`, on `n` shared items.
+
+    `basis` is how the interval was found. It is empty where no interval would hold.
+    """
 
     model: str
     other: str
@@ -30,14 +33,15 @@ class Difference(NamedTuple):
     subset: str
     metric: str
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     n: int
     component: str
     head: str
     other_layer: str
     model_value: float
     other_value: float
+    basis: str = "bootstrap"
 
 
 class Measure(NamedTuple):
@@ -55,7 +59,8 @@ class Measure(NamedTuple):
 class ItemScores:
     """One model's `values` [item, measure], NaN where an item was not scored.
 
-    `items` names each item as every model does, with its pair or sentence first.
+    `items` names each item as every model does, with its pair or sentence first. `stopped` has
+    the cells, each a measure less its metric, whose sweep chose how many items to score.
     """
 
     model: str
@@ -63,10 +68,16 @@ class ItemScores:
     items: pd.MultiIndex
     measures: dict[Measure, int]
     values: np.ndarray
+    stopped: set[tuple[str, ...]]
 
 
-def read_item_scores(path: Path, model: str, blocks: int, by_text: bool) -> ItemScores:
-    """An `items.tsv.gz`. Only `by_text` tells items apart by it, since chat templates differ."""
+def read_item_scores(
+    path: Path, model: str, blocks: int, by_text: bool, stopped: Iterable[tuple[str, Cell]] = ()
+) -> ItemScores:
+    """An `items.tsv.gz`. Only `by_text` tells items apart by it, since chat templates differ.
+
+    `stopped` has the method and cell of each sweep that stopped early.
+    """
     names = ["stimulus", "label", *["text"] * by_text]
     types = dict.fromkeys([*names, *_CELL], "str") | dict.fromkeys(_METRICS, "float32")
     table = pd.read_csv(
@@ -96,7 +107,11 @@ def read_item_scores(path: Path, model: str, blocks: int, by_text: bool) -> Item
                 columns.append(np.full(len(items), np.nan, np.float32))
                 columns[-1][item[rows]] = found
     values = np.reshape(columns, (len(columns), len(items))).T
-    return ItemScores(model, blocks, pd.MultiIndex.from_frame(items), measures, values)
+    early: set[tuple[str, ...]] = {
+        (method, region, "" if layer == NO_LAYER else str(layer), component, head)
+        for method, (region, layer, component, head) in stopped
+    }
+    return ItemScores(model, blocks, pd.MultiIndex.from_frame(items), measures, values, early)
 
 
 def cell_differences(
@@ -120,12 +135,20 @@ def cell_differences(
         some = matched[start : start + _COLUMNS_AT_ONCE]
         a = model.values[np.ix_(here, [model.measures[own] for own, _ in some])]
         b = other.values[np.ix_(there, [other.measures[match] for _, match in some])]
-        fewest = np.where((np.isnan(a) == np.isnan(b)).all(0), 1, _FEWEST_MET)
-        for (own, match), paired, least in zip(
-            some, _paired(a, b, groups, seed), fewest, strict=True
-        ):
-            if paired.independent >= least:
-                yield paired.row(model.model, other.model, own, "all", match.layer)
+        each = zip(some, _paired(a, b, groups, seed), (a - b).T, strict=True)
+        for (own, match), paired, gaps in each:
+            if paired.n:
+                row = paired.row(model.model, other.model, own, "all", match.layer)
+                early = own[:-1] in model.stopped or match[:-1] in other.stopped
+                yield _after_stopping(row, group_means(gaps, groups)) if early else row
+
+
+def _after_stopping(row: Difference, gaps: np.ndarray) -> Difference:
+    """The row with bounds that hold however many pairs were scored, which only a share has."""
+    if row.metric not in _SHARES:
+        return row._replace(low=None, high=None, basis="")
+    _, low, high, _ = bounded_mean(gaps, -1, 1, 0.025)
+    return row._replace(low=min(low, row.value), high=max(high, row.value), basis="betting")
 
 
 def suite_differences(

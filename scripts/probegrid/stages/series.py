@@ -1,13 +1,14 @@
 """The stages that set a study's models side by side: over training, and item by item."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import combinations
 from typing import TYPE_CHECKING, Self
 
 from probegrid.config.series import Member
 from probegrid.scores.tidy import Score, read_rows, read_scores, write_table
+from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Surprisals
 from probegrid.stages.figures import FigureStage
 from probegrid.stages.tables import ListItems, tables
@@ -54,6 +55,7 @@ class MemberTables:
     scores: list[File]
     floors: list[File]
     verdicts: list[File]
+    items: File | None  # If the model is asked to choose between their labels' answers.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +79,7 @@ class Series(StudyStage, name="series"):
                 scores=tables(run, "probes", "interventions"),
                 floors=[] if run.kind.behavioural else tables(run, "floors"),
                 verdicts=[job.table] if (job := Decide.plan(run)) else [],
+                items=Tokenise.plan(run).items if run.interventions else None,
             )
             for run in runs
             if isinstance(member := run.model, Member)
@@ -84,7 +87,8 @@ class Series(StudyStage, name="series"):
         return cls(study=runs[0].study.name, members=members) if members else None
 
     def run(self) -> None:
-        from probegrid.verdicts.milestones import Milestone, milestones
+        from probegrid.tokens.items import Items
+        from probegrid.verdicts.milestones import Milestone, guessing, milestones
         from probegrid.verdicts.verdict import read_verdicts
 
         rows: list[tuple[object, ...]] = []
@@ -95,7 +99,8 @@ class Series(StudyStage, name="series"):
             rows += [(*place, *score) for score in scores]
             scores += read_scores(file.path for file in own.floors)
             verdicts = [row for file in own.verdicts for row in read_verdicts(file.path, None)]
-            found += milestones(Milestone(*place, own.label), scores, verdicts)
+            floor = guessing(Items.load(own.items.path) if own.items else None)
+            found += milestones(Milestone(*place, own.label), scores, verdicts, floor)
         write_table(self.draft(self.table), ("series", "step", "model", *Score._fields), rows)
         filled = ([value if value == value else "" for value in row] for row in found)
         write_table(self.draft(self.milestones), Milestone._fields, filled)
@@ -131,9 +136,10 @@ class Compared:
     """One model's outcomes on each item. Only a behaviour study has a `scoring`."""
 
     outcomes: File
-    blocks: int
-    series: str
-    scoring: str
+    blocks: int = 0
+    series: str = ""
+    scoring: str = ""
+    sweeps: list[tuple[str, int | None, File]] = field(default_factory=list)  # That may stop early.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,9 +162,10 @@ class Differences(StudyStage, name="differences"):
             series = run.model.series if isinstance(run.model, Member) else ""
             if run.kind.behavioural:
                 scored = Surprisals.plan(run)
-                models[run.card.name] = Compared(scored.table, 0, series, scored.scoring)
+                models[run.card.name] = Compared(scored.table, scoring=scored.scoring)
             elif listed := ListItems.plan(run):
-                models[run.card.name] = Compared(listed.table, run.card.blocks, series, "")
+                sweeps = listed.sweeps if run.model.tolerance or run.model.stop else []
+                models[run.card.name] = Compared(listed.table, run.card.blocks, series, "", sweeps)
         if len(models) < 2:
             return None
         cells = sum(len(first.scope(method).cells()) for method in first.interventions)
@@ -180,12 +187,18 @@ class Differences(StudyStage, name="differences"):
         write_table(self.draft(self.table), Difference._fields, rows)
 
     def _by_cell(self) -> "Iterator[Difference]":
+        from probegrid.interventions.outcomes import Outcomes
         from probegrid.scores.differences import cell_differences, read_item_scores
 
         @lru_cache(8)
         def read(name: str) -> "ItemScores":
             own = self.models[name]
-            return read_item_scores(own.outcomes.path, name, own.blocks, self.by_text)
+            stopped = [
+                (method, cell)
+                for method, layer, file in own.sweeps
+                for cell in Outcomes.load(file.path).stopped(layer)
+            ]
+            return read_item_scores(own.outcomes.path, name, own.blocks, self.by_text, stopped)
 
         for model, other in self.pairs:
             one_series = self.models[model].series == self.models[other].series != ""

@@ -33,18 +33,13 @@ def paired_effects(layers: Mapping[int, Outcomes], component: str | None = RESID
     first = next(iter(layers.values()))
     before = first.metrics(first.before)
     metric = "error_share" if "error_share" in before else "surprisal_change"
-    changes, sampled = {}, set()
+    changes = {}
     for layer, outcomes in layers.items():
         found = outcomes.metrics(outcomes.after)[metric] - before[metric]
-        for cell, own, eligible in zip(
-            outcomes.cells(layer), found, outcomes.eligible, strict=True
-        ):
-            if component not in (None, cell.component):
-                continue
-            if not np.isnan(own).all():
+        for cell, own in zip(outcomes.cells(layer), found, strict=True):
+            if component in (None, cell.component) and not np.isnan(own).all():
                 changes[cell] = own
-            if np.isnan(own[eligible]).any():
-                sampled.add(cell)
+    sampled = (cell for layer, own in layers.items() for cell in own.stopped(layer))
     return Effects(metric, first.item, changes, frozenset(sampled))
 
 

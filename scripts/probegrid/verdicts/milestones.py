@@ -1,12 +1,14 @@
 """`milestones.tsv`: at each step of training, is the task done, the label encoded, and used?"""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import takewhile
+from itertools import compress, takewhile
 from math import nan
 from typing import NamedTuple, TypeVar
 
 from probegrid.scores.tidy import NO_LAYER, UNTOUCHED, Score
-from probegrid.verdicts.verdict import NOT_TESTED, UNDECIDED, YES, Verdict
+from probegrid.tokens.items import Items
+from probegrid.verdicts.verdict import NO, NOT_TESTED, UNDECIDED, YES, Verdict
 
 Row = TypeVar("Row", Score, Verdict)
 BEHAVIOUR, ENCODED, USED = "behaviour", "encoded", "used"
@@ -45,23 +47,29 @@ class Milestone(NamedTuple):
         return f"step {int(self.step):,}" if self.step else self.label
 
 
+def guessing(items: Items | None) -> float:
+    """The accuracy of a coin or, if that is higher, of always giving one label's answer."""
+    counts = Counter(compress(items.label, items.in_split("test")) if items else ())
+    return max([0.5, *(count / counts.total() for count in counts.values())])
+
+
 def milestones(
-    model: Milestone, scores: Sequence[Score], verdicts: Sequence[Verdict]
+    model: Milestone, scores: Sequence[Score], verdicts: Sequence[Verdict], floor: float = 0.5
 ) -> Iterator[Milestone]:
-    """A model's rows, each a copy of `model` with the rest filled in.
+    """A model's rows, each a copy of `model` with the rest filled in. `floor` is `guessing`.
 
     A verdict's bounds hold for all cells at once, and so for the best of them too.
     """
-    yield from _behaviour(model._replace(question=BEHAVIOUR), scores)
+    yield from _behaviour(model._replace(question=BEHAVIOUR), scores, floor)
     encoded, used = model._replace(question=ENCODED), model._replace(question=USED)
     if probed := [v for v in verdicts if v.probe]:
-        for v in _best(probed, lambda v: (v.encoded == YES, v.accuracy)):
+        for v in _best(probed, lambda v: (v.encoded == YES, v.encoded != NO, v.accuracy)):
             found = v.accuracy, v.accuracy_low, v.accuracy_high, v.accuracy_n
             yield _at(encoded, v, "accuracy", found)._replace(floor=v.chance, shown=v.encoded)
     else:
         yield from _probes(encoded, scores)
     tested = [v for v in verdicts if v.used != NOT_TESTED and v.layer != NO_LAYER]
-    for v in _best(tested, lambda v: (v.used == YES, abs(v.effect))):
+    for v in _best(tested, lambda v: (v.used == YES, v.used != NO, abs(v.effect))):
         row = _at(used, v, v.effect_metric, v.effect_estimate)
         yield row._replace(floor=v.smallest_effect, shown=v.used)
 
@@ -77,16 +85,14 @@ def onsets(rows: Iterable[Milestone]) -> dict[str, Milestone]:
     return {line: own[-1] for line, own in held.items() if own}
 
 
-def _behaviour(row: Milestone, scores: Sequence[Score]) -> Iterator[Milestone]:
-    # With unequal labels, always giving one answer is right more often than not.
-    guesses = [s.value for s in scores if s.metric == "majority" and s.subset == OVERALL]
+def _behaviour(row: Milestone, scores: Sequence[Score], floor: float) -> Iterator[Milestone]:
     for s in (s for s in scores if not s.region and s.layer is None):
         own = row._replace(line=s.subset.removeprefix("suite="), n=s.n, metric=s.metric)
         if s.metric == "accuracy":
-            yield _against(own._replace(value=s.value, low=s.low, high=s.high), 0.5)
+            yield _against(own._replace(value=s.value, low=s.low, high=s.high), floor)
         elif (s.method, s.subset, s.metric) == (UNTOUCHED, OVERALL, "error_rate"):
             own = own._replace(metric="accuracy", value=1 - s.value, low=1 - s.high, high=1 - s.low)
-            yield _against(own, max([0.5, *guesses]))
+            yield _against(own, floor)
         elif (s.method, s.subset, s.metric) == (UNTOUCHED, OVERALL, "surprisal"):
             yield own._replace(value=s.value, low=s.low, high=s.high)
 

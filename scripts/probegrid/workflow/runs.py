@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from probegrid.config.registry import BY_HEAD, INTERVENTIONS, KINDS, LENS, PATH, PROBED, Kind
@@ -86,8 +88,6 @@ class Run:
         """The cells of one of the run's interventions."""
         study, (kind, _, name) = self.study, method.partition(":")
         entry, regions, layers = INTERVENTIONS[kind], self.reachable, self.layers
-        # A patch overwrites what those below it brought about, so attributions do not add up.
-        window = 1 if entry.whole else study.window
         components: list[str] = [own for own in study.components if own in entry.components]
         if entry.cached or kind == "cut_attention":
             regions = {name: own for name, own in regions.items() if own != EVERY_TOKEN}
@@ -100,7 +100,7 @@ class Run:
         elif kind == LENS or entry.key == "circuits":  # They have no regions of their own.
             return Scope({study.target: []}, layers)
         heads = self.card.heads if set(components) & set(BY_HEAD) else 0
-        return Scope(regions, layers, components, heads, window)
+        return Scope(regions, layers, components, heads, study.window)
 
     @property
     def probe_label(self) -> str:
@@ -194,15 +194,19 @@ def check_unchanged(checkpoint: Checkpoint) -> None:
 
 
 def _check_heads(study: Study, card: ModelCard) -> None:
-    """Refuses heads that the model lacks."""
+    """Refuses heads, and parts of attention, that the model is known to lack."""
     named = {f"circuit {own.name}": own.heads for own in study.circuits}
     named |= {f"path {own.name}": getattr(own.to, "heads", []) for own in study.paths}
-    asked = [*(f"`{own}`" for own in study.components if own in BY_HEAD), *named]
-    if asked and not card.heads:
-        raise UserError(
-            f"Study {study.name}, {asked[0]}: the config.json of {card.name} states no attention "
-            "heads. Remove it, or give that model a study of its own."
-        )
+    inner = [f"`{own}`" for own in study.components if own not in PROBED]
+    inner += [f"`{own}`" for own in study.interventions if own == "cut_attention"]
+    inner += [f"path {own.name}" for own in study.paths if isinstance(own.to, Receivers)]
+    fix = "Remove it, or give that model a study of its own."
+    if not card.heads and (asked := [*["`head`"] * ("head" in study.components), *inner, *named]):
+        fault = f"the config.json of {card.name} states no attention heads"
+        raise UserError(f"Study {study.name}, {asked[0]}: {fault}. {fix}")
+    if inner and _has_own_attention(card):
+        fault = f"{card.name} has attention code of its own, so only its heads' outputs are seen"
+        raise UserError(f"Study {study.name}, {inner[0]}: {fault}. {fix}")
     for owner, heads in named.items():
         for head in heads:
             layer, number = head_place(head)
@@ -211,6 +215,17 @@ def _check_heads(study: Study, card: ModelCard) -> None:
                     f"Study {study.name}, {owner}: {card.name} has no head {head}. Its heads run "
                     f"from L0H0 to {head_name(card.blocks, card.heads - 1)}."
                 )
+
+
+def _has_own_attention(card: ModelCard) -> bool:
+    """Whether the family's code takes no attention function, as read without importing it."""
+    name, library = card.model_type.replace("-", "_"), find_spec("transformers")
+    if card.checkpoint.trust_remote_code or not (library and library.origin):
+        return False
+    path = Path(library.origin).parent / "models" / name / f"modeling_{name}.py"
+    # A family that wraps an AutoModel may have any attention.
+    signs = b"ALL_ATTENTION_FUNCTIONS", b"AutoModel."
+    return path.is_file() and not any(sign in path.read_bytes() for sign in signs)
 
 
 def _check_cells(run: Run) -> None:
