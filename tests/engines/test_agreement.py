@@ -103,6 +103,19 @@ def test_the_onednn_product_agrees_with_the_hook_loop(tiny, tmp_path, family):
     np.testing.assert_allclose(found, study.by_hook_loop(), rtol=0, atol=1e-4)
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN")
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_weight_is_packed_once_it_is_much_used_and_that_changes_no_bit(transposed):
+    x, weight = torch.randn(2, 400, 96, generator=torch.Generator().manual_seed(0))
+    weight = weight.T.contiguous().T if transposed else weight
+    product = PRODUCTS["onednn"](weight, x[:, 0].clone(), torch.float32)
+    results = [(product(x, "gelu"), product.weight.is_mkldnn) for _ in range(3)]
+    assert [packed for _, packed in results] == [False, False, True]
+    assert torch.equal(results[0][0], results[2][0])
+    expected = torch.nn.functional.gelu(x @ weight.T + x[:, 0])
+    torch.testing.assert_close(results[0][0], expected, rtol=0, atol=1e-4)
+
+
 @pytest.mark.parametrize("family", ["bert", "gpt2"])
 def test_bfloat16_is_used_and_stays_near_the_hook_loop(tiny, tmp_path, family):
     study = Study(tiny(family), PAIRS, layers=[1], unequal="last_token")

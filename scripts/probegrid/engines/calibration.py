@@ -63,7 +63,9 @@ def measure_rates(
     working = {}
     for name, product in PRODUCTS.items():
         with contextlib.suppress(RuntimeError, AttributeError):  # Not in this build of torch.
-            up, down = product(weight, None, dtype), product(weight.T.contiguous(), None, dtype)
+            up, down = product(weight, None, dtype), product(weight.T, None, dtype)
+            up.pack()
+            down.pack()
             error = (down(up(x[:37], "gelu"), residual=x[:37]) - expected[:37]).abs().max()
             if error < (1e-3 if dtype == torch.float32 else 0.3):
                 working[name] = up, down

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from probegrid.usage import CLOCK
+
 # By transformers' name: the function, and oneDNN's name and algorithm for it.
 _TANH_GELU = (partial(F.gelu, approximate="tanh"), "gelu", "tanh")
 ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
@@ -18,7 +20,7 @@ ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
     "relu": (F.relu, "relu", ""),
     "silu": (F.silu, "swish", ""),
 }
-# The row count that weights are packed for. Packed weights serve any count.
+# The row count that weights are packed for, and after which they are. They then serve any count.
 _TYPICAL_ROWS = 1024
 
 # torch and oneDNN each keep the kernels of 1,024 shapes, and every new row count is a shape. That
@@ -32,7 +34,7 @@ class Linear:
 
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         self.dtype = dtype
-        self.weight = self._pack(weight.to(dtype))
+        self.weight = self._laid_out(weight.to(dtype))
         self.bias = None if bias is None else bias.to(dtype)
 
     def __call__(
@@ -42,6 +44,9 @@ class Linear:
             return self._onto(residual, x)
         y = self._product(x.to(self.dtype), activation).float()
         return y if residual is None else y.add_(residual)
+
+    def pack(self) -> None:
+        """Rearranges the weight for the quickest product, which changes no result."""
 
     @staticmethod
     def unpacked(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -54,15 +59,33 @@ class Linear:
             return torch.addmm(residual, x, self.weight.T)
         return (residual + self.bias).addmm_(x, self.weight.T)
 
-    def _pack(self, weight: Tensor) -> Tensor:
-        return weight
+    def _laid_out(self, weight: Tensor) -> Tensor:
+        return weight.contiguous()
 
     def _product(self, x: Tensor, activation: str) -> Tensor:
         return ACTIVATIONS[activation][0](F.linear(x, self.weight, self.bias))
 
 
 class OneDnnLinear(Linear):
-    """Prepacked weights, with the bias, the activation and the residual fused into the product."""
+    """The bias, the activation and the residual are fused into the product.
+
+    Packing a weight costs as much as it saves in ten products or more, so a short job packs none.
+    """
+
+    _rows = 0  # Multiplied so far.
+
+    def __call__(
+        self, x: Tensor, activation: str = "none", residual: Tensor | None = None
+    ) -> Tensor:
+        self._rows += len(x)
+        if self._rows >= _TYPICAL_ROWS:
+            self.pack()
+        return super().__call__(x, activation, residual)
+
+    def pack(self) -> None:
+        if not self.weight.is_mkldnn:
+            with CLOCK.aside():
+                self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, _TYPICAL_ROWS)
 
     @staticmethod
     def unpacked(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -71,8 +94,8 @@ class OneDnnLinear(Linear):
     def _onto(self, residual: Tensor, x: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise.binary(x, residual, self.weight, self.bias, "add")
 
-    def _pack(self, weight: Tensor) -> Tensor:
-        return torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+    def _laid_out(self, weight: Tensor) -> Tensor:
+        return weight if weight.T.is_contiguous() else weight.contiguous()  # GPT-2 stores Wᵀ.
 
     def _product(self, x: Tensor, activation: str) -> Tensor:
         _, name, algorithm = ACTIVATIONS[activation]

@@ -18,7 +18,7 @@ LinearMap = Callable[[Tensor, str, Tensor | None], Tensor]
 
 
 class Weights:
-    """A blueprint's tensors on a device, each loaded and packed when it is first used.
+    """A blueprint's tensors on a device, each loaded when it is first used.
 
     They are made outside inference mode, so that a later pass can take gradients through them.
     """
@@ -51,7 +51,7 @@ class Weights:
         """Returns the linear map of that name."""
         if name not in self._linears:
             with CLOCK.aside(), torch.inference_mode(False):
-                weight = self._read(f"{name}.weight").to(self._device).to(self._dtype).contiguous()
+                weight = self._read(f"{name}.weight").to(self._device)
                 self._linears[name] = self._product(weight, self._bias(name), self._dtype)
         return self._linears[name]
 
