@@ -79,11 +79,13 @@ _ARABIC = _boundaries(
     (r"\b(?:[وف]\p{M}*)?(?:[وفبلكس]|(?:[بك]\p{M}*)?ال|لل)\p{M}*", r"\p{Arabic}"),
     (r"\p{Arabic}\p{M}*", r"(?:[هةيت]|ها|نا|ني|ات|ون|ين|وا)\p{M}*\b"),
 )
+# No rule closes such a space. Most are such, and trying the rules on each would take far longer.
+_BETWEEN_WORDS = regex.compile(rf" (?<=[A-Za-z] )(?=[A-Za-z](?!{_APOSTROPHE}))")
 _NOT_ARABIC = regex.compile(r"[\p{Arabic}&&\p{L}--[\u0621-\u064a\u0671]]", regex.V1)
 _BESIDE_CJK = _boundaries((_CJK, ""), ("", _CJK))
 _CJK_CHARACTER = regex.compile(_CJK, regex.V1)
 _COMMON_WORD = regex.compile(r"\b[\p{Ll}\p{Hangul}\p{Arabic}\p{Hebrew}]")
-_QUOTATION_MARK = regex.compile(r"(?<!\w)['’]|['’](?!\w)|[\"“”„‘‚«»‹›]")
+_QUOTATION_MARK = regex.compile(r"['’\"“”„‘‚«»‹›](?<!\w['’](?=\w))")
 _ELIDED = regex.compile(r"(?i)(?<=\b(?:[cdjlmnst]|\w*qu|\w*ll|un)). ?[aeiouhéèê]")
 _FRENCH_SPACING = regex.compile(r"« | [»?!;:]")
 _UNSEEN = regex.compile(r"[\s\ufeff\u200b\u200e\u200f\u2060]")
@@ -158,7 +160,7 @@ def _gaps(cells: tuple[str, ...]) -> list[str]:
     text, places, place = " ".join(cells), [], -1
     for cell in cells[:-1]:
         places.append(place := place + 1 + len(cell))
-    rules = [_NO_SPACE]
+    rules, plain = [_NO_SPACE], {found.start() for found in _BETWEEN_WORDS.finditer(text)}
     if not text.isascii():
         if not _NOT_ARABIC.search(text):
             rules.append(_ARABIC)
@@ -178,7 +180,7 @@ def _gaps(cells: tuple[str, ...]) -> list[str]:
             return after or text[place - 1] in "([" or bool(_BESIDE_CJK.match(text, place))
         return any(rule.match(text, place) for rule in rules)
 
-    return ["" if attached(place) else " " for place in places]
+    return ["" if place not in plain and attached(place) else " " for place in places]
 
 
 def _quotation_marks(text: str) -> tuple[set[int], set[int], set[int]]:

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 from probegrid.stimuli.joining import SENTENCE, Span, exact_sentence, gives_sentences, join_cells
 from probegrid.stimuli.records import FOLD, SPLITS, Dropped, Pair, PairTable, Twin
@@ -91,7 +92,7 @@ class _Aligner:
             raise UnalignedError("the two targets are the same tokens")
         for region, own in first.regions.items():
             differ = region != self.settings.target and len(own) != len(second.regions[region])
-            if differ and self.settings.unequal == "drop" and self.is_needed(region):
+            if differ and self.settings.unequal == "drop" and region in self.needed:
                 raise UnalignedError(f"the twins' {region} differs in token count")
         # Each sentence is asked for its twin's target, which may lack or bring a space.
         opens = bool(first.lead) != bool(second.lead)
@@ -104,10 +105,11 @@ class _Aligner:
         self.tokenizer.check_length(max(first.needs(slots), second.needs(slots)))
         return first, second, list(dict.fromkeys(notes + more))
 
-    def is_needed(self, column: str) -> bool:
-        """Whether a column is a region that the prediction of the target depends on."""
-        is_later = self.columns.index(column) > self.columns.index(self.settings.target)
-        return not column.startswith("_") and not (is_later and self.tokenizer.mask is None)
+    @cached_property
+    def needed(self) -> set[str]:
+        """The regions that the prediction of the target depends on."""
+        end = self.columns.index(self.settings.target) + 1 if self.tokenizer.mask is None else None
+        return {column for column in self.columns[:end] if not column.startswith("_")}
 
     def side(self, twin: Twin) -> tuple[Side, list[str]]:
         tokenizer, target, typed = self.tokenizer, self.settings.target, None
@@ -120,7 +122,7 @@ class _Aligner:
         unknowns = set(tokenizer.unknowns(encoded))
         regions, notes = {}, []
         for column, cell, (start, end) in zip(self.columns, twin.cells, spans, strict=True):
-            needed = cell and self.is_needed(column)
+            needed = cell and column in self.needed
             held = encoded.exactly(start, end, column) if needed else encoded.holding(start, end)
             unknown = not unknowns.isdisjoint(held)
             if needed and unknown:
@@ -128,7 +130,7 @@ class _Aligner:
             notes += misreadings(column, cell, unknown, tokenizer)
             if not column.startswith("_"):
                 regions[column] = held
-                if encoded.exceeds(held, start, end):
+                if not needed and encoded.exceeds(held, start, end):
                     notes.append(f"{column} {SHARED}, so its probes see that text too.")
                 if held[:1] == [0] and tokenizer.mask is None:
                     notes.append(first_token(column))

@@ -34,7 +34,8 @@ class Encoded:
 
     def holding(self, start: int, end: int) -> list[int]:
         """The positions of the tokens that hold any of text[start:end]."""
-        return [i for i, span in enumerate(self.spans) if max(span[0], start) < min(span[1], end)]
+        spans = enumerate(self.spans) if start < end else ()
+        return [i for i, (first, stop) in spans if start < stop and first < end and first < stop]
 
     def exceeds(self, positions: Sequence[int], start: int, end: int) -> bool:
         """Whether any of these tokens holds text outside text[start:end]."""
@@ -148,6 +149,8 @@ class Tokenizer(JsonFile):
 
 def _trim(text: str, start: int, end: int) -> tuple[int, int]:
     """A token's characters less the space. A bare space belongs to the word that it precedes."""
+    if text[start:end].isalnum():
+        return start, end
     if "\n" in text[start:end] and text[start:end].isspace():
         return start, start
     while start < len(text) and text[start].isspace():
