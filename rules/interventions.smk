@@ -60,7 +60,8 @@ rule sweep:
         "results/{study}/{model}/sweeps/{method}/{layer}.npz",
     log:
         "results/_logs/{study}/{model}/{method}/{layer}/sweep.log",
-    priority: 1
+    # The lower the layer, the longer its sweep. Begun last, it would leave the other cores idle.
+    priority: lambda wildcards: 1 + 1 / (2 + int(wildcards.layer))
     group:
         pipeline.group(Sweep)
     conda:

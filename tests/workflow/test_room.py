@@ -13,6 +13,7 @@ from in_process import planned
 from probegrid.cli.clean import delete_caches
 from probegrid.errors import UserError
 from probegrid.stages.activations import Tokenise
+from probegrid.stages.models import CheckEngine
 from probegrid.workflow import costs
 from probegrid.workflow.folder import lock_owners
 from probegrid.workflow.records import read_record
@@ -111,6 +112,31 @@ def test_a_download_that_was_cut_off_needs_room_only_for_the_rest(unfetched):
     (folder / "model.safetensors.index.json").write_text(json.dumps(index))
     (folder / "1.safetensors").write_bytes(bytes(1000))
     assert costs.disk_needs(plan, plan.jobs.values())[folder.parents[2]] == whole - 1000
+
+
+@pytest.mark.parametrize(
+    ("family", "blocks", "device", "streams"),
+    [
+        ("falcon", 2, "cuda", False),
+        ("falcon", 80, "cuda", True),
+        ("falcon", 80, "cpu", False),  # Its other jobs hold the weights too.
+        ("rwkv", 80, "cuda", False),
+    ],
+)
+def test_the_check_of_a_large_model_asks_no_more_than_its_other_jobs(
+    unfetched, monkeypatch, family, blocks, device, streams
+):
+    monkeypatch.setenv("PROBEGRID_MEMORY_MB", str(10**9))  # As on a cluster.
+    _, folder = unfetched
+    config = {"architectures": ["ForCausalLM"], "model_type": family, "vocab_size": 100}
+    (folder / "config.json").write_text(json.dumps(config | {"n_layer": blocks, "n_embd": 8192}))
+    model = {"source": "o/sharded", "revision": folder.name}
+    study = {"name": "s", "kind": "pairs", "table": "t.csv", "target": "B", "probes": []}
+    study |= {"interventions": ["interchange"]}
+    (run,) = planned({"models": [model], "studies": [study], "device": device}).runs
+    check = CheckEngine.plan(run)
+    assert check.streamed == streams
+    assert (check.needs.memory_mb < 16_000) == (streams or blocks == 2)
 
 
 def test_a_large_file_that_planning_has_read_is_not_refused(unfetched):

@@ -11,8 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from in_process import planned
 from probegrid.workflow.plan import all_stages
-from probegrid.workflow.servers import _kind
+from probegrid.workflow.servers import _kind, _modules
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
@@ -158,3 +159,18 @@ def test_only_the_stages_that_load_a_model_share_a_server_with_torch():
     assert {kinds[name] for name in ("fetch_model", "extract", "sweep", "examples")} == {"model"}
     assert {kinds[name] for name in ("stimuli", "tokenise", "fit_probe", "verdicts")} == {"plain"}
     assert {kinds[name] for name in ("figure", "report")} == {"drawing"}
+
+
+def test_a_server_imports_the_models_code_only_for_jobs_that_run_it(project, monkeypatch):
+    monkeypatch.chdir(project.work)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(project.hub))
+    files = planned(project.config).files
+    names = (
+        "_models/bert/tokenizer.json",
+        "_models/bert/engine.json",
+        "own/bert/activations/layer_1.h5",
+    )
+    jobs = [files[Path("results", name)].maker for name in names]
+    assert ["transformers.modeling_utils" in _modules(job) for job in jobs] == [False, True, False]
+    jobs[1].choice.path.write_text(json.dumps({"engine": "general", "blueprint": None}))
+    assert "transformers.modeling_utils" in _modules(jobs[2])

@@ -155,4 +155,6 @@ def main(arguments: list[str]) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not main(sys.argv[1:]))
+    status = not main(sys.argv[1:])
+    gc.freeze()  # Python would look for garbage as it exits.
+    sys.exit(status)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from probegrid import snakefile
-from probegrid.config.files import read_config
 from probegrid.errors import UserError
 
 _LIBRARY = Path(__file__).parents[1]
@@ -88,6 +87,8 @@ def _check_arguments(arguments: Sequence[str]) -> None:
             raise UserError(
                 f"{path} is no config file. If it is a target, put it before `--configfile`."
             )
+        from probegrid.config.files import read_config  # Slow to import.
+
         read_config(path)
         try:
             path.read_text(encoding="utf-8")

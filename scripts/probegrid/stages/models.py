@@ -1,5 +1,6 @@
 """The stages that prepare a model, once for all studies, and how later jobs start it."""
 
+import json
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 
 _MODEL = RESULTS + "/_models/{model}"
 TOKENS_PER_WORD = 1.5
+# The check of a smaller model takes a second or two, on one core as on two.
+_TWO_THREADS_PARAMETERS = 3e8
+# The check asks for no more than this, unless the model's other jobs do.
+_MOST_CHECK_MB = 16000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,16 +66,18 @@ class CheckEngine(Stage, name="check_engine"):
         card = run.card
         family = FAMILIES.get(card.model_type) if run.config.engine == "tuned" else None
         memory = memory_of(run)
-        # A few architectures, such as RWKV, run only on weights that are in memory.
-        streamed = family is not None or not memory.holds("float32")
-        needed_mb = _least_mb(run) if streamed else memory.job_mb("float32")
+        held_mb = memory.job_mb("float32")
+        # RWKV runs only on weights that are in memory, and so may an architecture yet to come.
+        modest = held_mb <= max(_MOST_CHECK_MB, model_memory_mb(run)) or card.model_type == "rwkv"
+        streamed = family is not None or not (memory.holds("float32") and modest)
+        threads = 1 if card.parameters < _TWO_THREADS_PARAMETERS else 2
         return cls(
             model=card.name,
             checkpoint=card.checkpoint,
             tokenizer=FetchModel.plan(run).tokenizer,
             family=Code.of(family) if family else None,
             streamed=streamed,
-            needs=Needs(2, needed_mb, 1e4 * card.parameters),
+            needs=Needs(threads, _least_mb(run) if streamed else held_mb, 1e4 * card.parameters),
         )
 
     def verify(self) -> None:
@@ -110,6 +117,10 @@ class EngineSetup:
         memory = Memory(run.card.sizes, model_memory_mb(run))
         settings = config.precision, config.device, config.batch_size, memory
         return cls(None if unchecked else checked.choice, run.card.checkpoint, *settings)
+
+    def needs_transformers(self) -> bool:
+        """Whether `start` builds the model with transformers. The check must have run."""
+        return not (self.choice and json.loads(self.choice.path.read_bytes())["blueprint"])
 
     def start(self, gradients: bool = False) -> "Engine":
         """Loads the engine."""

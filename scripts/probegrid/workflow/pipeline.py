@@ -180,16 +180,17 @@ class Pipeline:
         return shown
 
     def threads(self, stage: type[Stage], side_by_side: bool = False) -> Callable[[Any], int]:
-        """A rule's threads. On one machine, narrow sweeps side by side waste less than one wide."""
+        """A rule's threads. On one machine, narrow jobs side by side waste less than one wide."""
 
         def threads(wildcards: Any) -> int:
             job = self._job(stage, wildcards)
-            if self._is_local and (part := self._gpu_part(job)):
+            if not (self._is_local and job.needs.runs_model):
+                return job.needs.threads_of(self._cores)
+            if part := self._gpu_part(job):
                 return max(1, min(4, self._cores * part // _WHOLE))
-            if self._is_local and side_by_side:
-                fit = max(1, self._memory_mb // job.needs.memory_mb)
-                return max(1, self._cores // min(fit, 4))
-            return job.needs.threads_of(self._cores)
+            wanted = min(self._cores // (4 if side_by_side else 1), job.needs.useful_threads)
+            fit = max(1, self._memory_mb // job.needs.memory_mb)
+            return max(1, wanted, self._cores // fit)
 
         return threads
 

@@ -26,6 +26,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
 
+from probegrid.stages.models import EngineSetup
 from probegrid.workflow.fingerprints import imported_by
 from probegrid.workflow.job import read_spec, run_job
 from probegrid.workflow.plan import all_stages
@@ -34,12 +35,12 @@ from probegrid.workflow.stage import Code, Stage, once
 # Jobs share a server with those that import the same, so no probe's process ever holds torch.
 _KINDS = {
     "model": ("probegrid.engines.choice", "probegrid.models.pretrained"),
-    "drawing": ("probegrid.figures.page", "probegrid.report.page"),
+    "drawing": ("probegrid.figures.page", "probegrid.report.page", "probegrid.scores.differences"),
 }
-# These libraries import much of themselves only when they load a model, or save a figure.
+# By the modules of the jobs that load a model, or save a figure: what libraries import only then.
 _LATE = {
-    "probegrid.models.pretrained": ["transformers.modeling_utils"],
-    "probegrid.figures.page": [f"matplotlib.backends.backend_{own}" for own in ("agg", "pdf")],
+    ("probegrid.models.pretrained", "probegrid.engines.choice"): ["transformers.modeling_utils"],
+    ("probegrid.figures.page",): [f"matplotlib.backends.backend_{own}" for own in ("agg", "pdf")],
 }
 # Neither threads nor CUDA survive a fork, so no import may start them.
 _FORKABLE = {f"{own}_NUM_THREADS": "1" for own in ("OMP", "MKL", "OPENBLAS", "GOTO", "NUMEXPR")}
@@ -78,6 +79,18 @@ def _kind(stage: type[Stage]) -> str:
 def _imports(stage: type[Stage]) -> set[str]:
     others = {other.import_name() for other in all_stages() if not issubclass(stage, other)}
     return imported_by(stage.import_name(), but=others)
+
+
+def _modules(job: Stage) -> list[str]:
+    """What the job would import: for its stage, its registered functions and its engine."""
+    modules = {*_imports(type(job))}
+    for own in (getattr(job, field.name) for field in fields(job)):
+        if isinstance(own, Code):
+            modules.add(own.name.partition(":")[0])
+        elif isinstance(own, EngineSetup) and own.needs_transformers():
+            modules.add("probegrid.models.pretrained")
+    late = (name for own, names in _LATE.items() if modules.issuperset(own) for name in names)
+    return [*sorted(modules), *late]
 
 
 def serve() -> None:
@@ -129,9 +142,7 @@ def _prepare(client: socket.socket) -> tuple[list[str], dict[str, str]] | None:
         with client.makefile("rb") as stream:
             arguments, environment = marshal.load(stream)
         job = read_spec(pkgutil.resolve_name(arguments[0]), Path(arguments[1]))
-        codes = [own for field in fields(job) if isinstance(own := getattr(job, field.name), Code)]
-        modules = _imports(type(job)) | {code.name.partition(":")[0] for code in codes}
-        for module in [*sorted(modules), *(late for own in modules for late in _LATE.get(own, []))]:
+        for module in _modules(job):
             importlib.import_module(module)
         gc.freeze()  # A collection in the fork would copy every page that it looks at.
     except Exception:  # The job will meet the same fault, and report it.

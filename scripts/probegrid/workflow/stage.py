@@ -22,6 +22,8 @@ RUN = RESULTS + "/{study}/{model}"
 # A slow core's rate, so that estimates of time err on the long side.
 _FLOPS_PER_THREAD = 3e10
 _START_MINUTES = 5
+# With less work than this each, threads would mostly wait while the job starts.
+_LEAST_THREAD_SECONDS = 10
 
 # Marks a field that says how many items a job takes, and changes the result of none.
 EXTENT = {"extent": True}
@@ -79,6 +81,11 @@ class Needs:
     def threads_of(self, cores: int) -> int:
         """A model takes every core, so that a submission runs one at a time and needs one GPU."""
         return cores if self.runs_model else min(self.threads, cores)
+
+    @property
+    def useful_threads(self) -> int:
+        """The most threads that its work keeps busy."""
+        return 1 + int(self.flops / (_FLOPS_PER_THREAD * _LEAST_THREAD_SECONDS))
 
     def minutes(self, threads: int) -> int:
         """The time limit to ask a cluster for."""
