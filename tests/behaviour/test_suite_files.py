@@ -107,6 +107,13 @@ def test_several_pairs_in_a_row_are_items_that_are_resampled_together(tmp_path):
     assert texts(long) == [(G1, B1), (G1, B2)]
 
 
+def test_columns_that_no_table_has_are_not_passed_over(tmp_path):
+    table = f"good\tbad\tworse\n{G1}\t{B1}\t{B2}\n"
+    assert texts(*read(tmp_path, "a.tsv", table, columns=("good", "worse"))) == [(G1, B2)]
+    with pytest.raises(UserError, match="no table has both of the `columns` 'good' and 'wors'"):
+        read(tmp_path, "a.tsv", table, columns=("good", "wors"))
+
+
 def test_a_column_that_lacks_its_twin_is_named(tmp_path, caplog):
     [suite] = read(tmp_path, "a.tsv", f"bad_1\tgood_2\tbad_2\n{B1}\t{G2}\t{B2}\n")
     assert texts(suite) == PAIRS[1:]

@@ -1,12 +1,14 @@
 """The fast scorers against a plain loop over the model's own forward pass."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 import transformers
 
+from probegrid.behaviour.regions import Aligner
 from probegrid.behaviour.surprisal import causal_surprisals, token_surprisals
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.registry import family_of
@@ -15,6 +17,7 @@ from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
 from probegrid.models.pretrained import load_model, read_tokenizer
 from probegrid.models.source import resolve_model
+from probegrid.stimuli.suites.record import pair_suite
 from probegrid.tokens.tokenizer import Encoded
 from tiny_models import FAMILIES, save_tiny_model
 
@@ -132,3 +135,11 @@ def test_twins_share_their_prefix_and_their_masked_input(tmp_path):
     # Of five tokens, the last predicts nothing and two are shared. One masked input is shared.
     assert rows_at_the_head("gpt_neox", "causal") == 2 + 2 * 2
     assert rows_at_the_head("electra", "pll") == 2 * 5 - 1
+
+
+def test_a_suites_start_token_holds_unless_the_config_says_otherwise(tmp_path):
+    folder = str(save_tiny_model(tmp_path, "gpt2", words=WORDS))
+    tokenizer = read_tokenizer(resolve_model("m", folder, None, False, lambda files: "").checkpoint)
+    suite = replace(pair_suite("s", "", [("1", 1, "The boy is", "The boy are")]), start_token=True)
+    aligned = (Aligner(tokenizer, said).align(suite, suite.items) for said in (None, False))
+    assert [len(placed[0].encoded.ids) for [(_, placed)] in aligned] == [4, 3]

@@ -28,12 +28,14 @@ class Placed(NamedTuple):
 
 
 class Aligner:
-    """Tokenises items, and notes what goes wrong. A suite's `start_token` overrides this one."""
+    """Tokenises items, and notes what goes wrong. With no `start_token`, each suite's holds."""
 
     def __init__(self, tokenizer: Tokenizer, start_token: bool | None) -> None:
         self.tokenizer = tokenizer
         self.dropped: list[Dropped] = []
-        self._starting = cache(lambda own: tokenizer.starting(start_token if own is None else own))
+        self._starting = cache(
+            lambda own: tokenizer.starting(own if start_token is None else start_token)
+        )
         self._faults: Counter[str] = Counter()
 
     def align(self, suite: Suite, items: Sequence[Item]) -> list[tuple[Item, list[Placed]]]:

@@ -20,7 +20,7 @@ def build(source: Source, recipe: Recipe) -> Suites:
     """A behaviour study's suites. With a `size`, each is a seeded sample of its items."""
     reading = Reading(recipe.columns, recipe.first, source.encoding)
     paths = [source.files[role] for role in sorted(source.files)]
-    suites = study_suites(paths, reading, recipe.predictions, recipe.spacing, recipe.start_token)
+    suites = study_suites(paths, reading, recipe.predictions, recipe.spacing)
     return Suites.of(_sample(suite, recipe.size.get("test"), recipe.seed) for suite in suites)
 
 
@@ -36,7 +36,6 @@ def study_suites(
     reading: Reading,
     predictions: Predictions = None,
     spacing: str = "natural",
-    start_token: bool | None = None,
 ) -> Iterator[Suite]:
     """Yields each suite with its sentences' `text` and its predictions, all of which parse.
 
@@ -60,8 +59,7 @@ def study_suites(
             where = f"{suite.origin}, {whose} {number}"
             parse_formula(formula, suite.conditions, suite.regions, where)
         items = tuple(_joined(item, spacing, suite.origin) for item in suite.items)
-        start = suite.start_token if start_token is None else start_token
-        yield replace(suite, items=items, predictions=formulas, start_token=start)
+        yield replace(suite, items=items, predictions=formulas)
     for name in predictions if isinstance(predictions, Mapping) else ():
         if name not in names:
             raise UserError(f"`predictions`: no suite is named {name!r}. {choose(name, names)}")

@@ -196,7 +196,6 @@ def _origin(study: Study, files: dict[str, Path], made: dict[str, File], corpora
             conditions=study.conditions,
             predictions=study.predictions,
             spacing=study.spacing,
-            start_token=study.start_token,
         ),
         made=made,
         hashes={str(path): file_hash(path) for path in own},

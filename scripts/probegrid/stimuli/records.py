@@ -60,7 +60,6 @@ class Recipe:
     first: Literal["good", "bad"] | None = None
     predictions: list[str] | dict[str, list[str]] | None = None
     spacing: str = "natural"
-    start_token: bool | None = None
     task: str | None = None
     conditions: Sequence[str] | None = None
 

@@ -37,6 +37,7 @@ def read_suites(paths: Sequence[Path], reading: Reading) -> Iterator[Suite]:
     files = [member for path in suite_files(paths) for member in _members(path)]
     stems = Counter(map(_stem, files))
     origins: dict[str, str] = {}
+    heeded = False
     for path in files:
         name = _stem(path) if stems[_stem(path)] == 1 else f"{path.parent.name}/{_stem(path)}"
         try:
@@ -53,8 +54,14 @@ def read_suites(paths: Sequence[Path], reading: Reading) -> Iterator[Suite]:
                     f"{origins[suite.name]} and {path} both give the suite {suite.name}. "
                     "Rename one, or leave it out."
                 )
-            origins[suite.name] = str(path)
+            origins[suite.name], heeded = str(path), heeded or suite.by_columns
             yield suite
+    if reading.columns and not heeded:
+        good, bad = reading.columns
+        raise UserError(
+            f"{', '.join(map(str, paths[:3]))}: no table has both of the `columns` {good!r} and "
+            f"{bad!r}. Spell them as in its header, or remove the key."
+        )
 
 
 def _members(path: Path) -> list[Path]:
@@ -163,7 +170,9 @@ def _from_json(name: str, path: Path, text: str, reading: Reading) -> Iterator[S
 def _from_table(name: str, table: Table, reading: Reading) -> Iterator[Suite]:
     columns = table.columns
     item, condition = factorial.design_columns(columns)
-    if pairs := _given_columns(columns, reading) or minimal_pairs.paired_columns(columns):
+    if pairs := _given_columns(columns, reading):
+        yield replace(minimal_pairs.from_rows(name, table, pairs), by_columns=True)
+    elif pairs := minimal_pairs.paired_columns(columns):
         yield minimal_pairs.from_rows(name, table, pairs)
     elif set(causalgym.COLUMNS) <= set(columns):
         yield from causalgym.from_causalgym(name, table)
@@ -190,7 +199,7 @@ def _from_headless(name: str, origin: str, grid: Grid, reading: Reading) -> Suit
     table = Table.of_grid(origin, [str(index + 1) for index in range(filled[-1] + 1)], grid)
     columns = [str(index + 1) for index in filled]
     if pairs := _given_columns(columns, reading):
-        return minimal_pairs.from_rows(name, table, pairs)
+        return replace(minimal_pairs.from_rows(name, table, pairs), by_columns=True)
     values = {column: {text for _, (text,) in table.cells(column)} for column in columns}
     judged = {column: list(map(judgement, own)) for column, own in values.items()}
     labels = [c for c, own in judged.items() if {True, False} <= {*own} and own.count(None) <= 2]

@@ -54,6 +54,7 @@ class Suite:
     `origin` names the file in messages. `predictions` are formulas in SyntaxGym's notation, and
     are empty where the file has none. `start_token` is true where the file itself starts each
     sentence with one. With `answer_last`, the last region counts by its first token alone.
+    `by_columns` says that the study's `columns` told how to read it.
     """
 
     name: str
@@ -63,6 +64,7 @@ class Suite:
     predictions: tuple[str, ...] = ()
     start_token: bool | None = None
     answer_last: bool = False
+    by_columns: bool = False
 
     @property
     def conditions(self) -> tuple[str, ...]:
