@@ -15,7 +15,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from probegrid.config.schema import Style
-from probegrid.figures.style import FONT, ems, family_with, house_style, wrap
+from probegrid.figures.fonts import families_for
+from probegrid.figures.style import ems, house_style, wrap
 from probegrid.scores.tidy import RESIDUAL, Score, of_component, read_scores
 from probegrid.verdicts.predictiveness import Association
 from probegrid.verdicts.verdict import Verdict
@@ -24,6 +25,10 @@ LAYER_LABEL = "Layer (0 = embeddings)"
 _NARROWEST = 38
 _MARGIN = 0.6
 _BOLD_WIDENING = 1.2
+_NO_FONT = (
+    "Boxes stand for characters that no installed font has. Install Noto fonts, delete the "
+    "folders named figures, and run again."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +176,7 @@ class Page:
         footer: list[Artist] = [self._legend(entries, room)] if entries else []
         footer += [self._text(remark, room) for remark in remarks]
         if self._choose_fonts():
-            advice = "Boxes stand for characters that no installed font has: install Noto fonts."
-            footer.append(self._text(advice, room))
+            footer.append(self._text(_NO_FONT, room))
 
         def height(artist: Artist) -> float:
             return artist.get_window_extent().height / figure.dpi + _MARGIN * self.em
@@ -212,9 +216,9 @@ class Page:
         lacking = False
         for text in self.figure.findobj(Text):
             if not text.get_text().isascii():
-                found = [family_with(c) for c in text.get_text() if c.isprintable()]
-                text.set_fontfamily(list(dict.fromkeys([FONT, *filter(None, found)])))
-                lacking = lacking or None in found
+                families, whole = families_for(text.get_text())
+                text.set_fontfamily(families)
+                lacking = lacking or not whole
         return lacking
 
 

@@ -2,19 +2,18 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from typing import Literal, NamedTuple
 
 import matplotlib.style
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 
+from probegrid.figures.fonts import FONT, usual_font
 from probegrid.verdicts.verdict import ENCODED_UNUSED, NOT_ENCODED, NOT_TESTED, UNDECIDED, USED
 
-# It comes with Matplotlib, so figures are the same on every machine.
-FONT = "DejaVu Sans"
 GREY = "#777777"
 
 _STANDARD = ("SUBJ", "ART1", "ADV", "VERB", "ADJ", "OBJ", "ART2", "MASK")
@@ -31,7 +30,7 @@ _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p", "d", "h", "x"
 def house_style(font_size: float) -> Iterator[None]:
     """Draw with our settings, and not with a user's matplotlibrc, which could turn on TeX."""
     settings = {
-        "font.family": FONT,
+        "font.family": usual_font(),
         "font.size": font_size,
         "text.parse_math": False,
         "pdf.fonttype": 42,
@@ -50,23 +49,6 @@ def house_style(font_size: float) -> Iterator[None]:
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
         warnings.filterwarnings("ignore", message="Matplotlib currently does not support")
         yield
-
-
-@cache
-def family_with(character: str) -> str | None:
-    """The name of a font that has the character, ours if it does. None if there is none."""
-    regular = [
-        font
-        for font in fontManager.ttflist
-        # Last Resort claims every character, and draws a box for it.
-        if font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
-    ]
-    for font in sorted(regular, key=lambda font: (font.name != FONT, font.name)):
-        # A font may be damaged, or removed since Matplotlib listed it.
-        with suppress(OSError, RuntimeError):
-            if get_font(font.fname).get_char_index(ord(character)):
-                return font.name
-    return None
 
 
 @cache
