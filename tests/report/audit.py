@@ -1,5 +1,6 @@
 """Reads each finding as a reader would, and looks its numbers up in the tables and the figures."""
 
+import html
 import json
 import re
 
@@ -77,7 +78,7 @@ def assert_drawn(axes, label, layer, row):
 
 
 class Audit:
-    """`figures` has the Matplotlib figures of the run in `folder`, by name."""
+    """`figures` has the Matplotlib figures of the run in `folder` and of its study, by name."""
 
     def __init__(self, folder, figures):
         self.folder, self.figures = folder, figures
@@ -92,16 +93,29 @@ class Audit:
     def unchecked(self):
         """Checks every number that it knows how to, and returns the findings that have others."""
         left, sentences = [], [text for own in self.section["findings"].values() for text in own]
+        if "training" in self.figures:
+            page = (self.folder.parents[1] / "report.html").read_text(encoding="utf-8")
+            own = page.partition(f"<h3>{self.folder.parent.name}</h3>")[2].partition("<figure>")[0]
+            onsets = re.findall('<p class="finding">(.*)</p>', own)
+            assert onsets
+            sentences += map(html.unescape, onsets)
         assert any(re.search(PARTS["ESTIMATE"], text) for text in sentences)
         for text in sentences:
+            text = text.replace(self.folder.name, "MODEL")
             for name in filter(None, [*self.section["subject"][1:3], "the contrast"]):
                 text = text.replace(name, "IT")
             for pattern, check in CHECKS:
+                self.sentence = text
                 for found in re.finditer(pattern, text):
                     check(self, *found.groups())
                 text = re.sub(pattern, "", text)
             left += [text] * bool(re.search(r"\d", text))
         return left
+
+    def verdicts(self):
+        """Those of the component that the sentence is about."""
+        named = re.search(r"\d (attention|MLP|head) cells", self.sentence)
+        return self.table("verdicts", component=named[1].lower() if named else "residual")
 
     def verdict_tiles(self):
         (axes,) = self.figures["verdicts"].axes
@@ -111,18 +125,42 @@ class Audit:
         return {(regions[y], layers[x]): lines for (x, y), lines in places}
 
     def named(self, places, query):
-        rows = self.table("verdicts").query(query)
+        rows = self.verdicts().query(query)
         assert cells_in(places) == set(zip(rows["region"], rows["layer"], strict=True))
         for row in rows.itertuples() if "verdicts" in self.figures else ():
-            assert self.verdict_tiles()[row.region, row.layer][0] == SIGNS.get(row.verdict, "–")
+            unused = (row.verdict, row.used) == ("undecided", "no")
+            sign = "◇" if unused else SIGNS.get(row.verdict, "–")
+            assert self.verdict_tiles()[row.region, row.layer][0] == sign
 
-    @checks(r"wrong on <ESTIMATE> of <N> test items. Untouched, its mean error share is <ESTIMATE>")
-    def task(self, rate, count, share):
+    @checks(
+        r"(?:at (\w+) )?(already at|from|only at [a-z ]+,) step <N>(?: on)? "
+        r"\(\w+ then <ESTIMATE>(?:, in layer <N>)?"
+    )
+    def onset(self, region, since, step, found, layer):
+        question = {"predicts": 0, "encodes": 1, "uses": 2}[self.sentence.split()[1]]
+        rows = pd.read_csv(self.folder.parent / "milestones.tsv", sep="\t")
+        rows = only(rows, question=["behaviour", "encoded", "used"][question], line=region or "all")
+        place = list(rows["step"]).index(int(step.replace(",", "")))
+        assert set(rows["shown"].iloc[place:]) == {"yes"}
+        assert rows["shown"].iloc[place - 1] != "yes" if place else since == "already at"
+        same(f"{found} {layer or ''}", rows.iloc[place][ENDS + ["layer"] * bool(layer)])
+        axes = self.figures["training"].axes[question]
+        (line,) = (own for own in axes.lines if own.get_label() == (region or "all"))
+        x, y = line.get_xydata()[place]
+        same(found, [y, min(heights(axes, x)), max(heights(axes, x))])
+
+    @checks(
+        r"on <ESTIMATE> of <N> items. Untouched, its mean error share is <ESTIMATE>"
+        r"(?:, and its mean probability of a wrong answer is <ESTIMATE>)?"
+    )
+    def task(self, rate, count, share, wrong):
         rows = self.table("interventions", method="none", subset="all").set_index("metric")
         same(rate + " " + count, rows.loc["error_rate", [*ENDS, "n"]])
         same(share, rows.loc["error_share", ENDS])
+        if wrong:
+            same(wrong, rows.loc["p_error", ENDS])
         if "interchange" in self.figures:
-            facts = f"Untouched: {share.split()[0]}, n = {count}"
+            facts = f"Untouched: {(wrong or share).split()[0]}, n = "
             assert any(facts in text for text in texts(self.figures["interchange"]))
 
     @checks(r"(encodes IT|not encode IT|encodes IT is undecided) <PLACES>")
@@ -138,9 +176,10 @@ class Audit:
 
     @checks(
         r"(\w+) probe's accuracy is at best <ESTIMATE>, <CELL>. Guessing the commonest label "
-        r"gives <N> there.(?: The untrained model gets <ESTIMATE>.)? In its worst cell it gets <N>"
+        r"gives <N> there.(?: The untrained model gets <ESTIMATE>.)?"
+        r"(?: By subset, the probe gets (.*?)\.)? In its worst cell it gets <N>"
     )
-    def probe(self, probe, best, cell, floor, untrained, worst):
+    def probe(self, probe, best, cell, floor, untrained, subsets, worst):
         wanted = {"method": probe, "subset": "all", "metric": "accuracy"}
         rows, axes = self.table("probes", **wanted), self.figures["probe_accuracy"].axes[0]
         row = row_at(rows, cell)
@@ -149,28 +188,68 @@ class Audit:
         lines = {line.get_label(): line.get_ydata() for line in axes.lines}
         same(worst, min(min(lines[region]) for region in rows["region"]))
         same(floor, row_at(self.table("floors"), cell, subset="all", metric="majority")["value"])
-        same(floor, lines["majority floor"][0])
+        floors = [own.get_ydata()[0] for own in axes.lines if own.get_label() == "majority floor"]
+        same(floor, min(floors, key=lambda own: abs(own - float(floor))))
+        for value, subset in re.findall(rf"({NUMBER}) for (\S+?)(?:,| |$)", subsets or ""):
+            own = row_at(self.table("probes", **wanted | {"subset": subset}), cell)
+            same(value, own["value"])
+            title = f", {own['region']}, by {subset.partition('=')[0]}"
+            (panel,) = (a for a in self.figures["probe_subsets"].axes if title in a.get_title())
+            assert_drawn(panel, subset, own["layer"], own)
         if untrained:
             baseline = row_at(self.table("probes", f"{self.folder.name}-untrained", **wanted), cell)
             same(untrained, baseline[ENDS])
             assert baseline["value"] in lines["untrained"]
 
-    @checks(r"in <N> of <N> head cells(?:: (.*?))?\.")
-    def heads(self, used, count, names):
-        rows = self.table("verdicts", component="head")
-        own = rows[rows["verdict"] == "used"]
-        same(f"{used} {count}", [len(own), len(rows)])
-        assert set(re.split(", | and ", names)) == set(own["head"] + " at " + own["region"])
-        assert sum(len(axes.patches) for axes in self.figures["heads_interchange"].axes) == len(own)
+    @checks(r"Among the (\w+) cells .*? effects? of (?:the (path) )?(\w+) on .*?, (?:is|are) (.*)")
+    def strongest(self, component, path, name, named):
+        method, component = f"path:{name}" if path else name, component.lower()
+        wanted = {"method": method, "component": component, "metric": "restored", "subset": "all"}
+        rows = self.table("interventions", **wanted)
+        figure = f"{'heads' if component == 'head' else 'components'}_{method.replace(':', '.')}"
+        panels = {axes.get_title(): axes for axes in self.figures[figure].axes}
+        found = re.findall(f"{PARTS['ESTIMATE']} {PARTS['CELL']}", named)
+        same(found[0][0].split()[0], rows["value"][rows["value"].abs().idxmax()])
+        for effect, cell in found:
+            row = row_at(rows, cell)
+            same(effect, row[ENDS])
+            if component == "head":
+                axes, y = panels[f"head at {row['region']}"], int(row["head"].partition("H")[2])
+            else:
+                axes, y = panels[component], list(rows["region"].unique()).index(row["region"])
+            x = sorted(set(rows["layer"])).index(row["layer"])
+            assert axes.images[0].get_array()[y, x] == row["value"]
+
+    @checks(r"In <N> (?:it is encoded but unused|its use is (undecided))")
+    def others(self, count, undecided):
+        query = "used == 'undecided'" if undecided else "verdict == 'encoded_unused'"
+        same(count, len(self.verdicts().query(query)))
 
     @checks(r"largest <CELL>, where interchange changes the error share by <ESTIMATE>")
     def largest(self, cell, effect):
-        same(effect.split()[0], max(self.table("verdicts", used="yes")["effect"], key=abs))
+        same(effect.split()[0], max(only(self.verdicts(), used="yes")["effect"], key=abs))
         self.effect(effect, cell)
+
+    @checks(r"largest was scored on <N> pairs")
+    def scored(self, count):
+        rows = only(self.verdicts(), used="yes")
+        same(count, rows["effect_n"][rows["effect"].abs().idxmax()])
+
+    @checks(r"(?:in <N> of|none of the) <N> (\w+) cells(?:: (.*?)\.)?")
+    def components(self, used, count, component, names):
+        rows = self.verdicts().query("used != 'not_tested'")
+        own = only(rows, verdict="used")
+        same(f"{used or 0} {count}", [len(own), len(rows)])
+        if component != "head":
+            assert cells_in(names or "") == set(zip(own["region"], own["layer"], strict=True))
+            return
+        named = set(re.split(", | and ", names)) if names else set()
+        assert named == set(own["head"] + " at " + own["region"])
+        assert sum(len(axes.patches) for axes in self.figures["heads_interchange"].axes) == len(own)
 
     @checks(r"<ESTIMATE> <CELL>")
     def effect(self, effect, cell):
-        row = row_at(self.table("verdicts"), cell)
+        row = row_at(self.verdicts(), cell)
         same(effect, row[["effect", "effect_low", "effect_high"]])
         if row["component"] == "residual":
             assert self.verdict_tiles()[row["region"], row["layer"]] == ["●", effect.split()[0]]
@@ -204,19 +283,6 @@ class Audit:
         rows = rows[rows["metric"].isin(["restored", "retained"])].set_index("method")
         methods = ["necessity", "necessity_random", "sufficiency", "sufficiency_random"]
         same(" ".join(estimates), rows.loc[methods, ENDS])
-
-    @checks(r"Under (\w+) on the head cells .*? furthest from 0 (.*)")
-    def strongest(self, method, named):
-        rows = self.table("interventions", method=method, metric="restored", subset="all")
-        panels = {axes.get_title(): axes for axes in self.figures[f"heads_{method}"].axes}
-        found = re.findall(rf"{PARTS['CELL']} \({PARTS['ESTIMATE']}\)", named)
-        same(found[0][1].split()[0], rows["value"][rows["value"].abs().idxmax()])
-        for cell, effect in found:
-            row = row_at(rows, cell)
-            same(effect, row[ENDS])
-            block, head = map(int, re.findall(r"\d+", row["head"]))
-            drawn = panels[f"head at {row['region']}"].images[0].get_array()
-            assert drawn[head, block] == row["value"]
 
     @checks(r"favour the right answer at \w+ in <LAYERS>")
     def lens(self, layers):

@@ -72,11 +72,11 @@ def test_the_best_layer_comes_with_its_floor_baseline_and_subsets():
     ]
     untrained = [score(0, "accuracy", 0.9), score(1, "accuracy", 0.5)]
     assert list(probe_findings(ABOUT, scores, untrained)) == [
-        "Reading sg against pl from bert, the mlp probe's accuracy is at best 0.80 [0.70, 0.90], "
+        "Reading sg against pl from bert, the MLP probe's accuracy is at best 0.80 [0.70, 0.90], "
         "at word in layer 1. Guessing the commonest label gives 0.55 there. The untrained model "
         "gets 0.50 [0.40, 0.60]. By subset, the probe gets 0.70 for n=2. In its worst cell it gets "
         "0.60.",
-        "The mlp probe's codelength (bits) is at best 5.00 [4.90, 5.10], at word in layer 1. In "
+        "The MLP probe's codelength (bits) is at best 5.00 [4.90, 5.10], at word in layer 1. In "
         "its worst cell it gets 9.00.",
     ]
 

@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -50,8 +51,21 @@ CONFIG = {
             "suites": ["design.csv", "mirror.csv"],
             "predictions": ["(2;%<u>a%) < (2;%$b$%)"],
         },
+        STUDY
+        | {"name": "chinese", "table": "数.tsv", "target": "动词", "interventions": ["interchange"]}
+        | {"models": [{"name": "run", "checkpoints": "run/checkpoint-*"}]},
     ],
 }
+
+
+def write_chinese(path):
+    """With subsets, and with enough encoded cells to ask if the probes predict use."""
+    write_pairs(path, {"train": 20, "test": 40}, ("单数", "复数"))
+    table = pd.read_csv(path, sep="\t").rename(columns={"READ": "名词", "VERB": "动词"})
+    for name in ("这", "那"):
+        table.insert(3, name, table["IDLE"])
+    table["#话题"] = table["pair"].map(lambda pair: "甲乙丙"[pair % 3])
+    table.to_csv(path, sep="\t", index=False)
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +83,9 @@ def folder(tmp_path_factory):
     design = "item,condition,<s>,VERB\n1,<u>a,this <i>cat,is\n1,$b$,these <i>cat,is\n"
     (folder / "design.csv").write_text(design)
     (folder / "mirror.csv").write_text(re.sub("this|these", lambda own: MIRROR[own[0]], design))
+    save_hand_built_model(folder / "run/checkpoint-0", gain=0.001)
+    save_hand_built_model(folder / "run/checkpoint-100")
+    write_chinese(folder / "数.tsv")
     save = figure_page.save
 
     def keep(figure, png, *more):
@@ -116,26 +133,43 @@ def test_it_opens_with_the_findings(page):
     order = [text.index(own) for own in ("Behaviour.", "Encoding.", f"Use. {used}", "Circuit.")]
     assert order == sorted(order)
     assert "1.00 [1.00, 1.00] for swap_mean" in text
-    assert "Warning. The untouched model fails the task" in text
+    assert "Warning: The untouched model fails the task" in text
     assert "The untrained model gets" in text
     assert "In design, (2;%<u>a%) < (2;%$b$%) has a mean effect of" in text
-    assert text.count("Warning. 2 of the items differ in their first token") == 1
+    assert text.count("Warning: 2 of the items differ in their first token") == 1
 
 
 def test_it_has_the_warnings_of_readers_and_of_planning_with_code_as_code(page):
     text = page.locator("#findings").inner_text()
     assert "the label '007' occurs only once." in text
-    assert "Warning. Study heads: the group idle is not in regions, so it gets no cells." in text
+    assert "Warning: Study heads: the group idle is not in regions, so it gets no cells." in text
     assert "`" not in page.locator("main").inner_text()
     assert "regions" in page.locator(".warning code").all_inner_texts()
 
 
 @pytest.mark.parametrize(
-    "run", ["number/built", "number/causal", "heads/built", "corpus/other", "task/causal"]
+    "run",
+    [
+        "number/built",
+        "number/causal",
+        "heads/built",
+        "corpus/other",
+        "task/causal",
+        "chinese/run-checkpoint-100",
+    ],
 )
 def test_every_number_in_a_finding_is_that_of_its_table_and_its_figure(folder, run):
-    figures = {p.stem: own for p, own in FIGURES.items() if p.parents[1] == Path("results", run)}
+    folders = Path("results", run).parent, Path("results", run)
+    figures = {path.stem: own for path, own in FIGURES.items() if path.parents[1] in folders}
     assert Audit(folder / "results" / run, figures).unchecked() == []
+
+
+def test_a_series_of_a_chinese_table_has_its_onsets_and_its_statistics(page):
+    text = page.locator("#findings").inner_text()
+    assert "run encodes 单数 against 复数 at 那 already at step 0" in text
+    assert "to predict 动词, at 名词 only at the last checkpoint, step 100" in text
+    assert "Over the 9 encoded cells" in text
+    assert "With so few cells, this run cannot say" in text
 
 
 def test_the_workbook_has_users_text_as_text_and_the_tables_numbers(folder):
@@ -160,7 +194,7 @@ def test_users_text_stays_text(page):
 
 def test_every_figure_shows_and_nothing_is_wider_than_the_screen(page):
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 17
+    assert len(widths) == 29
     assert min(widths) > 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 

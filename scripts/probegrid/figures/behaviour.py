@@ -48,7 +48,7 @@ def suite_accuracy(data: FigureData) -> Figure:
         if not suites:
             return empty_figure(data, "Accuracy by suite")
         sizes = size_label(rows[rows["subset"] != "all"])
-        heading = f"Accuracy by suite, {sizes} items each; {_BARS}"
+        heading = f"Accuracy by suite, {sizes} items{' each' * (len(suites) > 1)}; {_BARS}"
         rows = rows.assign(suite=names, series=rows.get("model", ""))
         order = [_MEAN, *suites] if len(suites) > 1 else suites
         page, palette = _dot_plot(data, rows, order, "Accuracy (share of items)")
@@ -64,7 +64,10 @@ def surprisal(data: FigureData) -> Figure:
     `data.scores` is what `mean_surprisals` returns. Suites with no regions have nothing to draw
     along, so a study of only those gets each condition's surprisal of the whole sentence.
     """
-    by_suite = dict(list(data.scores.groupby("suite")))
+    # Nothing predicts a first token that follows no start token, and the table has 0 for it.
+    unscored = data.scores["high"] == 0
+    scores = data.scores.assign(value=data.scores["value"].mask(unscored))
+    by_suite = dict(list(scores.groupby("suite")))
     divided = [s for s in natural_order(by_suite) if len(_regions(by_suite[s])) > 1]
     with house_style(data.style.font_size):
         if not by_suite:
@@ -75,6 +78,8 @@ def surprisal(data: FigureData) -> Figure:
             heading = f"Mean surprisal of the whole sentence; {_BARS}"
             return page.finish(heading, samples(palette, "none"))
         shown, remarks = divided[:MOST_PANELS], ["The words are those of a suite's first item."]
+        if unscored.any():
+            remarks.append("With no start token, a first word is not scored, and is left out.")
         if len(shown) < len(by_suite):
             which = "the first that have regions" if divided != shown else "those with regions"
             remarks.append(f"{len(shown)} of {len(by_suite)} suites are shown: {which}.")

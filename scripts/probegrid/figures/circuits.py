@@ -25,7 +25,7 @@ from probegrid.figures.page import (
     select,
     size_label,
 )
-from probegrid.figures.style import GREY, METRIC_LABELS, ems, house_style, looks, wrap
+from probegrid.figures.style import GREY, METRIC_LABELS, ems, house_style, looks, method_name, wrap
 from probegrid.interventions.scope import head_place
 from probegrid.verdicts.verdict import USED
 
@@ -55,7 +55,8 @@ def _key(panels: Sequence[Axes], page: Page, metric: str) -> None:
 def components(data: FigureData) -> Figure:
     """A region × layer map of `data.method` for each component that is not a head's."""
     rows, metric = _effects(data)
-    rows, heading = rows[~rows["component"].isin(BY_HEAD)], f"{data.method}, by component"
+    rows = rows[~rows["component"].isin(BY_HEAD)]
+    heading = f"The effect of {data.method}, by component"
     with house_style(data.style.font_size):
         if rows.empty:
             return empty_figure(data, heading)
@@ -82,7 +83,8 @@ def components(data: FigureData) -> Figure:
 def heads(data: FigureData) -> Figure:
     """A head × layer map of `data.method` for each region and component, on one scale."""
     rows, metric = _effects(data)
-    rows, heading = rows[rows["component"].isin(BY_HEAD)], f"{data.method}, by head"
+    rows = rows[rows["component"].isin(BY_HEAD)]
+    heading = f"The effect of {method_name(data.method)}, by head"
     with house_style(data.style.font_size):
         if rows.empty:
             return empty_figure(data, heading)

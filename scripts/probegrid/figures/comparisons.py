@@ -15,8 +15,10 @@ from probegrid.figures.style import (
     GREY,
     METRIC_LABELS,
     Look,
+    ems,
     house_style,
     looks,
+    method_name,
     region_looks,
     samples,
 )
@@ -34,7 +36,7 @@ _MAIN = ["accuracy", "nmi", "error_share", "surprisal_change"]
 _OTHERS = ["v_information", "codelength"]
 _DEPTH = "Relative depth (layer / blocks)"
 _SHORTER = "Codelength (bits; shorter to the right)"
-_NONE = "No cell is shown to be used, so there is no use for a probe's score to predict."
+_NONE = "No cell is shown to be used, so no statistic is given."
 _STATISTICS = {"spearman": "ρ", "auc": "AUC"}
 
 
@@ -60,20 +62,23 @@ def methods_side_by_side(data: FigureData) -> Figure:
         for own in axes:
             own.locator_params(axis="y", nbins=5)
         if not shares.empty:
-            _shares(axes[-1], shares, palette)
+            _shares(axes[-1], shares, palette, page.panel_width - 6)
         return page.finish(heading, samples(palette))
 
 
-def _shares(axes: Axes, shares: pd.DataFrame, palette: Mapping[str, Look]) -> None:
-    """Labelled by marker and colour: names beside this panel would push its column apart."""
+def _shares(axes: Axes, shares: pd.DataFrame, palette: Mapping[str, Look], width: float) -> None:
+    """The bars have names if those fit in `width` ems, and else only their markers and colours."""
     for place, row in enumerate(shares.itertuples()):
         look = palette[row.method]
-        axes.bar(place, row.value, color=look.colour, alpha=0.35)
+        axes.bar(place, row.value, width=0.6, color=look.colour, alpha=0.35)
         axes.vlines(place, row.low, row.high, color=look.colour, linewidth=1.2)
         axes.plot(place, row.value, color=look.colour, marker=look.marker, label=row.method)
     axes.axhline(1, color=palette["interchange"].colour, linewidth=1.4)
     axes.axhline(0, color=GREY, linewidth=0.6)
-    axes.set(xticks=[], xlabel="Method", ylabel="Share of interchange's effect")
+    names = list(shares["method"])
+    fit = (max(map(ems, names)) + 0.5) * len(names) <= width
+    axes.set_xticks(range(len(names) * fit), names * fit)
+    axes.set(xlim=(-0.6, len(names) - 0.4), xlabel="Method", ylabel="Share of interchange's effect")
 
 
 def models_side_by_side(data: FigureData) -> Figure:
@@ -88,7 +93,7 @@ def models_side_by_side(data: FigureData) -> Figure:
             return empty_figure(data, heading)
         page = Page(data, len(regions), 4, (21 if len(regions) > 1 else 34, 17))
         grid = [(method, metric, region) for method, metric in groups for region in regions]
-        panels = page.panels([f"{region}: {method}" for method, _, region in grid])
+        panels = page.panels([f"{region}: {method_name(method)}" for method, _, region in grid])
         palette = looks(data.blocks)
         for axes, (method, metric, region) in zip(panels, grid, strict=True):
             alike = select(rows, method=method, metric=metric)
@@ -123,7 +128,7 @@ def probe_vs_effect(data: FigureData) -> Figure:
             return empty_figure(data, heading)
         page = Page(data, len(metrics), len(metrics), (25, 21))
         grid = list(product(probes, metrics))
-        found = quoted(data.associations, tested)
+        found = telling(quoted(data.associations, tested))
         among_encoded = any(own.cells == "encoded" for own in found)
         aside = [own for own in tested if among_encoded and own.encoded != YES]
         panels = page.panels([_title(*own, found) for own in grid])
@@ -134,10 +139,16 @@ def probe_vs_effect(data: FigureData) -> Figure:
         page.kinds["smallest effect"] = Line2D([], [], color=GREY, linestyle="--", linewidth=0.9)
         remark = "Filled points are used cells." if any(v.used == YES for v in tested) else _NONE
         if found:
-            remark += " ρ is Spearman's, and AUC is for telling them from the others."
+            remark += " ρ is Spearman's, and AUC is for telling used cells from the others."
         if aside:
             remark += " Both leave out the faint cells, which are not shown to encode the label."
         return page.finish(heading, key, [remark])
+
+
+def telling(associations: Sequence[Association]) -> list[Association]:
+    """Those whose interval is not the statistic's whole range, as it is over a few cells."""
+    least = {"spearman": -1, "auc": 0}
+    return [own for own in associations if (own.low, own.high) != (least[own.statistic], 1)]
 
 
 def _title(probe: str, metric: str, associations: Sequence[Association]) -> str:
@@ -146,7 +157,7 @@ def _title(probe: str, metric: str, associations: Sequence[Association]) -> str:
     facts = [
         f"{_STATISTICS[a.statistic]} = {a.value:z.2f} [{a.low:z.2f}, {a.high:z.2f}]" for a in own
     ]
-    return "\n".join(["".join([f"{probe} probe", *over]), *facts]).replace("-", "−")
+    return "\n".join(["".join([method_name(probe), *over]), *facts]).replace("-", "−")
 
 
 def _scatter(

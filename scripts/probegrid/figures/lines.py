@@ -107,7 +107,10 @@ class Curves:
         for place, (name, own) in enumerate(drawn.items()):
             x = np.array(self.layers) + shift(place, len(drawn), self.gap, len(self.layers) == 1)
             ends = np.array([by_layer(own, self.data, end) for end in ESTIMATE])
-            band(self.axes, x, ends, looks[name], len(drawn), label=name, linewidth=1.4, zorder=3)
+            line: dict[str, Any] = {"label": name, "linewidth": 1.4, "zorder": 3}
+            if (place, len(drawn)) == (0, _MOST_BANDS):  # It shows even under an equal line.
+                line |= {"linewidth": 2.2, "markersize": 0.75 * self.data.style.font_size}
+            band(self.axes, x, ends, looks[name], len(drawn), **line)
 
     def companion(self, kind: str, rows: pd.DataFrame | None, look: Look, **wanted: str) -> None:
         """Draw the `wanted` rows, if there are any, as a line of this kind with no band."""
@@ -118,11 +121,12 @@ class Curves:
             self.axes.plot(self.layers, values, **self._stroke(kind, look))
 
     def reference(self, kind: str, rows: pd.DataFrame, by: str, looks: Mapping[str, Look]) -> None:
-        """Draw a level to beat: one grey line if all of `looks` share it, else one for each."""
+        """Draw a level to beat for each of `looks`: in grey, unless they lie well apart."""
         rows = rows[rows[by].isin(list(looks))]
         shared = rows["value"].nunique() == 1
+        close = shared or rows["value"].min() > 0.96 * rows["value"].max()
         for name, own in [("", rows)] if shared else rows.groupby(by, observed=True):
-            look = NEUTRAL if shared else looks[name]
+            look = NEUTRAL if close else looks[name]
             if own["value"].nunique() == 1:
                 self.axes.axhline(own["value"].iloc[0], **self._stroke(kind, look))
             else:

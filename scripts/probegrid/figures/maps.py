@@ -28,9 +28,10 @@ from probegrid.figures.page import (
 from probegrid.figures.style import (
     EFFECT_LABELS,
     METRIC_LABELS,
-    VERDICT_LOOKS,
     ems,
     house_style,
+    verdict_key,
+    verdict_look,
     wrap,
 )
 from probegrid.scores.tidy import UNTOUCHED
@@ -185,18 +186,20 @@ def verdict_map(data: FigureData) -> Figure:
         (axes,) = page.panels()
         fits = bool(effects) and cell * len(layers) <= page.panel_width
         for v in data.verdicts:
-            x, y, look = layers.index(v.layer), regions.index(v.region), VERDICT_LOOKS[v.verdict]
+            x, y, look = layers.index(v.layer), regions.index(v.region), verdict_look(v)
             axes.add_artist(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=look.colour, ec="white"))
             text = f"{look.sign}\n{effects[v.cell]}" if fits and v.cell in effects else look.sign
             shown = axes.text(x, y, text, ha="center", va="center", color=look.ink, in_layout=False)
             shown.set_fontsize(_VALUE_SIZE * data.style.font_size)
         axes.set(xlim=(-0.5, len(layers) - 0.5), ylim=(len(regions) - 0.5, -0.5))
         label_axes(axes, page, names, regions)
-        key = {f"{v.sign} {v.name}": Patch(fc=v.colour, ec="#999") for v in VERDICT_LOOKS.values()}
+        looks = verdict_key(data.verdicts)
+        key = {f"{look.sign} {look.name}": Patch(fc=look.colour, ec="#999") for look in looks}
         remarks = []
         if fits:
             measure = EFFECT_LABELS[tested[0].effect_metric].lower()
             remarks.append(f"Each number is the {measure} under interchange.")
         if any(v.basis == BOOTSTRAP for v in data.verdicts):
             remarks.append("By bootstrap bounds, whose error rate is not guaranteed.")
-        return page.finish("Where the label is encoded, and where it is used", key, remarks)
+        encoded = "encoded, and where it is " * any(v.probe for v in data.verdicts)
+        return page.finish(f"Where the label is {encoded}used", key, remarks)

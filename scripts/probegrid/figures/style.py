@@ -12,7 +12,15 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 
 from probegrid.figures.fonts import FONT, usual_font
-from probegrid.verdicts.verdict import ENCODED_UNUSED, NOT_ENCODED, NOT_TESTED, UNDECIDED, USED
+from probegrid.verdicts.verdict import (
+    ENCODED_UNUSED,
+    NO,
+    NOT_ENCODED,
+    NOT_TESTED,
+    UNDECIDED,
+    USED,
+    Verdict,
+)
 
 GREY = "#777777"
 
@@ -137,13 +145,38 @@ class VerdictLook(NamedTuple):
     ink: str = "black"
 
 
-VERDICT_LOOKS = {
+_UNUSED = VerdictLook("unused", "#DCEEF8", "◇")
+_VERDICT_LOOKS = {
     USED: VerdictLook("used", "#B84A00", "●", "white"),
     ENCODED_UNUSED: VerdictLook("encoded, unused", "#8CCBF0", "○"),
     NOT_ENCODED: VerdictLook("not encoded", "#BBBBBB", "×"),
     UNDECIDED: VerdictLook("undecided", "#FFF1B8", "?"),
     NOT_TESTED: VerdictLook("not tested", "#F4F4F4", "–"),
 }
+
+
+def verdict_look(v: Verdict) -> VerdictLook:
+    """How a cell is shown. One that is shown to be unused says so, whatever the probe found."""
+    if (v.verdict, v.used) != (UNDECIDED, NO):
+        return _VERDICT_LOOKS[v.verdict]
+    return _UNUSED._replace(name="unused, encoding undecided") if v.probe else _UNUSED
+
+
+def verdict_key(verdicts: Iterable[Verdict]) -> list[VerdictLook]:
+    """The looks that these cells have, from used to not tested."""
+    return sorted(set(map(verdict_look, verdicts)), key=lambda own: ("●○◇×?–".index(own.sign), own))
+
+
+def method_name(method: str) -> str:
+    """A probe or a path as a title names it, and any other method as the config does.
+
+    >>> method_name("mlp"), method_name("path:direct"), method_name("leace")
+    ('MLP probe', 'the path direct', 'leace')
+    """
+    probes = {"linear": "linear probe", "mlp": "MLP probe", "kmeans": "k-means"}
+    return probes.get(method, method.replace("path:", "the path ", 1))
+
+
 METRIC_LABELS = {
     "accuracy": "Test accuracy (share correct)",
     "v_information": "V-information (bits)",

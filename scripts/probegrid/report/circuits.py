@@ -3,14 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from probegrid.config.registry import ATTRIBUTION, LENS, SUFFICIENCY
+from probegrid.figures.style import method_name
 from probegrid.report.findings import Subject, change, estimate, layer_runs, listing, places, where
 from probegrid.scores.tidy import CIRCUIT, RESIDUAL, Score
-from probegrid.verdicts.verdict import ENCODED_UNUSED, NOT_TESTED, USED, YES, Verdict
+from probegrid.verdicts.verdict import ENCODED_UNUSED, NOT_TESTED, UNDECIDED, USED, YES, Verdict
 
 _EFFECTS = {
     "restored": "the share of a full swap's effect",
     "log_odds": "the change in log odds",
     "surprisal_change": "the change in surprisal",
+}
+_UNITS = {
+    "restored": "as a share of a full swap's effect",
+    "log_odds": "in log odds",
+    "surprisal_change": "in bits",
 }
 _STRONGEST, _MOST_NAMED = 3, 12
 
@@ -29,8 +35,12 @@ def component_encoding(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[
     probed = [v for v in verdicts if v.probe and v.component != RESIDUAL]
     for component in dict.fromkeys(v.component for v in probed):
         shown = [v.encoded == YES for v in probed if v.component == component]
-        count = f"{sum(shown):,} of {len(shown):,}"
-        yield f"{about.model} is shown to encode {about.probed} in {count} {component} cells."
+        count = f"{sum(shown):,} of {len(shown):,} {_cells(component)}"
+        yield f"{about.model} is shown to encode {about.probed} in {count}."
+
+
+def _cells(component: str) -> str:
+    return f"{component.replace('mlp', 'MLP')} cells"
 
 
 def _use(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
@@ -39,9 +49,9 @@ def _use(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
         own = [v for v in tested if v.component == component]
         used = sorted((v for v in own if v.verdict == USED), key=lambda v: -abs(v.effect))
         use = f"{about.labels} to predict {about.target}"
-        text = f"{about.model} uses {use} in {len(used):,} of {len(own):,} {component} cells"
+        text = f"{about.model} uses {use} in {len(used):,} of {len(own):,} {_cells(component)}"
         if not used:
-            cells = f"{len(own):,} {component} cells of {about.model}"
+            cells = f"{len(own):,} {_cells(component)} of {about.model}"
             text = f"Edited alone, none of the {cells} is shown to use {use}"
         if used and used[0].head:
             more = [f"{len(used) - _MOST_NAMED:,} more"] if used[_MOST_NAMED:] else []
@@ -50,8 +60,11 @@ def _use(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
             text += f": {places([v for v in own if v.verdict == USED])}"
         for v in used[:1]:
             text += f". The effect is largest {where(v)}, where interchange changes {change(v)}"
-        unused = sum(v.verdict == ENCODED_UNUSED for v in own)
-        yield text + (f". In {unused:,} it is encoded but unused." if unused else ".")
+        if unused := sum(v.verdict == ENCODED_UNUSED for v in own):
+            text += f". In {unused:,} it is encoded but unused"
+        if undecided := sum(v.used == UNDECIDED for v in own):
+            text += f". In {undecided:,} its use is undecided"
+        yield text + "."
 
 
 def _circuits(about: Subject, rows: Sequence[Score]) -> Iterator[str]:
@@ -65,7 +78,7 @@ def _circuits(about: Subject, rows: Sequence[Score]) -> Iterator[str]:
         )
         if kept := found.get((name, SUFFICIENCY, "retained")):
             text += (
-                f" With every other head mean-ablated it retains {estimate(kept)} of the log odds, "
+                f" With all other heads mean-ablated it retains {estimate(kept)} of the log odds, "
                 f"against {estimate(found[name, f'{SUFFICIENCY}_random', 'retained'])}."
             )
         yield text
@@ -81,11 +94,12 @@ def _strongest(about: Subject, rows: Sequence[Score]) -> Iterator[str]:
         metric = next(own for own in _EFFECTS if own in by_metric)
         top = sorted(by_metric[metric], key=lambda s: -abs(s.value))
         top = [s for s in top if s.value] or top[:1]
-        named = [f"{where(s)} ({estimate(s)})" for s in top[: _STRONGEST if top[0].head else 1]]
+        named = [f"{estimate(s)} {where(s)}" for s in top[: _STRONGEST if top[0].head else 1]]
         caveat = " That is a first-order estimate, and no verdict." if method == ATTRIBUTION else ""
         yield (
-            f"Under {method} on the {component} cells of {about.model}, {_EFFECTS[metric]} at "
-            f"{about.target} is furthest from 0 {listing(named)}.{caveat}"
+            f"Among the {_cells(component)} of {about.model}, the largest "
+            f"effect{'s' * bool(named[1:])} of {method_name(method)} on {about.target}, "
+            f"{_UNITS[metric]}, {'are' if named[1:] else 'is'} {listing(named)}.{caveat}"
         )
 
 

@@ -5,6 +5,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from probegrid.behaviour.accuracy import PredictionScore
+from probegrid.figures.comparisons import telling
+from probegrid.figures.style import method_name
 from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.verdicts.effects import SHARE
@@ -54,11 +56,12 @@ def task_findings(about: Subject, scores: Sequence[Score], drawn: str) -> Iterat
     """Sentences on how well the untouched model does the task. Heat maps show `drawn`."""
     own = {s.metric: s for s in scores if s.method == UNTOUCHED and s.subset == "all"}
     if errors := own.get("error_rate"):
-        shown = own["p_error" if drawn == "p_error" else "error_share"]
+        shown = ["error_share", "p_error"] if drawn == "p_error" else ["error_share"]
+        means = [f"its mean {METRIC_NAMES[name]} is {estimate(own[name], 3)}" for name in shown]
         yield (
-            f"In predicting {about.target}, {about.model} gets {about.labels} wrong on "
-            f"{errors.value:.1%} [{errors.low:.1%}, {errors.high:.1%}] of {errors.n:,} test items. "
-            f"Untouched, its mean {METRIC_NAMES[shown.metric]} is {estimate(shown, 3)}."
+            f"Tested on {about.labels}, {about.model} prefers the wrong answer at {about.target} "
+            f"on {errors.value:.1%} [{errors.low:.1%}, {errors.high:.1%}] of {errors.n:,} items. "
+            f"Untouched, {', and '.join(means)}."
         )
     elif bits := own.get("surprisal"):
         yield (
@@ -91,7 +94,8 @@ def probe_findings(
         own.sort(key=lambda s: s.value if metric == "codelength" else -s.value)
         best, name = own[0], METRIC_NAMES[metric]
         lead = "The" if place else f"Reading {about.probed} from {about.model}, the"
-        text = f"{lead} {method} probe's {name} is at best {estimate(best)}, {where(best)}."
+        probe = "k-means clustering" if method == "kmeans" else method_name(method)
+        text = f"{lead} {probe}'s {name} is at best {estimate(best)}, {where(best)}."
         floor = [s for s in scores if s[:5] == (*best[:4], "majority") and metric == "accuracy"]
         text += "".join(
             f" Guessing the commonest label gives {number(s.value)} there." for s in floor
@@ -120,6 +124,8 @@ def use_findings(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
         if others:
             parts = [f"{estimate(v.effect_estimate)} {where(v)}" for v in others]
             yield f"In the other regions the change reaches {listing(parts)}."
+        if top.effect_n < max(v.effect_n for v in tested):
+            yield f"The largest was scored on {top.effect_n:,} pairs only, which widens its bounds."
     elif tested:
         yield f"No cell of {about.model} is shown to use {about.labels} to predict {about.target}."
 
@@ -141,9 +147,11 @@ def prediction_findings(
     associations: Sequence[Association], verdicts: Sequence[Verdict]
 ) -> Iterator[str]:
     """Sentences on how well probe metrics predict use, with the numbers that the figure has."""
-    rows = quoted(associations, verdicts)
+    given = quoted(associations, verdicts)
+    rows = telling(given)
     if associations and not rows:
-        yield "With no cell shown to be used, this run cannot say if probe metrics predict use."
+        cause = "so few cells" if given else "no cell shown to be used"
+        yield f"With {cause}, this run cannot say if probe metrics predict use."
     for statistic, claim, name, chance in (
         ("spearman", "rise with the causal effect", "rank correlation", 0),
         ("auc", "tell the used cells from the others", "AUC", 0.5),
@@ -155,8 +163,8 @@ def prediction_findings(
             count = f"{better} of {len(own)} probe metrics" if better else "no probe metric"
             yield (
                 f"Over the {best.n} {which} cells, {count} {'are' if better > 1 else 'is'} shown "
-                f"to {claim}. The highest {name} is {estimate(best)}, for the {best.method} "
-                f"probe's {METRIC_NAMES[best.metric].removesuffix(' (bits)')}."
+                f"to {claim}. The highest {name} is {estimate(best)}, for the "
+                f"{method_name(best.method)}'s {METRIC_NAMES[best.metric].removesuffix(' (bits)')}."
             )
 
 

@@ -12,7 +12,7 @@ _ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"}
     | {'"': r"\texttt{\char34}", "−": "$-$", "±": r"$\pm$", "×": r"$\times$"}
-    | {"●": r"$\bullet$", "○": r"$\circ$"}
+    | {"●": r"$\bullet$", "○": r"$\circ$", "◇": r"$\diamond$"}
     | dict.fromkeys(map(chr, [*range(32), 127]), " ")
 )
 

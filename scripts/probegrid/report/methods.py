@@ -1,11 +1,12 @@
 """A study's methods paragraph, from its settings and from what its tables show to have run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from pathlib import PurePath
 
 from probegrid import __version__
-from probegrid.config.registry import ATTRIBUTION, LENS
-from probegrid.config.schema import Study
+from probegrid.config.registry import BY_HEAD, LENS
+from probegrid.config.schema import Receivers, Study
 from probegrid.report.findings import Subject, layer_runs, listing
 from probegrid.report.origins import Provenance
 from probegrid.scores.tidy import Score
@@ -25,11 +26,16 @@ _CORPORA = {
     "linzen_full": ("a corpus of agreement sentences", ["linzen2016"]),
     "linzen": ("a subset of a corpus of agreement sentences", ["linzen2016", "gulordava2018"]),
 }
+_MOST_FILES = 8
 _SWAP = "replaces the state with the twin's only along"
 _SWAPS = ["arora2024"]
 # By a method or a metric in the tables. `s` is the study.
 _DEFINITIONS: dict[str, Sentence] = {
-    "causal": ("A causal model's score is the sum of its tokens' log-probabilities", []),
+    "causal": (
+        "A causal model's score is the sum of its tokens' log-probabilities, less the first "
+        "token's unless a start token precedes it",
+        [],
+    ),
     "pll": ("A masked model's score is its pseudo-log-likelihood", ["salazar2020"]),
     "pll_word_l2r": (
         "A masked model's score is its pseudo-log-likelihood, with the rest of a word masked too",
@@ -76,12 +82,12 @@ _DEFINITIONS: dict[str, Sentence] = {
         [],
     ),
     "path": (
-        "Path patching gives a sending head the twin's values while every other head keeps its own",
+        "Path patching gives a sending head the twin's values while all others keep their own",
         ["wang2023"],
     ),
     "sufficiency": (
         "A circuit's necessity is the effect of interchange on all its heads, and its sufficiency "
-        "the share of the log odds that remains with every other head mean-ablated; both are "
+        "the share of the log odds that remains with all other heads mean-ablated; both are "
         "compared with random circuits of its size",
         ["wang2023"],
     ),
@@ -142,6 +148,9 @@ def run_methods(
     if study.kind not in ("pairs", "behaviour"):
         found["design"] = "The design follows earlier studies by layer", ["jawahar2019", "dubey"]
     found |= {topic: own for topic, own in (_probes(study) | defined).items() if topic in ran}
+    found |= dict(_circuits(study))
+    if study.kind == "behaviour" and scores:
+        found["accuracy"] = "An item is right if all of its suite's predictions hold", []
     if "none" in ran:
         listed = "The right and the wrong answer are the words listed for either label"
         found["answers"] = _ANSWERS.get(str(study.answers), listed), []
@@ -163,7 +172,12 @@ def paragraph(
             if topic not in topics:
                 topics.insert(topics.index(before) + 1 if before else 0, topic)
     for topic in topics:
-        sentences += dict(run[topic] for run in runs if topic in run).items()
+        for text, keys in dict(run[topic] for run in runs if topic in run).items():
+            if topic == "stop":
+                stopped = [text in run.get(topic, ()) for run in runs]
+                names = listing([name for name, _ in compress(models, stopped)])
+                text = f"In {'each sweep' if all(stopped) else names}, {text}"
+            sentences.append((text, keys))
     return sentences
 
 
@@ -175,7 +189,7 @@ def _stimuli(made: Provenance, about: Subject) -> Sentence:
         source = source.format(task)
     elif study.template:
         source = f"the template {PurePath(study.template).name}"
-    elif len(files) > 3:
+    elif len(files) > _MOST_FILES:
         source = f"{len(files):,} files"
     if study.kind == "behaviour":
         return f"The test suites come from {source}", keys
@@ -194,7 +208,6 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
         if name in named
     ]
     layers = layer_runs(study.layers) if study.layers else "every layer"
-    attributed = study.patch_top or ATTRIBUTION in study.interventions
     facts = {
         "cells": named
         and f"We studied the {listing([_PARTS[own] for own in study.components])} in {layers}, "
@@ -204,9 +217,7 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
         and f"The {'regions are' if regions[1:] else 'region is'} {listing(regions)}",
         "mask": MASK in named and f"In a masked model, the region {MASK} is the masked target",
         "groups": groups and f"A group's regions are edited together: {listing(groups)}",
-        "window": study.window > 1
-        and f"An edit covers the {study.window} layers up to its own"
-        + (", but attribution takes each layer alone" if attributed else ""),
+        "window": study.window > 1 and f"An edit covers the {study.window} layers up to its own",
         "pooling": study.pooling and f"A sentence's state is {_POOLED[study.pooling]}",
         "chat": study.chat and "Sentences were put in the model's chat template",
         "folds": study.folds
@@ -215,6 +226,18 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
         "shuffled": study.shuffle_labels and "As a control, the probes' labels were shuffled",
     }
     return ((topic, (str(text), [])) for topic, text in facts.items() if text)
+
+
+def _circuits(study: Study) -> Iterator[tuple[str, Sentence]]:
+    for path in study.paths:
+        end = "the output"
+        if isinstance(path.to, Receivers):
+            end = f"the {_PARTS[path.to.input]} of {listing(path.to.heads)}"
+        yield f"path {path.name}", (f"The path {path.name} leads to {end}", [])
+    for own in study.circuits:
+        yield f"circuit {own.name}", (f"The circuit {own.name} is {listing(own.heads)}", [])
+    if study.paths or study.circuits or set(study.components) & set(BY_HEAD):
+        yield "heads", ("Blocks and heads count from 0, so L0H1 is the second head of layer 1", [])
 
 
 def _probes(study: Study) -> dict[str, Sentence]:
@@ -264,11 +287,14 @@ def _statistics(made: Provenance, verdicts: Sequence[Verdict]) -> Iterator[tuple
         stops = ["its verdict was decided"] * (settings.stop == "decided")
         stops += [f"its interval was within ±{settings.tolerance}"] * bool(settings.tolerance)
         if stops:
-            text = f"In {made.model.name}, a cell's pairs were scored until {' or '.join(stops)}"
+            text = (
+                f"a cell's pairs were scored until {' or '.join(stops)}, and its intervals allow "
+                "for those that were not"
+            )
             yield "stop", (text, [])
     text = (
         f"{'Other intervals' if bases - {''} else 'Intervals'} are 95% percentile intervals from "
-        "1,000 bootstrap resamples"
+        "1,000 bootstrap resamples, or exact binomial ones for a share of 0 or 1"
     )
     yield "intervals", (text, [])
     yield "seed", (f"The precision was {settings.precision}, and the seed {study.seed}", [])

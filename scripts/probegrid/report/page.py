@@ -20,7 +20,9 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 from probegrid.behaviour.accuracy import PredictionScore
-from probegrid.figures.style import EFFECT_LABELS, VERDICT_LOOKS
+from probegrid.config.registry import BY_HEAD
+from probegrid.figures.comparisons import telling
+from probegrid.figures.style import EFFECT_LABELS, method_name, verdict_key, verdict_look
 from probegrid.report import findings, tables
 from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
 from probegrid.report.circuits import circuit_findings, component_encoding
@@ -132,14 +134,16 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
     grids = [_verdict_grid(run.verdicts)] if tested else []
     grids += [*score_grids(shown, colormap), *_sublayer_grids(run, colormap)]
     # The statistics of a run with no used cell are in its table's file alone.
-    associations = run.associations if quoted(run.associations, run.verdicts) else []
+    associations = telling(run.associations) if quoted(run.associations, run.verdicts) else []
     listed = [
         *tables.used_cells(run.all_verdicts),
         *tables.predictiveness(associations),
         *tables.shares(run.recovered),
     ]
+    pictures = _pictures(run.figures)
     html = _TEMPLATES.get_template("section.html").render(
-        figures=_pictures(run.figures),
+        figures=[own for name, own in pictures.items() if not name.endswith("_subsets")],
+        by_subset=[own for name, own in pictures.items() if name.endswith("_subsets")],
         grids=grids,
         tables=listed,
         examples=run.examples,
@@ -150,6 +154,8 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
     judged = any(v.used != NOT_TESTED for v in run.all_verdicts)
     own = {
         "smallest_effect": made.study.smallest_effect if judged else None,
+        "probed": any(v.probe for v in run.all_verdicts),
+        "heads": any(s.component in BY_HEAD for s in run.all_scores),
         "bootstrap": any(v.basis == BOOTSTRAP for v in run.all_verdicts),
         "ran": model_phrase(made, run.items),
         "methods": run_methods(made, run.subject, run.all_scores, run.all_verdicts),
@@ -174,8 +180,9 @@ class BehaviourResults:
 
 def behaviour_section(run: BehaviourResults, note: str) -> str:
     """The same as `run_section`, for a behaviour study."""
+    figures = run.figures if run.scores else {"surprisal": run.figures["surprisal"]}
     html = _TEMPLATES.get_template("behaviour.html").render(
-        figures=_pictures(run.figures if run.scores else {"surprisal": run.figures["surprisal"]}),
+        figures=_pictures(figures).values(),
         suites=by_suite(run.scores),
         predictions=run.predictions,
         items=first_items(run.surprisals),
@@ -215,6 +222,7 @@ def _section(
         "warnings": list(dict.fromkeys(without_folders(text, made) for text in warnings)),
         "smallest_effect": None,
         "behavioural": False,
+        "heads": False,
         "html": html,
     }
 
@@ -278,9 +286,10 @@ def _training(run: Mapping[str, Any], milestones: Path, figure: Path) -> dict[st
     }
 
 
-def _pictures(figures: Mapping[str, Path]) -> list[tuple[tuple[str, int, int], str]]:
-    """A run's figures with their captions. They share the run's allowance."""
-    return [(_picture(png, _RUN_BYTES // len(figures)), _caption(n)) for n, png in figures.items()]
+def _pictures(figures: Mapping[str, Path]) -> dict[str, tuple[tuple[str, int, int], str]]:
+    """A run's figures with their captions, by name. They share the run's allowance."""
+    most = _RUN_BYTES // max(1, len(figures))
+    return {name: (_picture(png, most), _caption(name)) for name, png in figures.items()}
 
 
 def _caption(figure: str) -> str:
@@ -361,7 +370,7 @@ class Grid(NamedTuple):
 def _verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
     tiles = {}
     for v in verdicts:
-        look = VERDICT_LOOKS[v.verdict]
+        look = verdict_look(v)
         lines = [look.name]
         if v.probe:
             found = estimate(Estimate(v.accuracy, v.accuracy_low, v.accuracy_high, v.accuracy_n), 3)
@@ -372,7 +381,7 @@ def _verdict_grid(verdicts: Sequence[Verdict]) -> Grid:
             found = estimate(v.effect_estimate, 3)
             lines.append(f"{EFFECT_LABELS[v.effect_metric]} {found}, n = {v.effect_n:,} pairs")
         tiles[v.region, v.layer] = Tile(look.colour, look.ink, look.sign, "\n".join(lines))
-    key = [(look.name, Tile(look.colour, look.ink, look.sign)) for look in VERDICT_LOOKS.values()]
+    key = [(look.name, Tile(look.colour, look.ink, look.sign)) for look in verdict_key(verdicts)]
     return _grid("Verdicts", tiles, key)
 
 
@@ -403,7 +412,7 @@ def score_grids(scores: Sequence[Score], colormap: str) -> Iterator[Grid]:
         tiles = {cell: tile(s.value, f"{estimate(s, 3)}, n = {s.n:,}") for cell, s in table.items()}
         key = [("", tile(low + (high - low) * step / 4)) for step in range(5)]
         answers = " of two arbitrary answers" if method.endswith("_control") else ""
-        yield _grid(f"{method}: {METRIC_NAMES[metric]}{answers}", tiles, key)
+        yield _grid(f"{method_name(method)}: {METRIC_NAMES[metric]}{answers}", tiles, key)
 
 
 def _tile(colormap: str, low: float, high: float, value: float, details: str = "") -> Tile:

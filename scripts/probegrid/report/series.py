@@ -23,13 +23,17 @@ def onset_findings(about: Subject, rows: Sequence[Milestone]) -> Iterator[str]:
                 asked = [row for row in asked if row.line == OVERALL]
                 what += " better than guessing"
             if found := sorted(onsets(asked).values(), key=lambda row: order.index(row.model)):
-                yield f"{series} {verb} {what} {'; '.join(_onset(r, order[0]) for r in found)}."
+                yield f"{series} {verb} {what} {'; '.join(_onset(r, order) for r in found)}."
             elif asked:
                 yield f"At {own[-1].when}, it is not shown that {series} {verb} {what.rstrip(',')}."
 
 
-def _onset(row: Milestone, first: str) -> str:
-    when = f"already at {row.when}" if row.model == first else f"from {row.when} on"
+def _onset(row: Milestone, order: Sequence[str]) -> str:
+    ends = {
+        order[-1]: f"only at the last checkpoint, {row.when}",
+        order[0]: f"already at {row.when}",
+    }
+    when = ends.get(row.model, f"from {row.when} on")
     measure = "effect" if row.question == USED else METRIC_NAMES[row.metric]
     if row.question == BEHAVIOUR:
         return f"{when} ({measure} then {estimate(row)})"

@@ -122,7 +122,8 @@ class Section(RunStage, name="section"):
     @classmethod
     def plan(cls, run: Run) -> Self:
         # The page draws each intervention's heat map itself, with the details on hover.
-        drawn = [*VerdictFigure.plan(run), *Figure.plan(run)]
+        judged = VerdictFigure.plan(run)
+        drawn = [*judged[:1], *Figure.plan(run), *reversed(judged[1:])]  # As the findings go.
         return cls(
             **run.names,
             note=run.note,
