@@ -1,14 +1,13 @@
 """The model's likeliest tokens at the target. Nothing else in the report needs torch."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
 
+from probegrid.engines.copies import Copies, Rewrite
 from probegrid.engines.engine import Engine
-from probegrid.engines.treatments import Patch, Point, Site, Treatment
-from probegrid.interventions.interchange import take_twin
+from probegrid.engines.treatments import Point
 from probegrid.tokens.trials import Trial
 
 TOP = 5
@@ -24,25 +23,30 @@ class Prediction(NamedTuple):
 
 @torch.inference_mode()
 def top_predictions(
-    engine: Engine, trial: Trial, cells: Sequence[tuple[str, int]], vocabulary: Sequence[str]
+    engine: Engine,
+    trial: Trial,
+    cells: Sequence[tuple[str, int]],
+    decode: Callable[[list[int]], str],
 ) -> list[Prediction]:
-    """Untouched, and then under interchange in each cell that the trial has words for."""
+    """Untouched, and then under interchange in each cell that the trial has words for.
 
-    def top(treatment: Treatment) -> list[tuple[str, float]]:
-        logits = engine.logits_after(trial, treatment)
-        shares, tokens = logits.float().softmax(-1).topk(min(TOP, len(logits)))
-        # A special token, a bare space or a row of padding in the head has no text but its number.
-        return [
-            (
-                (vocabulary[token].strip() if token < len(vocabulary) else "")
-                or f"[token {token}]",
-                p,
-            )
-            for token, p in zip(tokens.tolist(), shares.tolist(), strict=True)
-        ]
-
+    It takes two passes: one for the twin's states, and one with a copy for each cell.
+    """
     present = [(region, layer) for region, layer in cells if trial.aligned(region)[0]]
-    treatments = [(Patch(Site(Point(layer), region), take_twin),) for region, layer in present]
-    before, *after = engine.together([partial(top, own) for own in ((), *treatments)])
-    rows = (Prediction(*cell, tokens) for cell, tokens in zip(present, after, strict=True))
+    ids, twin_ids = (engine.indices([side.context()]) for side in (trial.own, trial.twin))
+    twin = engine.values(twin_ids, {Point(0), *(Point(layer) for _, layer in present)})
+    rewrites = []
+    for copy, (region, layer) in enumerate(present, 1):
+        here, there = map(engine.indices, trial.aligned(region))
+        places = copy * ids.shape[1] + here
+        rewrites.append(Rewrite(Point(layer), places, twin[Point(layer)][0, there]))
+    read, source = engine.indices([trial.own.read()]), engine.indices([0] * (1 + len(present)))
+    logits = engine.resume(Copies(0, ids, next(engine.states(ids)), read, source, rewrites))
+    shares, tokens = logits.float().softmax(-1).topk(min(TOP, logits.shape[1]))
+    # A special token, a bare space or a row of padding in the head has no text but its number.
+    before, *after = (
+        [(decode([token]).strip() or f"[token {token}]", p) for token, p in zip(*row, strict=True)]
+        for row in zip(tokens.tolist(), shares.tolist(), strict=True)
+    )
+    rows = (Prediction(*cell, own) for cell, own in zip(present, after, strict=True))
     return [Prediction("", None, before), *rows]

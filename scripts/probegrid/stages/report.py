@@ -70,11 +70,12 @@ class Examples(RunStage, name="examples"):
 
     def run(self) -> None:
         import numpy as np
+        import tokenizers
 
         from probegrid.report.predictions import top_predictions
 
         items, trials = Items.load(self.items.path), load_trials(self.trials.path)["test"]
-        vocabulary = Tokenizer.load(self.tokenizer.path).vocabulary()
+        tokenizer = tokenizers.Tokenizer.from_str(Tokenizer.load(self.tokenizer.path).definition)
         changes = read_effects(self.interchange).changes
         strength = {cell: abs(float(np.nanmean(own))) for cell, own in changes.items()}
         # Each region is shown at the layer where it does most. The items are not picked by effect.
@@ -88,7 +89,7 @@ class Examples(RunStage, name="examples"):
         examples = [
             {
                 "sides": [[side.text, items.labels[side.label]] for side in (own.own, own.twin)],
-                "rows": top_predictions(engine, own, cells, vocabulary),
+                "rows": top_predictions(engine, own, cells, tokenizer.decode),
             }
             for own in sorted(pairs.values(), key=lambda trial: trial.item)[:_EXAMPLES]
         ]
