@@ -111,3 +111,11 @@ def test_no_rows_give_a_figure_that_says_so(tmp_path):
         suite_accuracy(data(accuracies([], []))),
     ):
         assert "No scores to draw." in texts(figure)
+
+
+def test_a_first_word_that_is_not_scored_is_not_drawn_at_zero(tmp_path):
+    scores = surprisals(tmp_path, {"s": {"a": {"FIRST": "The", "NOUN": "cat", "VERB": "is"}}})
+    scores.loc[0, ["value", "low", "high"]] = 0
+    figure = surprisal(data(scores))
+    assert texts(figure.axes[0].xaxis) == ["NOUN “cat”", "VERB “is”"]
+    assert any("is not scored" in text for text in texts(figure))

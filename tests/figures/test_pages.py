@@ -8,12 +8,14 @@ from pathlib import Path
 
 import matplotlib
 import pytest
+from matplotlib.font_manager import fontManager
 
 import probegrid
 from figures import synthetic_scores
 from figures.synthetic_scores import grid, table, texts
 from probegrid.config.schema import Style
-from probegrid.figures import lines, maps
+from probegrid.figures import fonts, lines, maps
+from probegrid.figures.fonts import FONT
 from probegrid.figures.page import save
 from probegrid.figures.style import house_style
 from probegrid.figures.tsne import tsne
@@ -109,3 +111,13 @@ def test_nothing_slow_is_imported(modules, slow):
     subprocess.run(
         [sys.executable, "-c", code], cwd=Path(probegrid.__file__).parents[1], check=True
     )
+
+
+def test_a_font_that_matplotlib_has_not_listed_is_found(monkeypatch):
+    """As after installing one. Of the fonts that come with Matplotlib, only STIX has this."""
+    paths = [font.fname for font in fontManager.ttflist if font.name == "STIXGeneral"]
+    monkeypatch.setattr(fontManager, "ttflist", [f for f in fontManager.ttflist if f.name == FONT])
+    monkeypatch.setattr(fonts, "findSystemFonts", lambda: paths)
+    monkeypatch.setattr(fonts, "_regular_fonts", fonts._regular_fonts.__wrapped__)
+    found = fonts.families_for("a \N{MATHEMATICAL FRAKTUR CAPITAL A}")
+    assert found == ([FONT, "STIXGeneral"], True)

@@ -112,3 +112,15 @@ def test_models_of_different_depth_end_together():
         figure_data(scores, style=STYLE, blocks={"m6": 6, "m12": 12})
     ).axes
     assert [list(line.get_xdata()) for line in axes.lines] == [[0, 0.5, 1], [0, 0.25, 1]]
+
+
+def test_a_cell_that_is_shown_to_be_unused_is_not_drawn_as_undecided():
+    facts = {"effect_metric": "error_share", "effect": 0}
+    cells = [
+        Verdict("SUBJ", 0, "undecided", "not_tested", "no", **facts),
+        Verdict("SUBJ", 3, "undecided", "not_tested", "undecided", **facts),
+    ]
+    figure = verdict_map(figure_data(table([]), style=STYLE, verdicts=cells))
+    assert [text.get_text()[0] for text in figure.axes[0].texts] == ["◇", "?"]
+    assert texts(figure.legends[0]) == ["◇ unused", "? undecided"]
+    assert "Where the label is used" in texts(figure)

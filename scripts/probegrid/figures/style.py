@@ -1,5 +1,6 @@
 """Fonts, colours and markers. Users' text is drawn as typed, in any script that a font covers."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -82,9 +83,11 @@ def wrap(text: str, width: float) -> str:
 
     >>> wrap("the head noun", 6)
     'the head\nnoun'
+    >>> wrap("the n = 5", 4)
+    'the\nn = 5'
     """
     lines = [""]
-    for word in text.split():
+    for word in re.findall(r"\S+(?: = \S+)?", text):
         joined = f"{lines[-1]} {word}".lstrip()
         if ems(joined) <= width:
             lines[-1] = joined
