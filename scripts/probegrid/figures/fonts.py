@@ -8,6 +8,7 @@ from zlib import crc32
 import matplotlib
 import safer
 from fontTools import subset
+from fontTools.ttLib import TTFont
 from matplotlib.font_manager import (
     FontEntry,
     FontProperties,
@@ -50,6 +51,13 @@ def families_for(text: str) -> tuple[list[str], bool]:
         return [usual_font()], True
     found = [_family_with(character) for character in unusual]
     return list(dict.fromkeys([FONT, *filter(None, found)])), all(found)
+
+
+@cache
+def is_truetype(family: str) -> bool:
+    """Whether the font has TrueType outlines, as Noto's Chinese fonts do not."""
+    with TTFont(findfont(FontProperties([family])), fontNumber=0, lazy=True) as font:
+        return "glyf" in font
 
 
 @cache

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from probegrid.config.schema import Style
-from probegrid.figures.fonts import families_for
+from probegrid.figures.fonts import families_for, is_truetype
 from probegrid.figures.style import ems, house_style, wrap
 from probegrid.scores.tidy import RESIDUAL, Score, of_component, read_scores
 from probegrid.verdicts.predictiveness import Association
@@ -67,7 +68,10 @@ def save(figure: Figure, png: Path, pdf: Path, style: Style) -> None:
     with house_style(style.font_size):
         figure.savefig(png, format="png", dpi=style.dpi, metadata={"Software": None})
         undated = {"CreationDate": None, "Creator": None, "Producer": None}
-        figure.savefig(pdf, format="pdf", dpi=style.dpi, metadata=undated)
+        # Matplotlib would embed other outlines as if they were TrueType, in an invalid PDF.
+        families = {own for text in figure.findobj(Text) for own in text.get_fontfamily()}
+        with rc_context({"pdf.fonttype": 42 if all(map(is_truetype, families)) else 3}):
+            figure.savefig(pdf, format="pdf", dpi=style.dpi, metadata=undated)
 
 
 def select(table: pd.DataFrame, **wanted: str) -> pd.DataFrame:

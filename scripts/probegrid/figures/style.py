@@ -42,7 +42,6 @@ def house_style(font_size: float) -> Iterator[None]:
         "font.family": usual_font(),
         "font.size": font_size,
         "text.parse_math": False,
-        "pdf.fonttype": 42,
         "axes.titlesize": "medium",
         "axes.spines.top": False,
         "axes.spines.right": False,
