@@ -10,6 +10,7 @@ dependencies:
       - concept-erasure==0.2.4
       - conllu==6.1.1
       - filelock==4.7.0
+      - fonttools==4.69.1
       - greenlet==3.5.6
       - h5py==3.16.0
       - huggingface-hub==2.8.0
