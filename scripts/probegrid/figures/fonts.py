@@ -35,7 +35,7 @@ def usual_font() -> str:
         if not path.exists():
             options = subset.Options(drop_tables=["FFTM", "GDEF", "GPOS", "GSUB", "MATH"])
             options.set(legacy_kern=True, notdef_outline=True, name_IDs=["*"])
-            font = subset.load_font(findfont(FontProperties([FONT], weight=weight)), options)
+            font = subset.load_font(findfont(FontProperties(family=[FONT], weight=weight)), options)
             cutter = subset.Subsetter(options)
             cutter.populate(text=_USUAL)
             cutter.subset(font)
@@ -56,7 +56,7 @@ def families_for(text: str) -> tuple[list[str], bool]:
 @cache
 def is_truetype(family: str) -> bool:
     """Whether the font has TrueType outlines, as Noto's Chinese fonts do not."""
-    with TTFont(findfont(FontProperties([family])), fontNumber=0, lazy=True) as font:
+    with TTFont(findfont(FontProperties(family=[family])), fontNumber=0, lazy=True) as font:
         return "glyf" in font
 
 
