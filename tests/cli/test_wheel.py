@@ -66,7 +66,7 @@ def test_init_check_and_run_give_figures_and_the_report(probegrid, project):
     assert not (project / "results").exists()
 
     screen, results = call(probegrid, "run", "--cores", "2", cwd=project), project / "results"
-    assert "my_agreement, on tiny:\n  In predicting VERB, tiny gets " in screen
+    assert "my_agreement, on tiny:\n  Tested on singular against plural, tiny prefers " in screen
     assert "\n  No cell of tiny is shown to use " in screen
     assert f"The report is {results / 'report.html'}\n" in screen
     assert "  0%  " in screen

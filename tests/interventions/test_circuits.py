@@ -261,7 +261,7 @@ def test_the_report_has_the_figures_and_findings(scores):
     for text in (
         "circuit whole",
         "retains 1.00",
-        "Under path:direct",
+        "of the path direct on",
         "logit lens",
         "Verdicts (mlp)",
     ):
