@@ -133,7 +133,7 @@ class Audit:
             assert self.verdict_tiles()[row.region, row.layer][0] == sign
 
     @checks(
-        r"(?:at (\w+) )?(already at|from|only at [a-z ]+,) step <N>(?: on)? "
+        r"(?:at (\w+) )?(already at|from|by the last checkpoint,) step <N>(?: on)? "
         r"\(\w+ then <ESTIMATE>(?:, in layer <N>)?"
     )
     def onset(self, region, since, step, found, layer):

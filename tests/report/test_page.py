@@ -167,7 +167,7 @@ def test_every_number_in_a_finding_is_that_of_its_table_and_its_figure(folder, r
 def test_a_series_of_a_chinese_table_has_its_onsets_and_its_statistics(page):
     text = page.locator("#findings").inner_text()
     assert "run encodes 单数 against 复数 at 那 already at step 0" in text
-    assert "to predict 动词, at 名词 only at the last checkpoint, step 100" in text
+    assert "to predict 动词, at 名词 by the last checkpoint, step 100" in text
     assert "Over the 9 encoded cells" in text
     assert "With so few cells, this run cannot say" in text
 

@@ -121,7 +121,7 @@ def history(series="m"):
 def test_an_onset_is_the_step_from_which_it_holds_to_the_end():
     about = Subject("", "a against b", "a against b", "VERB")
     task, encoded, used = onset_findings(about, history())
-    assert task.startswith("m predicts VERB better than guessing only at the last checkpoint")
+    assert task.startswith("m predicts VERB better than guessing by the last checkpoint")
     assert encoded == (
         "m encodes a against b at SUBJ already at step 0 (accuracy then 0.90 [0.80, 1.00], in "
         "layer 1)."

@@ -133,8 +133,9 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
     shown = [s for s in run.scores if s.metric != "p_error" or run.drawn.get(s.method) == s.metric]
     grids = [_verdict_grid(run.verdicts)] if tested else []
     grids += [*score_grids(shown, colormap), *_sublayer_grids(run, colormap)]
-    # The statistics of a run with no used cell are in its table's file alone.
-    associations = telling(run.associations) if quoted(run.associations, run.verdicts) else []
+    # Where the findings can quote no statistic, all are in their table's file alone.
+    quotable = telling(quoted(run.associations, run.verdicts))
+    associations = telling(run.associations) if quotable else []
     listed = [
         *tables.used_cells(run.all_verdicts),
         *tables.predictiveness(associations),

@@ -30,7 +30,7 @@ def onset_findings(about: Subject, rows: Sequence[Milestone]) -> Iterator[str]:
 
 def _onset(row: Milestone, order: Sequence[str]) -> str:
     ends = {
-        order[-1]: f"only at the last checkpoint, {row.when}",
+        order[-1]: f"by the last checkpoint, {row.when}",
         order[0]: f"already at {row.when}",
     }
     when = ends.get(row.model, f"from {row.when} on")
