@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -29,8 +30,8 @@ def heard() -> Iterator[list[str]]:
         logging.root.removeFilter(keep)
 
 
-class Clock:
-    """Counts the `seconds` of mathematics, as opposed to loading, reading and writing."""
+class Clock(threading.local):
+    """Counts a thread's `seconds` of mathematics, as opposed to loading, reading and writing."""
 
     def __init__(self) -> None:
         self.seconds, self._running, self._since = 0.0, False, 0.0
@@ -42,6 +43,10 @@ class Clock:
     def aside(self) -> AbstractContextManager[None]:
         """Stops the count, for loading and writing in the midst of the mathematics."""
         return self._set(running=False)
+
+    def add(self, seconds: float) -> None:
+        """Counts time that other threads spent for this one, if its own would count now."""
+        self.seconds += seconds * self._running
 
     def steps(self, steps: Iterator[int]) -> Iterator[int]:
         """Yields the steps, counting the time that makes them but not the time between them."""

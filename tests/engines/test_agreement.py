@@ -1,14 +1,17 @@
 """Each engine against the hook loop, in log-probability, on every item and in every cell."""
 
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
-from in_process import Study, table_of
+from in_process import Study, table_of, write_caches
+from probegrid.activations.cache import open_cache
 from probegrid.engines.copies import Copies, Rewrite
-from probegrid.engines.engine import Engine
+from probegrid.engines.engine import Engine, Stored
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.products import PRODUCTS
 from probegrid.engines.treatments import Patch, Point, Site
@@ -83,6 +86,30 @@ def test_treatments_of_several_patches_agree_with_the_hook_loop(tiny, family):
         outcomes = run_sweep(task, treatments, run_baseline(task).before)
         found = np.where(outcomes.eligible[..., None], outcomes.after, before)
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama", "gpt_neox"])
+def test_the_tokens_before_a_patch_are_taken_from_the_stored_layers(tiny, tmp_path, family):
+    study = Study(tiny(family), PAIRS, unequal="last_token", both_directions=True)
+    engine = study.model.engines()["tuned"]
+    paths = write_caches(tmp_path, engine, study.tokenised, study.model.card.width)
+    sites = [[Site(Point(0), region)] for region in study.regions]
+    sites += [[Site(Point(1, part, 1), "SUBJ")] for part in ("head", "key")]
+    sites += [[Site(Point(0), "SUBJ"), Site(Point(1, "mlp"), "ART"), Site(Point(2), "ADJ")]]
+    treatments = [tuple(Patch(site, take_twin) for site in own) for own in sites]
+    found = []
+    with ExitStack() as files:
+        caches = [files.enter_context(open_cache(path)) for path in paths]
+        for layers in ([0, 1], [0, 2], [0, 1, 2]):
+            readers = {Point(layer): caches[layer].states for layer in layers}
+            stored = Stored(study.tokenised.rows.finish().whole_sentences(), readers)
+            with FlopCounterMode(display=False) as counter:
+                logs, run = engine.treated(study.trials, study.key, treatments, stored)
+            found.append((logs[run], counter.get_total_flops()))
+    logs, run = study.model.engines()["general"].treated(study.trials, study.key, treatments)
+    for own, _ in found:
+        torch.testing.assert_close(own, logs[run], rtol=0, atol=1e-4)
+    assert found[2][1] < min(found[0][1], found[1][1])
 
 
 @pytest.mark.parametrize("point", [Point(4), Point(0, "mlp"), Point(1, head=0)])

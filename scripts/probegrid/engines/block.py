@@ -37,7 +37,9 @@ class Grid:
 
     def pick(self, rows: Tensor, tokens: Tensor | None) -> Tensor:
         """Returns some tokens' values [token, width]. None is all."""
-        return self.spread(rows).flatten(0, 1) if tokens is None else rows[self.rows_of(tokens)]
+        if tokens is None:
+            return self.spread(rows).flatten(0, 1)
+        return rows.index_select(0, self.rows_of(tokens))
 
 
 class Block:
@@ -67,7 +69,8 @@ class Block:
         heads = grid.spread(qkv).unflatten(-1, (-1, shape.head_width)).transpose(1, 2)
         q, k, v = heads.split(by_role, dim=1)
         if self._has("rotary"):
-            q, k = (self._weights.rotate(self._name + "rotary", x) for x in (q, k))
+            both = self._weights.rotate(self._name + "rotary", heads[:, : -shape.key_heads])
+            q, k = both.split(by_role[:2], dim=1)
         mask, scale = self._window(grid.length, rows.device), shape.score_scale
         if taps.keys() & IN_ATTENTION or shape.score_cap:
             context = tapped_attention(q, k, v, taps, shape.causal, mask, scale, shape.score_cap)
@@ -77,7 +80,7 @@ class Block:
                 q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=grouped
             )
         context = context.transpose(1, 2).reshape(-1, shape.heads * shape.head_width)
-        return context if tokens is None else context[tokens]
+        return context if tokens is None else context.index_select(0, tokens)
 
     def attend_once(self, rows: Tensor, grid: Grid, tokens: Tensor) -> Tensor:
         """As `attend`, for one token of each of the grid's sentences.
@@ -126,7 +129,7 @@ class Block:
 
     def _hidden(self, x: Tensor) -> Tensor:
         if self._has("gate.weight"):
-            return self._linear("gate", x, self._shape.activation) * self._linear("up", x)
+            return self._linear("up", x).mul_(self._linear("gate", x, self._shape.activation))
         return self._linear("up", x, self._shape.activation)
 
     def _add(

@@ -66,6 +66,8 @@ class Copies:
     rewrites: Sequence[Rewrite] = ()  # At that layer or above, placed in the copies.
     # By layer, the heads' outputs [sentence, token, width] that stand in for attending.
     frozen: Mapping[int, Tensor] = field(default_factory=dict)
+    # Any untouched values [sentence, token, width] that an engine may take and not compute.
+    known: Mapping[Point, Tensor] = field(default_factory=dict)
 
     @cached_property
     def at(self) -> Mapping[Point, list[Rewrite]]:
@@ -175,8 +177,8 @@ class Batch:
             for r in own.rewrites
         ]
         frozen = {point.layer: self.own[point] for point in _frozen(like, self._blocks)}
-        source = run.nonzero()[:, 1]
-        return Copies(layer, self.ids, self.own[Point(layer)], self.read, source, rewrites, frozen)
+        source, clean = run.nonzero()[:, 1], self.own[Point(layer)]
+        return Copies(layer, self.ids, clean, self.read, source, rewrites, frozen, self.own)
 
     def received(
         self, sent: Copies, receivers: Sequence[Point], arrived: Mapping[Point, Tensor]

@@ -23,6 +23,7 @@ from probegrid.engines.copies import (
     receivers_of,
     start_of,
 )
+from probegrid.engines.crew import Crew
 from probegrid.engines.lockstep import Lockstep
 from probegrid.engines.passes import Pass, Questions
 from probegrid.engines.treatments import OF_HEADS, Donor, Point, Treatment
@@ -47,6 +48,10 @@ class Stored:
     rows: Mapping[tuple[int, ...], int] = field(default_factory=dict)
     readers: Mapping[Point, Callable[[slice], np.ndarray]] = field(default_factory=dict)
 
+    def row_of(self, ids: tuple[int, ...], side: Side) -> int | None:
+        """Returns the first row of a context of that side, or None if it is not stored."""
+        return self.rows.get(side.cached) if side.cached[: len(ids)] == ids else None
+
 
 NOTHING_STORED = Stored()
 
@@ -56,6 +61,7 @@ class Engine(ABC):
 
     batch_size: int | None = None  # In sentences. None sizes batches to the device.
     in_flight = 0  # The tokens of the batches that go through each block together.
+    crew = Crew()  # Only an engine whose methods may run at once can have a larger one.
     heads = 0  # Of queries, in each block.
     shares_rows = False  # Whether a copy costs only the tokens that its patches can change.
 
@@ -109,12 +115,13 @@ class Engine(ABC):
         passes = questions.passes
         table = torch.zeros(len(treatments), len(passes), questions.width, device=self.device)
         moves = torch.zeros(table.shape[:2], dtype=torch.long, device=self.device)
+        lent = self._lent(treatments, stored)
         groups = defaultdict(list)  # Treatments that begin at one layer share its untouched states.
         for index, treatment in enumerate(treatments):
             groups[start_of(treatment, self.blocks), receivers_of(treatment)].append(index)
 
         def work(span: slice) -> None:
-            batch = self._batch(passes[span], needed, stored)
+            batch = self._batch(passes[span], needed, stored, lent)
             for group in groups.values():
                 like = treatments[group[0]]
                 for turn in self._turns(batch, {index: treatments[index] for index in group}):
@@ -130,7 +137,7 @@ class Engine(ABC):
                         table[indices[run.nonzero()[:, 0]], at] = read
 
         together = min(_TREATMENTS, max(map(len, groups.values())))
-        self._each_batch(passes, work, max(together, len(needed[None]) // _POINTS))
+        self._each_batch(passes, work, max(together, len(needed[None] | lent) // _POINTS))
         return questions.combine(table), questions.by_trial(moves) > 0
 
     @torch.inference_mode(False)
@@ -223,8 +230,10 @@ class Engine(ABC):
         while start < len(lengths):
             spans = self._flight(lengths, start, copies)
             length, size = lengths[start], spans[0].stop - start
+            parts = spans if spans[1:] else self.crew.parts(spans[0], length * copies)
+            run = self.crew.run if len(parts) > len(spans) else self._lockstep.run
             try:
-                results = self._lockstep.run([partial(work, span) for span in spans])
+                results = run([partial(work, part) for part in parts])
             except (RuntimeError, MemoryError) as error:
                 typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
                 if not (typed or "allocate memory" in str(error) or "out of memory" in str(error)):
@@ -240,7 +249,7 @@ class Engine(ABC):
                 self._ceiling = size // 2 * length * copies
                 logging.warning("a batch of %d ran out of memory; halving it.", size)
                 continue
-            yield from zip(spans, results, strict=True)
+            yield from zip(parts, results, strict=True)
             start = spans[-1].stop
 
     def together(self, works: Sequence[Callable[[], T]]) -> list[T]:
@@ -266,6 +275,7 @@ class Engine(ABC):
         while start < len(lengths):
             length = lengths[start]
             most = max(1, self._room(length) // (length * copies))
+            most -= most % self.crew.size if most > self.crew.size else 0
             size = len(list(takewhile(length.__eq__, lengths[start : start + most])))
             tokens += size * length * copies
             if spans and tokens > self.in_flight:
@@ -296,7 +306,7 @@ class Engine(ABC):
             if self.shares_rows and not self.batch_size:
                 # Even a copy of one row has its attention and its logits.
                 cost = int((placed.live.sum(1) + length // 4 + 1).clamp(max=length).sum())
-            if turn and used + cost > self._room(length):
+            if turn and used + cost > self._room(length) // self.crew.size:
                 yield turn
                 turn, used = {}, 0
             turn[index], used = placed, used + cost
@@ -335,19 +345,32 @@ class Engine(ABC):
         self.require(needed[None])
         return needed
 
+    def _lent(self, treatments: Sequence[Treatment], stored: Stored) -> set[Point]:
+        """The stored layers from which a causal model's copies take the tokens before a patch."""
+        lowest = min(start_of(treatment, self.blocks) for treatment in treatments)
+        layers = range(lowest + 1, self.blocks) if self.causal and self.shares_rows else ()
+        return set(map(Point, layers)).intersection(stored.readers)
+
     @torch.no_grad()
     def _batch(
-        self, passes: Sequence[Pass], needed: Mapping[Donor | None, set[Point]], stored: Stored
+        self,
+        passes: Sequence[Pass],
+        needed: Mapping[Donor | None, set[Point]],
+        stored: Stored,
+        lent: Collection[Point] = (),
     ) -> Batch:
-        found = self._fetch({p.ids: p.trial.own for p in passes}, needed[None], stored)
-        own = {point: torch.stack([found[p.ids][point] for p in passes]) for point in needed[None]}
+        contexts = {p.ids: p.trial.own for p in passes}
+        all_stored = all(stored.row_of(*context) is not None for context in contexts.items())
+        points = needed[None].union(lent if all_stored else ())
+        found = self._fetch(contexts, points, stored)
+        own = {point: torch.stack([found[p.ids][point] for p in passes]) for point in points}
         donated: dict[tuple[Donor, Point], list[Tensor]] = {}
         for donor, points in needed.items():
             if donor:
-                contexts = [(p.context_of(donor(p.trial)), donor(p.trial)) for p in passes]
-                others = {ids: side for ids, side in contexts if ids not in found}
+                twins = [(p.context_of(donor(p.trial)), donor(p.trial)) for p in passes]
+                others = {ids: side for ids, side in twins if ids not in found}
                 known = found | self._fetch(others, points, stored)
-                donated |= {(donor, p): [known[ids][p] for ids, _ in contexts] for p in points}
+                donated |= {(donor, p): [known[ids][p] for ids, _ in twins] for p in points}
         return Batch(passes, own, donated, self.blocks, self.heads, self.causal)
 
     def _fetch(
@@ -357,7 +380,7 @@ class Engine(ABC):
         groups: dict[tuple[int, bool], dict[tuple[int, ...], int]] = defaultdict(dict)
         found: dict[tuple[int, ...], dict[Point, Tensor]] = {}
         for ids, side in contexts.items():
-            row = stored.rows.get(side.cached) if side.cached[: len(ids)] == ids else None
+            row = stored.row_of(ids, side)
             groups[len(ids), row is not None][ids] = row or 0
         for (length, is_stored), rows in groups.items():
             readers = stored.readers if is_stored else {}

@@ -114,7 +114,8 @@ class _Stream:
     """The residual stream of some copies, on its way up the blocks.
 
     A copy's token shares its sentence's row until a rewrite can reach it. So the untouched
-    sentences run along, after the copies in the grid, as far as they are borrowed from.
+    sentences run along, after the copies in the grid, as far as they are borrowed from. Where
+    their next layer is known, they give only their keys and values.
     """
 
     def __init__(self, copies: Copies, causal: bool, watched: Collection[Point] = ()) -> None:
@@ -136,8 +137,14 @@ class _Stream:
             own = reach(own, self._causal)
         own = own | self._places(points)
         grid, above, tokens = self._grid.first(self._count), Grid(self._length), None
+        known, lent = None if self._watched else self._copies.known.get(Point(layer)), None
         if not own.all():
-            grid, (above, tokens) = self._grid, self._share(own)
+            above, tokens = self._share(own)
+            if known is None or not own.any():
+                grid = self._grid
+            else:
+                tokens, borrowed = tokens.tensor_split([int(own.sum())])
+                lent = known.flatten(0, 1)[borrowed - own.numel()]
         taps = {
             point.component: partial(
                 self._tap, point, Grid(self._length) if point.component in IN_ATTENTION else above
@@ -149,6 +156,7 @@ class _Stream:
         if layer in self._copies.frozen:
             context = self._frozen(layer, tokens)
         self._rows = block.finish(context, grid.pick(self._rows, tokens), taps)
+        self._rows = self._rows if lent is None else torch.cat([self._rows, lent])
         self._grid, self._own = above, own
         self._rewrite_residual(layer)
 

@@ -166,6 +166,10 @@ class Sweep(PatchStage, SweepStage, name="sweep"):
         # The engine starts from the residual stream below a block's component.
         points = {(site.layer - (site.component != RESIDUAL), RESIDUAL) for site in sites}
         points |= {(site.layer, site.component) for site in sites if entry.cached}
+        lowest = min(points)[0]
+        if run.card.checkpoint.causal and run.config.cache_dtype == "float32":
+            # The tokens before a patch are the untouched sentence's, in every layer above.
+            points |= {(above, RESIDUAL) for above in range(lowest, run.card.blocks)}
         trainings = (run.study.folds or 1) if entry.trains else 0
         tokens = _tokens(run, trainings * _TRAINING_ITEMS) * len(scope.cells())
         return cls.at(
@@ -180,7 +184,7 @@ class Sweep(PatchStage, SweepStage, name="sweep"):
             **_sweeping(run, entry.answers or _OWN),
             caches=[(*own, cache_of(run, *own)) for own in sorted(points - {(layer, RESIDUAL)})],
             probes=[(s, probe_files(run, "linear", s)[0]) for s in sites if entry.uses_probe],
-            needs=running(run, tokens, 1 - min(points)[0] / run.card.blocks),
+            needs=running(run, tokens, 1 - lowest / run.card.blocks),
         )
 
     def run(self) -> None:
