@@ -87,7 +87,7 @@ def _contest(model: str, suite: Path, peers_python: str) -> tuple[float, float, 
         for _ in range(_ROUNDS):
             with tempfile.TemporaryDirectory() as folder:
                 start = time.perf_counter()
-                scored = list(Scorer(lambda: score, aligner, Path(folder), "").score(parts))
+                scored = list(Scorer(score, aligner, Path(folder), "").score(parts))
                 times.append(time.perf_counter() - start)
     ours = {
         item.sentences[condition].text: float(own.sum())

@@ -47,6 +47,7 @@ def product_rates() -> dict[str, float]:
         for rows, inputs, outputs in _SHAPES:
             with contextlib.suppress(RuntimeError, AttributeError):  # Not in this build of torch.
                 linear = product(torch.randn(outputs, inputs), None, torch.float32)
+                linear.pack()
                 run = partial(linear, torch.randn(rows, inputs))
                 seconds = min(timeit.repeat(run, number=1, repeat=5))
                 rates[f"{name} {rows}×{inputs}×{outputs}"] = 2 * rows * inputs * outputs / seconds

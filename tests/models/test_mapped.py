@@ -94,7 +94,9 @@ def test_the_general_engine_holds_its_matrices_in_bfloat16(tmp_path, family):
     engine = GeneralEngine(
         load_model(model.checkpoint, "bfloat16"), family != "bert", True, "bfloat16"
     )
-    assert {p.dtype for p in engine.model.parameters() if p.ndim > 1} == {torch.bfloat16}
+    matrices = {p for p in engine.model.parameters() if p.ndim > 1}
+    wide = [p for p in matrices if p.dtype != torch.bfloat16]
+    assert [*map(id, wide)] == [id(engine.model.get_output_embeddings().weight)]
     assert_predicts(engine, model.loaded, atol=0.15)
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -28,11 +27,10 @@ class Scorer:
 
     Each step's scores are kept in `folder`, named by its tokens and by `key`, which must stand for
     the model and the scoring. So a killed job resumes, and a new suite leaves the others' scores.
-    `start` loads the model, and is called only if something must be scored.
     """
 
-    def __init__(self, start: Callable[[], Score], aligner: Aligner, folder: Path, key: str):
-        self._start, self._aligner, self._folder, self._key = cache(start), aligner, folder, key
+    def __init__(self, score: Score, aligner: Aligner, folder: Path, key: str):
+        self._score, self._aligner, self._folder, self._key = score, aligner, folder, key
         self._used: set[Path] = set()
 
     def score(self, parts: Iterable[Suite]) -> Iterator[tuple[Suite, Item, np.ndarray]]:
@@ -72,7 +70,7 @@ class Scorer:
         path = self._folder / f"{hashlib.sha256(content.encode()).hexdigest()[:32]}.npy"
         self._used.add(path)
         if not path.exists():
-            bits = np.concatenate(self._start()(sentences))
+            bits = np.concatenate(self._score(sentences))
             if not np.isfinite(bits).all():
                 raise UserError("The model's probabilities are not numbers. Check its weights.")
             with safer.open(path, "wb", temp_file=True) as file:

@@ -16,6 +16,7 @@ from probegrid.devices import SEAT
 from probegrid.engines.blueprint import Blueprint, describe, open_blueprint
 from probegrid.engines.calibration import HEAD_ROWS, fastest_product, kept_rates
 from probegrid.engines.copies import Copies, Rewrite
+from probegrid.engines.crew import Crew
 from probegrid.engines.engine import Engine
 from probegrid.engines.general import GeneralEngine, NoBlocksError
 from probegrid.engines.products import ACTIVATIONS, Linear
@@ -118,10 +119,12 @@ class Choice:
         else:
             blocks, head = Linear, Linear
             if on_cpu and not gradients:
-                blocks, head = fastest_product(precision), fastest_product(precision, HEAD_ROWS)
+                blocks, head = fastest_product(precision), fastest_product("float32", HEAD_ROWS)
             engine = TunedEngine(self.blueprint, blocks, precision, device, head, bool(short))
             if short and not gradients:
                 engine.in_flight = short.tokens_in_flight(None if on_cpu else placed.for_batches)
+            elif on_cpu and not gradients:
+                engine.crew = Crew(torch.get_num_threads())
         engine.fill(placed.for_batches)
         engine.batch_size = batch_size
         return engine

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from threading import RLock
 
 import torch
 import torch.nn.functional as F
@@ -22,6 +23,8 @@ ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
 }
 # The row count that weights are packed for, and after which they are. They then serve any count.
 _TYPICAL_ROWS = 1024
+# Held while a weight is read or packed, so that workers who meet it together do that once.
+LOADING = RLock()
 
 # torch and oneDNN each keep the kernels of 1,024 shapes, and every new row count is a shape. That
 # grows a long job by hundreds of MiB. A batch needs under 32, and making one again takes 2 ms.
@@ -35,14 +38,19 @@ class Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         self.dtype = dtype
         self.weight = self._laid_out(weight.to(dtype))
-        self.bias = None if bias is None else bias.to(dtype)
+        self.bias = bias
 
     def __call__(
         self, x: Tensor, activation: str = "none", residual: Tensor | None = None
     ) -> Tensor:
-        if residual is not None and activation == "none" and self.dtype == torch.float32:
+        exact, plain = self.dtype == torch.float32, activation == "none"
+        if exact and plain and residual is not None:
             return self._onto(residual, x)
-        y = self._product(x.to(self.dtype), activation).float()
+        # Pythia's queries and keys are nearly all bias, and would lose the rest if rounded with it.
+        late = plain and not exact
+        bias = None if late or self.bias is None else self.bias.to(self.dtype)
+        y = self._product(x.to(self.dtype), bias, activation)
+        y = y + self.bias if late and self.bias is not None else y.float()
         return y if residual is None else y.add_(residual)
 
     def pack(self) -> None:
@@ -62,8 +70,8 @@ class Linear:
     def _laid_out(self, weight: Tensor) -> Tensor:
         return weight.contiguous()
 
-    def _product(self, x: Tensor, activation: str) -> Tensor:
-        return ACTIVATIONS[activation][0](F.linear(x, self.weight, self.bias))
+    def _product(self, x: Tensor, bias: Tensor | None, activation: str) -> Tensor:
+        return ACTIVATIONS[activation][0](F.linear(x, self.weight, bias))
 
 
 class OneDnnLinear(Linear):
@@ -83,8 +91,10 @@ class OneDnnLinear(Linear):
         return super().__call__(x, activation, residual)
 
     def pack(self) -> None:
-        if not self.weight.is_mkldnn:
-            with CLOCK.aside():
+        if self.weight.is_mkldnn:
+            return
+        with CLOCK.aside(), LOADING:
+            if not self.weight.is_mkldnn:
                 self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, _TYPICAL_ROWS)
 
     @staticmethod
@@ -97,9 +107,9 @@ class OneDnnLinear(Linear):
     def _laid_out(self, weight: Tensor) -> Tensor:
         return weight if weight.T.is_contiguous() else weight.contiguous()  # GPT-2 stores Wᵀ.
 
-    def _product(self, x: Tensor, activation: str) -> Tensor:
+    def _product(self, x: Tensor, bias: Tensor | None, activation: str) -> Tensor:
         _, name, algorithm = ACTIVATIONS[activation]
-        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, name, [], algorithm)
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, bias, name, [], algorithm)
 
 
 PRODUCTS: dict[str, type[Linear]] = {"portable": Linear, "onednn": OneDnnLinear}

@@ -1,6 +1,6 @@
 """Untouched predictions through any model's own `forward`, less the rows that are not needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property, partial
 from typing import Any
@@ -22,9 +22,14 @@ _cpu_product = cache(partial(fastest_product, "float32"))
 
 @contextmanager
 def autocast(model: Any, ids: Tensor, bfloat16: bool) -> Iterator[None]:
-    """Runs matrix products in bfloat16, if asked to. A model whose code cannot is refused."""
+    """If asked to, runs matrix products in bfloat16, but for the output layer's.
+
+    A model whose code cannot is refused.
+    """
     try:
-        with torch.autocast(ids.device.type, torch.bfloat16, enabled=bfloat16):
+        with torch.autocast(ids.device.type, torch.bfloat16, enabled=bfloat16), ExitStack() as undo:
+            if bfloat16 and (output := model.get_output_embeddings()) is not None:
+                replace_forward(output, partial(_in_float32, output.forward), undo)
             yield
     except RuntimeError as error:
         if not (bfloat16 and "bfloat16" in str(error).lower()):
@@ -33,6 +38,11 @@ def autocast(model: Any, ids: Tensor, bfloat16: bool) -> Iterator[None]:
             f"Model {model.name_or_path} cannot run in bfloat16: its own code fails ({error}). "
             "Set `precision: float32`."
         ) from None
+
+
+def _in_float32(forward: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    with torch.autocast(x.device.type, enabled=False):
+        return forward(x.float())
 
 
 class Shortcuts:
@@ -87,7 +97,7 @@ class Shortcuts:
         output = self._model.get_output_embeddings()
         with ExitStack() as undo:
             for module in self._model.modules():
-                if type(module) is nn.Linear:
+                if type(module) is nn.Linear and not (module is output and self._bfloat16):
                     shared = None if module is output else prefixes
                     replace_forward(module, partial(_linear, module, shared), undo)
             hook = output.register_forward_pre_hook(lambda _, x: x[0].flatten(0, 1)[None, wanted])

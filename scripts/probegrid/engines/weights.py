@@ -9,7 +9,7 @@ from torch import Tensor
 
 from probegrid.engines.blueprint import Blueprint
 from probegrid.engines.lockstep import Lockstep
-from probegrid.engines.products import ACTIVATIONS, Linear
+from probegrid.engines.products import ACTIVATIONS, LOADING, Linear
 from probegrid.models.mapped import stored, tiled
 from probegrid.usage import CLOCK
 
@@ -50,9 +50,10 @@ class Weights:
     def linear(self, name: str) -> LinearMap:
         """Returns the linear map of that name."""
         if name not in self._linears:
-            with CLOCK.aside(), torch.inference_mode(False):
-                weight = self._read(f"{name}.weight").to(self._device)
-                self._linears[name] = self._product(weight, self._bias(name), self._dtype)
+            with CLOCK.aside(), torch.inference_mode(False), LOADING:
+                if name not in self._linears:
+                    weight, bias = self._read(f"{name}.weight").to(self._device), self._bias(name)
+                    self._linears[name] = self._product(weight, bias, self._dtype_of(name))
         return self._linears[name]
 
     def norm(self, name: str, x: Tensor) -> Tensor:
@@ -78,14 +79,22 @@ class Weights:
         angles = torch.arange(x.shape[-2], device=x.device)[:, None] * self.tensor(name)
         cos, sin = angles.cos() * self.shape.rotary_scale, angles.sin() * self.shape.rotary_scale
         half = angles.shape[1]
-        a, b, rest = x.split([half, half, x.shape[-1] - 2 * half], dim=-1)
-        return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], dim=-1)
+        first, second = slice(half), slice(half, 2 * half)
+        turned = x * F.pad(cos.repeat(1, 2), (0, x.shape[-1] - 2 * half), value=1)
+        turned[..., first].addcmul_(x[..., second], sin, value=-1)
+        turned[..., second].addcmul_(x[..., first], sin)
+        return turned
+
+    def _dtype_of(self, name: str) -> torch.dtype:
+        # Logits can lie near 1,000, where bfloat16 has steps of 4.
+        return torch.float32 if name.startswith("head.") else self._dtype
 
     def _bias(self, name: str) -> Tensor | None:
         return self.tensor(f"{name}.bias") if f"{name}.bias" in self.names else None
 
     def _read(self, name: str) -> Tensor:
-        return stored(self._stored[name])
+        with LOADING:
+            return stored(self._stored[name])
 
 
 class StreamedWeights(Weights):
@@ -112,9 +121,9 @@ class StreamedWeights(Weights):
 
     def _apply(self, name: str, x: Tensor, activation: str, residual: Tensor | None) -> Tensor:
         self.lockstep.reach(self._block_of(name))
-        weight, x = partial(self._matrix, f"{name}.weight"), x.to(self._dtype).contiguous()
-        y = tiled(x, weight, self._bias(name), self._product.unpacked).float()
-        y = ACTIVATIONS[activation][0](y)
+        weight, bias = partial(self._matrix, f"{name}.weight"), self._bias(name)
+        y = tiled(x.to(self._dtype_of(name)).contiguous(), weight, None, self._product.unpacked)
+        y = ACTIVATIONS[activation][0](y.float() if bias is None else y + bias)
         return y if residual is None else y + residual
 
     def _matrix(self, name: str) -> Tensor:

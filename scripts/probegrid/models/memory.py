@@ -31,7 +31,9 @@ class Memory:
     def weights_mb(self, precision: str) -> int:
         """The weights as an engine holds them, with the second copy of the head as it is packed."""
         head = self.sizes.vocabulary * self.sizes.width
-        return (self.sizes.total + head) * (2 if precision == "bfloat16" else 4) >> 20
+        if precision == "bfloat16":  # The head stays in float32.
+            return 2 * self.sizes.total + 6 * head >> 20
+        return 4 * (self.sizes.total + head) >> 20
 
     def holds(self, precision: str) -> bool:
         """Whether a job can keep all the weights in the host's memory."""

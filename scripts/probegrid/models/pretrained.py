@@ -32,7 +32,8 @@ _SAMPLE = "These tall boys don't feed the 18th cat, Zoë."
 def load_model(checkpoint: Checkpoint, precision: str = "float32", device: str = "cpu") -> Any:
     """The frozen model with its language-model head, in memory.
 
-    Its matrices are in `precision`, however they were stored. Its states stay in float32.
+    Its matrices are in `precision`, however they were stored. The output layer's stays in
+    float32, as do its states.
     """
     return read_weights(map_model(checkpoint), precision, lambda name: device).to(device)
 
@@ -69,12 +70,13 @@ def map_model(checkpoint: Checkpoint, device: str = "cpu") -> Any:
 
 def read_weights(model: Any, precision: str, device_of: Callable[[str], Any]) -> Any:
     """Reads a mapped model's weights, each to the device for its name, and returns the model."""
+    output = getattr(model.get_output_embeddings(), "weight", None)
 
     def read(name: str, weight: Tensor) -> Tensor:
         if OTHER_MEDIA.search(name):  # Text never reaches it.
             return torch.empty(0, device=device_of(name))
         narrow = weight.ndim > 1 and weight.is_floating_point() and isinstance(weight, nn.Parameter)
-        dtype = getattr(torch, precision) if narrow else weight.dtype
+        dtype = getattr(torch, precision) if narrow and weight is not output else weight.dtype
         return stored(weight).to(device_of(name), dtype, copy=isinstance(weight, Mapped))
 
     _replace(model, read)

@@ -149,7 +149,8 @@ class Extract(RunStage, name="extract"):
             "stimuli_sha256": sha256(self.stimuli.path),
             "key": self.key,
         }
-        engine, drafts = self.engine.start(), [self.draft(cache) for cache in self.outputs]
+        engine = self.engine.start(sample=layout.ids[slice(*layout.bounds[-2:])].tolist())
+        drafts = [self.draft(cache) for cache in self.outputs]
         points, width, attributes = self.kept(engine, layout)
         record = earlier_record(self)
         earlier = Earlier([*map(self.earlier, self.outputs)], record.key) if record else None

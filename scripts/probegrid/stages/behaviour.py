@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from probegrid.behaviour.scorer import Score
+    from probegrid.engines.engine import Engine
 
 T = TypeVar("T")
 
@@ -81,7 +82,7 @@ class Surprisals(FinalStage, name="surprisals"):
 
         tokenizer = Tokenizer.load(self.tokenizer.path)
         aligner = Aligner(tokenizer, self.start_token)
-        scorer = Scorer(lambda: self._start(tokenizer), aligner, self.kept, self.scores_key)
+        scorer = Scorer(self._score(tokenizer), aligner, self.kept, self.scores_key)
         scored = scorer.score(read_parts(self.stimuli.path))
         write_surprisals(self.draft(self.table), _counted(scored, Progress(self.items, "items")))
         write_dropped(self.draft(self.unscored), aligner.dropped)
@@ -89,12 +90,15 @@ class Surprisals(FinalStage, name="surprisals"):
             logging.warning("%s", warning)
         self.draft(self.warnings).write_text("".join(f"{w}\n" for w in found), encoding="utf-8")
 
-    def _start(self, tokenizer: Tokenizer) -> "Score":
+    def _score(self, tokenizer: Tokenizer) -> "Score":
+        """The model is loaded only if something must be scored."""
         from probegrid.behaviour.surprisal import token_surprisals
 
-        engine = self.engine.start()
+        engine: Engine | None = None
 
         def score(sentences: Sequence[Encoded]) -> "list[np.ndarray]":
+            nonlocal engine
+            engine = engine or self.engine.start(sample=sentences[0].ids)
             with CLOCK.mathematics():
                 return token_surprisals(engine, sentences, self.scoring, tokenizer.mask)
 

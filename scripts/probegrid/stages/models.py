@@ -1,6 +1,8 @@
 """The stages that prepare a model, once for all studies, and how later jobs start it."""
 
 import json
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 _MODEL = RESULTS + "/_models/{model}"
 TOKENS_PER_WORD = 1.5
+_MOST_ROUNDING = 0.1  # In nats.
 # The check of a smaller model takes a second or two, on one core as on two.
 _TWO_THREADS_PARAMETERS = 3e8
 # The check asks for no more than this, unless the model's other jobs do.
@@ -122,15 +125,24 @@ class EngineSetup:
         """Whether `start` builds the model with transformers. The check must have run."""
         return not (self.choice and json.loads(self.choice.path.read_bytes())["blueprint"])
 
-    def start(self, gradients: bool = False) -> "Engine":
-        """Loads the engine."""
+    def start(self, gradients: bool = False, sample: Sequence[int] = ()) -> "Engine":
+        """Loads the engine. It warns if its precision is too low for the tokens of a `sample`."""
         from probegrid.engines.choice import Choice
+        from probegrid.engines.rounding import rounding_error
 
         choice = Choice(self.checkpoint, shortcuts=False)
         if self.choice:
             choice = Choice.load(self.choice.path, self.checkpoint)
         engine = choice.start(self.precision, self.device, self.batch_size, gradients, self.memory)
         check_unchanged(self.checkpoint)  # From here on, the engine notices a changed file.
+        rounds = sample and self.precision != "float32"
+        if rounds and (error := rounding_error(engine, choice, sample)) > _MOST_ROUNDING:
+            logging.warning(
+                "In bfloat16 the log-probabilities of %s are off by about %.2f, so near contrasts "
+                "can come out reversed. Set `precision: float32`.",
+                self.checkpoint.source,
+                error,
+            )
         return engine
 
 
