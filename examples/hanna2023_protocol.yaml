@@ -1,10 +1,16 @@
 # The protocol of the code that Hanna, Zamparelli and Mareček (2023) first published: their pairs in
 # their order, "nowadays" twice, and probes trained by Adam. First run:
 #   .venv/bin/python examples/convert_hanna2023.py this_dataset.csv hanna2023_protocol.tsv --protocol distilbert/distilbert-base-cased
-# The table depends on the tokenizer, which bert-base-cased and bert-large-cased share with this model.
+# The table depends on the tokenizer, which the three models with published grids share.
 # Their code averages ten random starts of each probe; a run here is one, chosen by `seed`.
 models:
   - distilbert/distilbert-base-cased
+  - google-bert/bert-base-cased
+  - {source: google-bert/bert-large-cased, tolerance: 0.03}
+
+# These two fit the run onto two cores. Remove bfloat16 if your processor lacks it.
+tolerance: 0.02
+precision: bfloat16
 
 studies:
   - name: hanna2023_protocol
