@@ -105,7 +105,7 @@ def _report(model: str, contest: Contest, figures: Figures) -> None:
             f"at {ours['flops'] / ours['seconds'] / 1e9:.0f} GFLOP/s. "
             f"The best product, {best}, ran at {ours['rates'][best] / 1e9:.0f}."
         )
-        print_targets(_targets(figures))
+        print_targets(_targets(figures, contest.causal))
 
 
 def _rows(figures: Figures) -> Iterator[Row]:
@@ -118,19 +118,20 @@ def _rows(figures: Figures) -> Iterator[Row]:
         yield name, own.get("version", ""), *measured, *against, own["when"]
 
 
-def _targets(figures: Figures) -> Iterator[Row]:
+def _targets(figures: Figures, causal: bool) -> Iterator[Row]:
     ours, rates = figures["ours"], figures["ours"]["rates"]
     peers = {name: own for name, own in figures.items() if own is not ours}
     gain = rates.get("onednn", 0) / rates["portable"]
     for name, own in peers.items():
         if name == HOOK_LOOP:
             measure = f"against the hook loop (oneDNN's rate is {gain:.2f}× F.linear's)"
-            yield at_least(measure, _ratio(ours, own), 9 if gain >= 2 else 4)
+            yield at_least(measure, _ratio(ours, own), 10 if causal else 5)
         elif name.endswith("documented"):
             yield at_least(f"against {name}", _ratio(ours, own), 4)
     if tuned := [name for name in peers if name.endswith("tuned")]:
         name = min(tuned, key=lambda name: peers[name]["seconds"])
-        yield at_least(f"against the fastest tuned peer, {name}", _ratio(ours, peers[name]), 1.5)
+        measure = f"against the fastest tuned peer, {name}"
+        yield at_least(measure, _ratio(ours, peers[name]), 2.5 if causal else 2)
     share = ours["flops"] / ours["seconds"] / max(rates.values())
     yield at_least("share of the best matrix-product rate", 100 * share, 80, "%")
     if peers:

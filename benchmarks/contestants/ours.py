@@ -21,6 +21,7 @@ from benchmarks.flops import ProductCounter, product_rates
 from probegrid.activations.extraction import extract
 from probegrid.engines.calibration import processor
 from probegrid.engines.choice import Choice
+from probegrid.engines.crew import Crew
 from probegrid.engines.engine import Engine, Stored
 from probegrid.engines.treatments import Patch, Point, Site
 from probegrid.interventions.interchange import take_twin
@@ -43,6 +44,7 @@ def main(contest_file: str, out: str) -> None:
     warm_up(run, contest)
     figures = timed(run, contest)
     rates = product_rates()
+    engine.crew = Crew()  # The counter sees only its own thread.
     with ProductCounter() as counter:
         run(contest)
     figures |= {"batch": "default", "flops": counter.flops, "rates": rates}
