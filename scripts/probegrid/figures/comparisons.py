@@ -8,7 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from probegrid.figures.lines import ESTIMATE, INTERVALS, Curves, align_scales, band, shift
+from probegrid.figures.lines import (
+    ESTIMATE,
+    INTERVALS,
+    Curves,
+    align_scales,
+    band,
+    marker_size,
+    shift,
+)
 from probegrid.figures.page import FigureData, Page, cells, empty_figure, natural_order, select
 from probegrid.figures.style import (
     EFFECT_LABELS,
@@ -95,6 +103,7 @@ def models_side_by_side(data: FigureData) -> Figure:
         grid = [(method, metric, region) for method, metric in groups for region in regions]
         panels = page.panels([f"{region}: {method_name(method)}" for method, _, region in grid])
         palette = looks(data.blocks)
+        size = marker_size(page, rows.groupby("model")["layer"].nunique().max())
         for axes, (method, metric, region) in zip(panels, grid, strict=True):
             alike = select(rows, method=method, metric=metric)
             for place, (model, look) in enumerate(palette.items()):
@@ -102,7 +111,7 @@ def models_side_by_side(data: FigureData) -> Figure:
                     depth = own["layer"].to_numpy(float) / data.blocks[model]
                     depth += shift(place, len(palette), 1 / max(6, *data.blocks.values()))
                     ends = own[ESTIMATE].to_numpy(float).T
-                    band(axes, depth, ends, look, len(palette), label=model, lw=1.2)
+                    band(axes, depth, ends, look, len(palette), label=model, lw=1.2, ms=size)
             if not axes.lines:
                 axes.annotate("not tested", (0.5, 0.5), xycoords=axes, ha="center", va="center")
             low, high = alike["low"].min(), alike["high"].max()

@@ -87,6 +87,11 @@ def shift(place: int, among: int, gap: float, lone: bool = False) -> float:
     return 0.5 * gap * (place - (among - 1) / 2) / among if lone or among > _MOST_BANDS else 0
 
 
+def marker_size(page: Page, points: int) -> float:
+    """The size in points of a line's markers, smaller where so many of them would touch."""
+    return page.data.style.font_size * min(0.45, max(0.2, 0.4 * (page.panel_width - 6) / points))
+
+
 class Curves:
     """One panel of scores by layer. Each kind of line that it draws joins the page's key."""
 
@@ -95,6 +100,7 @@ class Curves:
         self.layers = sorted(page.data.layers)
         ticks = layer_ticks(self.layers, self.layers, page.panel_width - 6)
         axes.set_xticks(list(ticks), list(ticks.values()))
+        self.marker = marker_size(page, len(self.layers))
         self.gap = int(min(np.diff(self.layers), default=1))
         margin = max(0.4 * self.gap, 0.03 * (self.layers[-1] - self.layers[0]))
         axes.set_xlim(self.layers[0] - margin, self.layers[-1] + margin)
@@ -107,10 +113,10 @@ class Curves:
         for place, (name, own) in enumerate(drawn.items()):
             x = np.array(self.layers) + shift(place, len(drawn), self.gap, len(self.layers) == 1)
             ends = np.array([by_layer(own, self.data, end) for end in ESTIMATE])
-            line: dict[str, Any] = {"label": name, "linewidth": 1.4, "zorder": 3}
+            line: dict[str, Any] = {"label": name, "linewidth": 1.4, "markersize": self.marker}
             if (place, len(drawn)) == (0, _MOST_BANDS):  # It shows even under an equal line.
-                line |= {"linewidth": 2.2, "markersize": 0.75 * self.data.style.font_size}
-            band(self.axes, x, ends, looks[name], len(drawn), **line)
+                line |= {"linewidth": 2.2, "markersize": 1.6 * self.marker}
+            band(self.axes, x, ends, looks[name], len(drawn), zorder=3, **line)
 
     def companion(self, kind: str, rows: pd.DataFrame | None, look: Look, **wanted: str) -> None:
         """Draw the `wanted` rows, if there are any, as a line of this kind with no band."""
