@@ -214,12 +214,6 @@ class Engine(ABC):
                     f"{self.heads}, which count from 0. Name another."
                 )
 
-    def logits_after(self, trial: Trial, treatment: Treatment) -> Tensor:
-        """Returns the logits [vocabulary] of one trial's target under one treatment."""
-        batch = self._batch([Pass(0, trial, 1, ())], self._needs([treatment]), NOTHING_STORED)
-        run = self.indices([[1]]) > 0
-        return self.resume(self._copies(batch, treatment, [batch.place(treatment)], run))[0]
-
     def batches(
         self, lengths: Sequence[int], work: Callable[[slice], T], copies: int = 1, start: int = 0
     ) -> Iterator[tuple[slice, T]]:
@@ -251,10 +245,6 @@ class Engine(ABC):
                 continue
             yield from zip(parts, results, strict=True)
             start = spans[-1].stop
-
-    def together(self, works: Sequence[Callable[[], T]]) -> list[T]:
-        """Returns the results of a few small works, which share each reading of a block."""
-        return self._lockstep.run(works) if self.in_flight else [work() for work in works]
 
     def fill(self, spare_mb: int) -> None:
         """Makes batches as large as that much of a GPU's memory allows."""
