@@ -87,7 +87,10 @@ def test_a_small_test_split_is_warned_of():
     row = Verdict("A", 0, "undecided", "yes", "undecided", effect_n=64, smallest_effect=0.05)
     row = row._replace(effect_metric="error_share")
     (text,) = verdict_cautions([row], probes=1, sampled=True, pairs=(1000, 1000))
-    assert all(part in text for part in ("too small", "64 pairs", "about 101", "`tolerance`"))
+    assert all(part in text for part in ("too early", "64 pairs", "about 101", "`stop: decided`"))
+    (text,) = verdict_cautions([row], probes=1, sampled=True, pairs=(64, 1000))
+    assert all(part in text for part in ("too small", "`folds: 5`"))
+    assert "bootstrap" not in text
     unprobed = row._replace(encoded="not_tested", used="no")
     assert not list(verdict_cautions([unprobed], probes=0, sampled=False, pairs=(1000, 1000)))
     wide = Score("mlp", "word", 0, "all", "accuracy", 0.5, 0.2, 0.8, 10)

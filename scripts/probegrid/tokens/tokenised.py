@@ -100,8 +100,8 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> list[str]:
         names = " or ".join(repr(items.labels[label]) for label in sorted(unseen)[:3])
         names += f" (of {len(unseen):,} such labels)" if len(unseen) > 3 else ""
         found.append(
-            f"no training item is {names}, so probes and fitted directions know nothing of those "
-            "test pairs. Add such pairs, or set `both_directions: true`."
+            f"no training item is {names}, so a probe or a fitted direction would know nothing "
+            "of those test pairs. If you use one, add such pairs, or set `both_directions: true`."
         )
     if len(dropped) > WARN_ABOVE * tokenised.offered:
         found.append(f"{loss} dropped.tsv lists them.")

@@ -49,7 +49,7 @@ def verdict_cautions(
 ) -> Iterator[str]:
     """A warning with its remedies if many cells are undecided.
 
-    `sampled` says that `tolerance` was set. `pairs` counts the test pairs, and all pairs.
+    `sampled` says that `tolerance` alone stops the cells. `pairs` counts the test pairs, and all pairs.
     """
     tested = [v for v in verdicts if v.used != NOT_TESTED]
     undecided = [v for v in tested if v.verdict == UNDECIDED and UNDECIDED in (v.used, v.encoded)]
@@ -57,16 +57,18 @@ def verdict_cautions(
         return
     fewest = min(v.effect_n for v in undecided)
     resampled = any(v.basis == BOOTSTRAP for v in tested)
+    stopped = sampled and fewest < pairs[0]
+    cause = "`tolerance` stops too early" if stopped else "The test split is too small"
     text = (
-        f"The test split is too small to decide: {len(undecided)} of {len(tested)} cells are "
-        f"undecided on as few as {fewest:,} pairs."
+        f"{cause} to decide: {len(undecided)} of {len(tested)} cells are undecided on as few as "
+        f"{fewest:,} pairs."
     )
     if tested[0].effect_metric == "error_share" and not resampled:
         risk = risk_per_bound(len(tested) + probes * len(verdicts))
         if fewest < (needed := fewest_values(tested[0].smallest_effect, risk)):
             text += f" Even a cell with no effect needs about {needed:,} to be called unused."
-    sample = " Remove `tolerance`, which scores only a sample of the pairs." if sampled else ""
-    yield f"{text}{sample} {_remedies(pairs, resampled)}"
+    going_on = "Add `stop: decided`, with which a cell goes on until it has a verdict."
+    yield f"{text} {going_on if stopped else _remedies(pairs, resampled or sampled)}"
 
 
 def pairs_needed(
@@ -95,10 +97,10 @@ def pairs_needed(
     return text if pairs[0] >= needed else f"{text} {_remedies(pairs, resampled)}"
 
 
-def _remedies(pairs: tuple[int, int], resampled: bool) -> str:
+def _remedies(pairs: tuple[int, int], no_bootstrap: bool) -> str:
     tested, every = pairs
     remedies = [f"Set `folds: 5`, which tests all {every:,} pairs."] if every > tested else []
-    if not resampled and every >= FEWEST_TO_RESAMPLE:
+    if not no_bootstrap and every >= FEWEST_TO_RESAMPLE:
         remedies.append("`bounds: bootstrap` decides on fewer pairs, at a higher risk of error.")
     return " ".join([*remedies, "Add test pairs, or raise `smallest_effect`."])
 
