@@ -1,4 +1,4 @@
-# All 67 paradigms of BLiMP (Warstadt et al. 2020). Add `size: {test: 100}` for a quick sample of each.
+# All 67 paradigms of BLiMP (Warstadt et al. 2020). Remove `size` to score all 1,000 pairs of each.
 models:
   - distilbert/distilgpt2
 
@@ -6,3 +6,4 @@ studies:
   - name: blimp
     kind: behaviour
     corpus: blimp
+    size: {test: 100}
