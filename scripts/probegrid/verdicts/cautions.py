@@ -49,7 +49,7 @@ def verdict_cautions(
 ) -> Iterator[str]:
     """A warning with its remedies if many cells are undecided.
 
-    `sampled` says that `tolerance` alone stops the cells. `pairs` counts the test pairs, and all pairs.
+    `sampled` says that only `tolerance` stops cells. `pairs` counts the test pairs, and all pairs.
     """
     tested = [v for v in verdicts if v.used != NOT_TESTED]
     undecided = [v for v in tested if v.verdict == UNDECIDED and UNDECIDED in (v.used, v.encoded)]
