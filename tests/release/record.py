@@ -1,18 +1,25 @@
 """Records what a checkout makes of the tiny runs, for the tests beside this file.
 
-The files in tests/stored/0.1.0 come from commit 268098b. Today's code must never remake them.
-After a change to tiny_runs.py, record them from that commit again:
+Later code must never remake a release's files. After a change to tiny_runs.py, record those of
+0.1.0 from its commit again:
 
     git worktree add ../release 268098b
-    python tests/release/record.py ../release tests/stored/0.1.0 [tables] [folder]
+    python tests/release/record.py ../release tests/stored/0.1.0 tables folder
 
-interface.yaml is written by hand, from that commit's schema and docs.
+Its interface.yaml is written by hand, from that commit's schema and docs. Those of 0.2.0 come from
+the last commit that changed them, with its own tiny_studies.py:
+
+    git worktree add ../release $(git log -1 --format=%h -- tests/stored/0.2.0)
+    python tests/release/record.py ../release tests/stored/0.2.0 probes studies
+
+A new release records at least `probes`, from its own checkout.
 """
 
 import contextlib
 import importlib
 import json
 import re
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -62,12 +69,46 @@ def record_folder(snakefile, work, into):
     pack(into / "folder.tar.xz", work, kept)
 
 
+def record_probes(snakefile, work, into):
+    """A cache, both kinds of probe and their tables, for test_stored_probes.py."""
+    from in_process import build
+    from verdicts.hand_built import save_hand_built_model, write_pairs
+
+    save_hand_built_model(work / "built")
+    write_pairs(work / "pairs.tsv", {"train": 8, "dev": 2, "test": 4})
+    study = {"name": "s", "kind": "pairs", "table": "pairs.tsv", "target": "VERB", "layers": [0]}
+    study |= {"regions": ["READ"], "probes": ["linear", "mlp"], "mlp": {"units": 4}}
+    study |= {"metrics": ["accuracy", "v_information"], "interventions": ["interchange"]}
+    own = ["activations/layer_0.h5", "items.tsv.gz", "tokens/items.json"]
+    own += [f"cells/{method}/READ/0.probe.npz" for method in study["probes"]]
+    names = ["scores.tsv", *(f"s/built/{name}" for name in own)]
+    with contextlib.chdir(work):
+        build({"models": ["./built"], "studies": [study]}, *(f"results/{name}" for name in names))
+    for name in names:
+        (into / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(work / "results" / name, into / name)
+
+
+def record_studies(snakefile, work, into):
+    """A results folder with heads, folds, a series and a behaviour study, less its figures."""
+    from release import tiny_studies
+
+    tiny_studies.lay_out(work)
+    tiny_runs.snakemake(snakefile, work, tiny_studies.CONFIG)
+    found = (path for path in (work / "results").rglob("*") if path.is_file())
+    # Of the caches, only the probed layer's are kept.
+    left_out = re.compile(r"/figures/|/_logs/|/_models/|\.html$|layer_[^1]\.h5$")
+    pack(into / "studies.tar.xz", work, [p for p in found if not left_out.search(str(p))])
+
+
 if __name__ == "__main__":
     checkout, into = (Path(argument).absolute() for argument in sys.argv[1:3])
     sys.path[:0] = [str(checkout / "scripts"), str(checkout / "tests")]
     import tiny_runs
 
     parts = {"tables": record_tables, "folder": record_folder}
-    for part in sys.argv[3:] or parts:
+    parts |= {"probes": record_probes, "studies": record_studies}
+    into.mkdir(exist_ok=True)
+    for part in sys.argv[3:]:
         with tempfile.TemporaryDirectory() as work:
             parts[part](checkout / "Snakefile", Path(work), into)

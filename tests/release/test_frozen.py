@@ -38,7 +38,7 @@ def test_a_table_is_the_same(frozen, today, name):
 
 
 def allow_for_proofs(expected, found):
-    """As the upgrade note says, a cell that cannot have an effect is no longer undecided."""
+    """As the changelog says, a cell that cannot have an effect is no longer undecided."""
     proved = found["basis"] == "proof"
     assert (expected["effect"][proved].astype(float) == 0).all()
     expected.loc[proved, ["used", "effect_low", "effect_high"]] = "no", "0", "0"
