@@ -15,7 +15,7 @@ T = TypeVar("T")
 # Python runs one thread at a time, so more would wait for it. Each may have several cores.
 _MOST_WORKERS = 4
 # With fewer, a product spends its time reading the weights, which every worker would do again.
-_LEAST_TOKENS = 128
+_LEAST_TOKENS = 384
 
 
 class Crew:
@@ -34,7 +34,7 @@ class Crew:
 
         Each of its items has so many `tokens`.
 
-        >>> [(part.start, part.stop) for part in Crew(2).parts(slice(3, 12), 50)]
+        >>> [(part.start, part.stop) for part in Crew(2).parts(slice(3, 12), 100)]
         [(3, 7), (7, 12)]
         """
         each, over = divmod(span.stop - span.start, self.size)
