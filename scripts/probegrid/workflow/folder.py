@@ -82,10 +82,9 @@ def say_where(plan: Plan, targets: Collection[str]) -> None:
     mixed = {path.parent for path in stale}
     if places := sorted({path if path.parent in mixed else path.parent for path in figures}):
         _say("The figures are in:", *(f"  {place.absolute()}" for place in places))
-    for path in (
-        path for path in current if path.parent == Path(RESULTS) and path.suffix in _TABLES
-    ):
-        _say(f"See also {path.absolute()}")
+    for path in current:
+        if path.parent == Path(RESULTS) and path.suffix in _TABLES and path not in named:
+            _say(f"See also {path.absolute()}")
     if _REPORT in current:
         _say(f"The report is {_REPORT.absolute()}")
     if stale:
