@@ -46,6 +46,14 @@ def fingerprint(tmp_path, monkeypatch):
     forget()
 
 
+def test_a_package_that_is_installed_beside_the_library_is_not_read(fingerprint, tmp_path):
+    edit = "def near():\n", "def near():\n    from neighbour import thing\n"
+    alone = fingerprint(*edit)
+    assert alone != fingerprint()
+    (tmp_path / "neighbour.py").write_text("thing = " + " + ".join("1" * 2000), "utf-8")
+    assert fingerprint(*edit) == alone
+
+
 def test_the_hash_is_the_same_in_every_version_of_python(fingerprint):
     assert fingerprint() == "4a66c56cfe65c4b2"
 

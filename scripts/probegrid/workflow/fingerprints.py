@@ -54,7 +54,8 @@ def imported_by(stage: str, but: Collection[str]) -> set[str]:
 @cache
 def _definitions(module: str) -> _Definitions:
     path = _ROOT / f"{module.replace('.', '/')}.py"
-    if module.endswith(".") or not path.is_file():
+    # Once the library is installed, all the others lie beside it.
+    if module.partition(".")[0] != "probegrid" or module.endswith(".") or not path.is_file():
         return {}
     source = path.read_text(encoding="utf-8")
     key = [module, source, _own_source()]
