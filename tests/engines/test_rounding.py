@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import pytest
 import torch
+import transformers
 
 from in_process import Model
 from probegrid.config.schema import Model as Entry
+from probegrid.engines.choice import Choice
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.products import PRODUCTS
 from probegrid.engines.rounding import rounding_error
@@ -58,3 +60,12 @@ def test_a_job_warns_where_bfloat16_moves_the_predictions(tmp_path, caplog, keys
     with caplog.at_level(logging.WARNING):
         setup.start(sample=ids)
     assert ("are off by about" in caplog.text) == warns
+
+
+def test_a_model_that_runs_only_from_memory_is_measured_too(tmp_path):
+    save_tiny_model(tmp_path, "llama")
+    size = Model(tmp_path).card.vocabulary
+    config = transformers.RwkvConfig(vocab_size=size, hidden_size=16, num_hidden_layers=2)
+    transformers.RwkvForCausalLM(config).save_pretrained(tmp_path)
+    choice = Choice(Model(tmp_path).checkpoint, shortcuts=False)
+    assert 0 < rounding_error(choice.start("bfloat16", "cpu"), choice, range(5, 12)) < 0.1

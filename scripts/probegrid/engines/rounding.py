@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
 from probegrid.engines.choice import Choice
 from probegrid.engines.engine import Engine
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.tuned import TunedEngine
+from probegrid.models.mapped import WeightChangedError
 
 _TOKENS, _PLACES, _LIKELIEST = 32, 4, 10
 
@@ -18,20 +20,24 @@ def rounding_error(engine: Engine, choice: Choice, sentence: Sequence[int]) -> f
 
     They are the likeliest tokens at a few places of the sentence. The float32 weights are streamed.
     """
-    exact: Engine
+    found = _predicted(engine, sentence)
     if choice.blueprint:
-        exact = TunedEngine(choice.blueprint, streamed=True)
+        expected = _predicted(TunedEngine(choice.blueprint, streamed=True), sentence)
     else:
-        from probegrid.models.pretrained import map_model
+        from probegrid.models.pretrained import load_model, map_model
 
-        exact = GeneralEngine(map_model(choice.checkpoint), engine.causal)
-    ids = torch.tensor([sentence[:_TOKENS]] * _PLACES)
+        own, causal = choice.checkpoint, engine.causal
+        try:
+            expected = _predicted(GeneralEngine(map_model(own), causal), sentence)
+        except WeightChangedError:  # RWKV runs only on weights that are in memory.
+            expected = _predicted(GeneralEngine(load_model(own), causal), sentence)
+    return float((found - expected).gather(1, expected.topk(_LIKELIEST).indices).abs().mean())
+
+
+def _predicted(engine: Engine, sentence: Sequence[int]) -> Tensor:
+    """The log-probabilities [place, vocabulary], on the CPU."""
+    ids = engine.indices([list(sentence[:_TOKENS])] * _PLACES)
     length = ids.shape[1]
-    wanted = torch.linspace(0, length - 1, _PLACES + 2)[1:-1].round().long()
-    wanted += torch.arange(_PLACES) * length
-    found, expected = (
-        torch.cat([*own.predictions(ids.to(own.device), wanted.to(own.device))]).log_softmax(-1)
-        for own in (engine, exact)
-    )
-    likeliest = expected.topk(_LIKELIEST).indices
-    return float((found.cpu() - expected).gather(1, likeliest).abs().mean())
+    places = torch.linspace(0, length - 1, _PLACES + 2)[1:-1].round().long()
+    wanted = (places + torch.arange(_PLACES) * length).to(engine.device)
+    return torch.cat([*engine.predictions(ids, wanted)]).log_softmax(-1).cpu()

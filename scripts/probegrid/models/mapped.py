@@ -25,6 +25,10 @@ _COPIES = ("detach", "alias", "clone", "_to_copy")
 Product = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 
 
+class WeightChangedError(RuntimeError):
+    """A model's code tried to change a weight that is in its file."""
+
+
 class Mapped(Tensor):
     """A `recipe` that acts as a tensor. It is read for each use, and never kept.
 
@@ -62,7 +66,7 @@ class Mapped(Tensor):
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
         op, kwargs = func.overloadpacket.__name__, kwargs or {}
         if func._schema.is_mutable and isinstance(args[0], cls):
-            raise RuntimeError(f"its code changes a weight in place, with {op}")
+            raise WeightChangedError(f"its code changes a weight in place, with {op}")
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         if all(isinstance(tensor, cls) for tensor in tensors):
             if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
