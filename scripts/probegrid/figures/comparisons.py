@@ -31,7 +31,7 @@ from probegrid.figures.style import (
     samples,
 )
 from probegrid.verdicts.effects import EFFECT, SHARE
-from probegrid.verdicts.predictiveness import METRICS, Association, quoted
+from probegrid.verdicts.predictiveness import METRICS, Association, quoted, telling
 from probegrid.verdicts.verdict import NOT_TESTED, USED, YES, Verdict
 
 # In the order of the palette, so that a method looks the same whichever others are run.
@@ -152,12 +152,6 @@ def probe_vs_effect(data: FigureData) -> Figure:
         if aside:
             remark += " Both leave out the faint cells, which are not shown to encode the label."
         return page.finish(heading, key, [remark])
-
-
-def telling(associations: Sequence[Association]) -> list[Association]:
-    """Those whose interval is not the statistic's whole range, as it is over a few cells."""
-    least = {"spearman": -1, "auc": 0}
-    return [own for own in associations if (own.low, own.high) != (least[own.statistic], 1)]
 
 
 def _title(probe: str, metric: str, associations: Sequence[Association]) -> str:

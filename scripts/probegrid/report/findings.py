@@ -5,13 +5,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from probegrid.behaviour.accuracy import PredictionScore
-from probegrid.figures.comparisons import telling
 from probegrid.figures.style import method_name
 from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.verdicts.effects import SHARE
 from probegrid.verdicts.milestones import Milestone
-from probegrid.verdicts.predictiveness import Association, quoted
+from probegrid.verdicts.predictiveness import Association, quoted, telling
 from probegrid.verdicts.verdict import NO, NOT_TESTED, UNDECIDED, YES, Verdict
 
 _PROBED = ("accuracy", "v_information", "codelength", "selectivity", "nmi")

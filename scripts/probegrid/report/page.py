@@ -21,7 +21,6 @@ from PIL import Image
 
 from probegrid.behaviour.accuracy import PredictionScore
 from probegrid.config.registry import BY_HEAD
-from probegrid.figures.comparisons import telling
 from probegrid.figures.style import EFFECT_LABELS, method_name, verdict_key, verdict_look
 from probegrid.report import findings, tables
 from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
@@ -37,7 +36,7 @@ from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import Score, of_component, read_rows
 from probegrid.tokens.items import Items
 from probegrid.verdicts.milestones import Milestone
-from probegrid.verdicts.predictiveness import Association, quoted
+from probegrid.verdicts.predictiveness import Association, quoted, telling
 from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, PROOF, Verdict
 
 # Backticks inside quotation marks are the user's own.

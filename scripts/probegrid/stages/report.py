@@ -70,12 +70,11 @@ class Examples(RunStage, name="examples"):
 
     def run(self) -> None:
         import numpy as np
-        import tokenizers
 
         from probegrid.report.predictions import top_predictions
 
         items, trials = Items.load(self.items.path), load_trials(self.trials.path)["test"]
-        tokenizer = tokenizers.Tokenizer.from_str(Tokenizer.load(self.tokenizer.path).definition)
+        tokenizer = Tokenizer.load(self.tokenizer.path)
         changes = read_effects(self.interchange).changes
         strength = {cell: abs(float(np.nanmean(own))) for cell, own in changes.items()}
         # Each region is shown at the layer where it does most. The items are not picked by effect.

@@ -125,6 +125,10 @@ class Tokenizer(JsonFile):
         """The tokens as the vocabulary spells them, with `##` or `Ġ`."""
         return [self._backend.id_to_token(token) or "" for token in ids]
 
+    def decode(self, ids: list[int]) -> str:
+        """The tokens' text, less any special ones."""
+        return self._backend.decode(ids)
+
     def vocabulary(self) -> list[str]:
         """Every token's text."""
         return self._backend.decode_batch([[i] for i in range(self._backend.get_vocab_size())])

@@ -51,6 +51,12 @@ def quoted(rows: Sequence[Association], verdicts: Sequence[Verdict]) -> list[Ass
     return [row for row in rows if row.cells == "encoded"] or list(rows)
 
 
+def telling(associations: Sequence[Association]) -> list[Association]:
+    """Those whose interval is not the statistic's whole range, as it is over a few cells."""
+    least = {"spearman": -1, "auc": 0}
+    return [own for own in associations if (own.low, own.high) != (least[own.statistic], 1)]
+
+
 def associations(
     scores: Sequence[Score], verdicts: Sequence[Verdict], seed: int
 ) -> Iterator[Association]:
