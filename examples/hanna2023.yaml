@@ -8,6 +8,10 @@ models:
   - google-bert/bert-large-cased
   - FacebookAI/roberta-large
 
+# Without these two, every cell scores all its pairs in float32, which takes hours on two cores.
+stop: decided
+precision: bfloat16 # Remove this if your processor lacks it.
+
 studies:
   - name: subject_number
     kind: pairs
