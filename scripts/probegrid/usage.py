@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_REPORTS = 15
 
 
 @contextmanager
-def heard() -> Iterator[list[str]]:
+def heard(shown: bool = True) -> Iterator[list[str]]:
     """A list that is given each warning on stimuli or results that is logged inside the block."""
     warnings: list[str] = []
 
@@ -21,6 +21,7 @@ def heard() -> Iterator[list[str]]:
         # An engine warns of the machine, and its results are the same.
         if record.levelno == logging.WARNING and Path(record.pathname).parent.name != "engines":
             warnings.extend({record.getMessage()} - {*warnings})
+            return shown
         return True
 
     logging.root.addFilter(keep)

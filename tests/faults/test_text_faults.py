@@ -248,6 +248,17 @@ def test_thousands_of_labels_give_two_short_warnings(capsys):
     assert len(said) < 3000
 
 
+def test_the_job_does_not_repeat_a_warning_that_planning_has_shown(capsys, caplog):
+    case = Case("item_column_subsets")
+    rows = [f"{n // 2}\t{'ab'[n % 2]}\t{n} owls\t{('is', 'are')[n % 2]}\n" for n in range(40)]
+    rows[0] = rows[0].replace("\ta\t", "\tlone\t")
+    Path("pairs.tsv").write_text("pair\tlabel\tSUBJ\tVERB\n" + "".join(rows))
+    planned(case.config)
+    capsys.readouterr(), caplog.clear()
+    build(case.config, "results/item_column_subsets/stimuli.tsv")
+    assert (capsys.readouterr().err + caplog.text).count("'lone' occurs only once") == 1
+
+
 def test_initial_verb_answers_hold_the_probability():
     keys = {"layers": [0], "probes": [], "regions": ["MASK"]}
     case = Case("initial_verb_answers", ["distilbert/distilbert-base-cased"], **keys)

@@ -21,6 +21,7 @@ from probegrid.stimuli.suites.listing import suite_files
 from probegrid.stimuli.suites.storage import Suites
 from probegrid.stimuli.survey import Survey, guess, survey
 from probegrid.stimuli.templates import template_files
+from probegrid.usage import heard
 from probegrid.workflow.fingerprints import fingerprint
 from probegrid.workflow.hashes import file_hash, remembered, sha256
 from probegrid.workflow.records import read_record
@@ -83,7 +84,8 @@ class MakeStimuli(Stage, name="stimuli"):
                 raise UserError(f"{path} has changed since this run was planned. Run again.")
 
     def run(self) -> None:
-        written = _write(self.reader.load()(self.source, self.recipe), self.scratch)
+        with heard(shown=not self.contents):  # Planning shows the warnings of what it has read.
+            written = _write(self.reader.load()(self.source, self.recipe), self.scratch)
         if self.contents and written != self.contents:
             raise UserError(f"{self.source} has changed since this run was planned. Run again.")
 
@@ -213,12 +215,12 @@ def _origin(study: Study, files: dict[str, Path], made: dict[str, File], corpora
 
 def _first_look(job: MakeStimuli, region: str) -> tuple[object, dict[str, str], list[str]]:
     """The survey, the hash of each output, and the reader's warnings, to be shown on every run."""
-    logging.root.addHandler(heard := BufferingHandler(sys.maxsize))
+    logging.root.addHandler(kept := BufferingHandler(sys.maxsize))
     try:
         stimuli = preview(job)
     finally:
-        logging.root.removeHandler(heard)
-    notices = [record.getMessage() for record in heard.buffer if record.levelno >= logging.WARNING]
+        logging.root.removeHandler(kept)
+    notices = [record.getMessage() for record in kept.buffer if record.levelno >= logging.WARNING]
     with tempfile.TemporaryDirectory() as folder:
         contents = _write(stimuli, Path(folder))
     return asdict(survey(stimuli, job.recipe, region)), contents, list(dict.fromkeys(notices))
