@@ -14,7 +14,7 @@ LAYERS = r"layers? \d+(?:(?: to |, | and )\d+)*"
 PARTS = {
     "N": f"({NUMBER})",
     "ESTIMATE": rf"({NUMBER} \[{NUMBER}, {NUMBER}\])",
-    "CELL": r"(at \w+ in layer \d+|in L\d+H\d+ at \w+)",
+    "CELL": r"((?:at \w+ )?in layer \d+|in L\d+H\d+ at \w+)",
     "PLACES": rf"((?:(?:; |, and )?at \w+(?:(?:, | and )\w+)* in {LAYERS})+)",
     "LAYERS": f"({LAYERS})",
 }
@@ -53,10 +53,11 @@ def cells_in(text):
 
 
 def row_at(table, cell, **wanted):
-    words = cell.split()
-    by_head = words[0] == "in"
-    place = {"head": words[1], "region": words[3]} if by_head else {"region": words[1]}
-    (row,) = only(table, **place, **wanted, **({} if by_head else {"layer": int(words[4])})).index
+    patterns = {"region": r"\bat (\w+)", "head": r"\bin (L\d+H\d+)", "layer": r"in layer (\d+)"}
+    for column, pattern in patterns.items():
+        if found := re.search(pattern, cell):
+            wanted[column] = int(found[1]) if column == "layer" else found[1]
+    (row,) = only(table, **wanted).index
     return table.loc[row]
 
 
@@ -175,11 +176,11 @@ class Audit:
         self.named(places, queries[claim.split()[0]])
 
     @checks(
-        r"(\w+) probe's accuracy is at best <ESTIMATE>, <CELL>. Guessing the commonest label "
-        r"gives <N> there.(?: The untrained model gets <ESTIMATE>.)?"
-        r"(?: By subset, the probe gets (.*?)\.)? In its worst cell it gets <N>"
+        r"(\w+) probe's accuracy ranges from <N> to a best of <ESTIMATE>, <CELL>. Guessing the "
+        r"commonest label gives <N> there.(?: The untrained model gets <ESTIMATE>.)?"
+        r"(?: By subset, the probe gets (.*)\.$)?"
     )
-    def probe(self, probe, best, cell, floor, untrained, subsets, worst):
+    def probe(self, probe, worst, best, cell, floor, untrained, subsets):
         wanted = {"method": probe, "subset": "all", "metric": "accuracy"}
         rows, axes = self.table("probes", **wanted), self.figures["probe_accuracy"].axes[0]
         row = row_at(rows, cell)

@@ -72,13 +72,17 @@ def test_the_best_layer_comes_with_its_floor_baseline_and_subsets():
     ]
     untrained = [score(0, "accuracy", 0.9), score(1, "accuracy", 0.5)]
     assert list(probe_findings(ABOUT, scores, untrained)) == [
-        "Reading sg against pl from bert, the MLP probe's accuracy is at best 0.80 [0.70, 0.90], "
-        "at word in layer 1. Guessing the commonest label gives 0.55 there. The untrained model "
-        "gets 0.50 [0.40, 0.60]. By subset, the probe gets 0.70 for n=2. In its worst cell it gets "
-        "0.60.",
-        "The MLP probe's codelength (bits) is at best 5.00 [4.90, 5.10], at word in layer 1. In "
-        "its worst cell it gets 9.00.",
+        "Reading sg against pl from bert, the MLP probe's accuracy ranges from 0.60 to a best of "
+        "0.80 [0.70, 0.90], at word in layer 1. Guessing the commonest label gives 0.55 there. The "
+        "untrained model gets 0.50 [0.40, 0.60]. By subset, the probe gets 0.70 for n=2.",
+        "The MLP probe's codelength (bits) ranges from 9.00 to a best of 5.00 [4.90, 5.10], at "
+        "word in layer 1.",
     ]
+
+
+def test_one_cell_of_a_corpus_has_no_range_and_no_region():
+    (text,) = probe_findings(ABOUT._replace(target=""), [score(1, "accuracy", 0.8)], [])
+    assert text.endswith("the MLP probe's accuracy is 0.80 [0.70, 0.90], in layer 1.")
 
 
 def test_a_sweep_is_quoted_in_the_metric_that_its_heat_map_draws():

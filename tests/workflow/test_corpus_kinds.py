@@ -1,8 +1,11 @@
 """The four corpus kinds through the real graph, on a tiny model whose words give the labels."""
 
+import contextlib
 import random
 
+from in_process import planned
 from probegrid import api
+from probegrid.workflow.folder import findings
 from tiny_models import save_tiny_model
 
 NOUNS, VERBS = ["cat", "dog", "owl", "fox", "hen"], ["see", "like", "find", "hear"]
@@ -61,6 +64,9 @@ def test_each_kind_goes_from_its_files_to_its_figures(fresh):
     assert scores.loc["sentences", "codelength"]["value"] < 150
     shuffled = scores.loc["attractors", "accuracy"]
     assert shuffled["low"] <= 0.5 <= shuffled["high"]
+    with contextlib.chdir(fresh.work):
+        headings = [line for line in findings(planned(fresh.config)) if ", on tiny:" in line]
+    assert ["shuffled" in line.lower() for line in headings] == [False, False, False, True]
     drawn = {f"{p.parents[2].name}/{p.stem}" for p in fresh.results.glob("*/tiny/figures/*.pdf")}
     assert drawn == {
         "phrases/nmi", "phrases/tsne", "tagging/probe_accuracy", "tagging/selectivity",

@@ -94,7 +94,10 @@ def probe_findings(
         best, name = own[0], METRIC_NAMES[metric]
         lead = "The" if place else f"Reading {about.probed} from {about.model}, the"
         probe = "k-means clustering" if method == "kmeans" else method_name(method)
-        text = f"{lead} {probe}'s {name} is at best {estimate(best)}, {where(best)}."
+        reach = f"ranges from {number(own[-1].value)} to a best of" if own[1:] else "is"
+        # A corpus study has no target, and its one region has no name of the user's.
+        cell = where(best) if about.target else f"in layer {best.layer}"
+        text = f"{lead} {probe}'s {name} {reach} {estimate(best)}, {cell}."
         floor = [s for s in scores if s[:5] == (*best[:4], "majority") and metric == "accuracy"]
         text += "".join(
             f" Guessing the commonest label gives {number(s.value)} there." for s in floor
@@ -105,7 +108,7 @@ def probe_findings(
         if metric == "accuracy" and 0 < len(subsets) <= _MOST_SUBSETS:
             parts = [f"{number(s.value)} for {s.subset}" for s in subsets]
             text += f" By subset, the probe gets {listing(parts)}."
-        yield text + f" In its worst cell it gets {number(own[-1].value)}." * (len(own) > 1)
+        yield text
 
 
 def use_findings(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A study's methods paragraph, from its settings and from what its tables show to have run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import compress
 from pathlib import PurePath
 
@@ -255,11 +256,22 @@ def _probes(study: Study) -> dict[str, Sentence]:
             ["kingma2015"],
         )
     hidden = (
-        f"The MLP probe has {mlp.units} {mlp.activation} units and an L2 weight from "
-        f"{listing([f'{weight:g}' for weight in mlp.l2])}, and was trained by Adam for at most "
-        f"{mlp.epochs} epochs, stopping early on held-out data"
+        f"The MLP probe has {mlp.units} {mlp.activation} units and {_penalty(mlp.l2)}, and was "
+        f"trained by Adam for at most {mlp.epochs} epochs, stopping early on held-out data"
     )
     return {"linear": linear, "mlp": (hidden, ["kingma2015"])}
+
+
+def _penalty(weights: Sequence[float]) -> str:
+    """The MLP's penalty in words.
+
+    >>> _penalty([0]), _penalty([0.01]), _penalty([0, 1e-5])
+    ('no penalty', 'an L2 weight of 0.01', 'an L2 weight chosen from 0 and 0.00001')
+    """
+    if not any(weights):
+        return "no penalty"
+    written = listing([f"{Decimal(str(weight)).normalize():f}" for weight in weights])
+    return f"an L2 weight {'chosen from' if weights[1:] else 'of'} {written}"
 
 
 def _statistics(made: Provenance, verdicts: Sequence[Verdict]) -> Iterator[tuple[str, Sentence]]:

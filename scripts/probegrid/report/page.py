@@ -334,7 +334,7 @@ def _losses(dropped: Path) -> list[tuple[str, int, list[str]]]:
             text = row["text"] or row["stimulus"]
             short = text if len(text) <= _LONGEST else text[:_LONGEST] + "…"
             texts.setdefault(row["reason"], []).append(short)
-    losses = [(reason, len(own), own[:_EXAMPLES]) for reason, own in texts.items()]
+    losses = [(why, len(own), [*dict.fromkeys(own)][:_EXAMPLES]) for why, own in texts.items()]
     return sorted(losses, key=lambda loss: -loss[1])
 
 

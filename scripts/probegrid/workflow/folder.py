@@ -103,7 +103,7 @@ def findings(plan: Plan) -> list[str]:
     sections = [own for own in sections if own["headlines"] and not own["untrained"]]
     lines = []
     for own in sections[:_MOST_FINDINGS]:
-        lines.append(f"{own['study']}, on {own['model']}:")
+        lines.append(f"{own['study']}, on {own['model']}: {own['note']}".rstrip())
         room = _MOST_FINDINGS // len(sections) or 1  # It goes to the later questions.
         lines += [f"  {text}" for text in own["headlines"][-room:]]
     if rest := sections[_MOST_FINDINGS:]:
