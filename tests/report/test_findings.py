@@ -1,5 +1,6 @@
 """The sentences say what the tables hold."""
 
+from probegrid.report.circuits import circuit_findings
 from probegrid.report.findings import (
     Subject,
     disuse_findings,
@@ -103,3 +104,28 @@ def test_numbers_lists_and_places_read_as_in_a_sentence():
     assert listing(["a", "b", "c"]) == "a, b and c"
     cells = [Verdict(*cell, "not_encoded", "no", "no") for cell in [("A", 0), ("B", 1), ("C", 0)]]
     assert places(cells) == "at A and C in layer 0, and at B in layer 1"
+
+
+def test_the_component_with_the_largest_use_leads_and_one_without_comes_last():
+    def cell(component, verdict, used, effect):
+        size = {"effect": effect, "effect_low": 0, "effect_high": 1, "effect_metric": "error_share"}
+        return Verdict("A", 1, verdict, used=used, component=component, **size)
+
+    verdicts = [cell("attention", "undecided", "undecided", 0.9)]
+    verdicts += [cell("head", "used", "yes", 0.2), cell("mlp", "used", "yes", -0.5)]
+    first, second, last = circuit_findings(ABOUT, [], verdicts)
+    assert "in 1 of 1 MLP cells" in first
+    assert "in 1 of 1 head cells" in second
+    assert last.startswith("Edited alone, none of the 1 attention cells")
+
+
+def test_the_circuit_with_the_largest_effect_leads():
+    scores = [
+        Score(method, name, None, "all", "restored", value, 0, 1, 50, "circuit")
+        for name, effect in (("few", 0.06), ("whole", 0.9))
+        for method, value in (("necessity", effect), ("necessity_random", 0.04))
+    ]
+    first, second = circuit_findings(ABOUT, scores, [])
+    assert "circuit whole" in first
+    assert "is 0.90 [0.00, 1.00], against 0.04" in first
+    assert "circuit few" in second

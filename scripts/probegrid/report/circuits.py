@@ -24,7 +24,10 @@ _STRONGEST, _MOST_NAMED = 3, 12
 def circuit_findings(
     about: Subject, scores: Sequence[Score], verdicts: Sequence[Verdict]
 ) -> list[str]:
-    """Sentences on the effects that a run measured besides those of the residual stream."""
+    """Sentences on the effects that a run measured besides those of the residual stream.
+
+    The first is the run's headline, so components and circuits come by the size of their effect.
+    """
     rows = [s for s in scores if s.subset == "all"]
     found = [*_use(about, verdicts), *_circuits(about, rows), *_strongest(about, rows)]
     return [*found, *_lens(about, rows)]
@@ -45,9 +48,10 @@ def _cells(component: str) -> str:
 
 def _use(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
     tested = [v for v in verdicts if v.used != NOT_TESTED and v.component != RESIDUAL]
-    for component in dict.fromkeys(v.component for v in tested):
+    ranked = sorted((v for v in tested if v.verdict == USED), key=lambda v: -abs(v.effect))
+    for component in dict.fromkeys(v.component for v in [*ranked, *tested]):
         own = [v for v in tested if v.component == component]
-        used = sorted((v for v in own if v.verdict == USED), key=lambda v: -abs(v.effect))
+        used = [v for v in ranked if v.component == component]
         use = f"{about.labels} to predict {about.target}"
         text = f"{about.model} uses {use} in {len(used):,} of {len(own):,} {_cells(component)}"
         if not used:
@@ -69,8 +73,12 @@ def _use(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
 
 def _circuits(about: Subject, rows: Sequence[Score]) -> Iterator[str]:
     found = {(s.region, s.method, s.metric): s for s in rows if s.component == CIRCUIT}
-    for name in dict.fromkeys(name for name, _, _ in found):
-        metric = next(m for m in _EFFECTS if (name, "necessity", m) in found)
+    necessities = [
+        next(found[name, "necessity", m] for m in _EFFECTS if (name, "necessity", m) in found)
+        for name in dict.fromkeys(name for name, _, _ in found)
+    ]
+    for necessity in sorted(necessities, key=lambda s: -abs(s.value)):
+        name, metric = necessity.region, necessity.metric
         ours, chance = (estimate(found[name, f"necessity{end}", metric]) for end in ("", "_random"))
         text = (
             f"Under interchange of the circuit {name} in {about.model}, {_EFFECTS[metric]} at "
