@@ -36,5 +36,6 @@ dependencies:
       - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - torch==2.13.0
+      - tqdm==4.70.2
       - transformers==5.27.1
       - xlsxwriter==3.3.1

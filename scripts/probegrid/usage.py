@@ -85,7 +85,8 @@ class Progress:
             self._last = now
             left = round((now - self._start) / (done - self._first) * (self._total - done))
             counts = f"{done:,} of {self._total:,} {self._unit}"
-            logging.info("%s, about %d:%02d left", counts, *divmod(left, 60))
+            share = {"done": done / self._total}
+            logging.info("%s, about %d:%02d left", counts, *divmod(left, 60), extra=share)
 
 
 def keep_freed_memory() -> None:

@@ -1,6 +1,7 @@
 """The share done and the time left, on jobs whose times are known."""
 
 import io
+import logging
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from probegrid import usage
 from probegrid.cli.display import Display
 from probegrid.cli.forecast import Forecast, Work
+from probegrid.jobs.events import EventFile
 from probegrid.jobs.stage import Needs
 
 
@@ -43,13 +45,16 @@ def test_a_slow_download_says_nothing_of_the_pace():
     assert forecast.seconds_left(900) is None
 
 
-def test_a_jobs_own_progress_and_warnings_are_read_from_its_log(tmp_path, monkeypatch, caplog):
+def test_a_jobs_own_progress_and_warnings_reach_the_display(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(usage, "_SECONDS_BETWEEN_REPORTS", 0)
+    log, screen, logger = tmp_path / "sweep.log", io.StringIO(), logging.getLogger()
+    logger.addHandler(events := EventFile(log, "sweep s m"))
     with caplog.at_level("INFO"):
+        logging.warning("100% is: much")
         usage.Progress(2000, "items").update(1500)
-    log, screen = tmp_path / "sweep.log", io.StringIO()
-    warning = "WARNING sweep s m: 100% is: much\n"
-    log.write_text(f"{warning}INFO sweep s m: {caplog.messages[0]}\n{warning}")
+        logging.warning("100% is: much")
+    logger.removeHandler(events)
+    events.close()
     display = Display(screen, {7: job("sweep", 1e12)})
     display.start(7, 1, log)
     display._read(7)

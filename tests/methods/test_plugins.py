@@ -273,3 +273,16 @@ def test_a_file_that_cannot_serve_is_refused_before_any_job(folder, source, mess
         Path("mine.py").write_text(source)
     with pytest.raises(UserError, match=message):
         planned(config())
+
+
+def test_two_models_are_compared_in_a_metric_of_ones_own(inputs, tmp_path):
+    work = shutil.copytree(inputs, tmp_path / "work")
+    (work / "mine.py").write_text(COPIES)
+    given = config(metrics=["first_right"], interventions=["interchange"])
+    with contextlib.chdir(work):
+        build(given | {"models": ["./bert", "./gpt2"]}, "results/s/differences.tsv")
+    table = pd.read_csv(work / "results/s/differences.tsv", sep="\t")
+    row = table.query("method == 'none' and metric == 'first_right'").squeeze()
+    items = api.load_items("s", "gpt2", work / "results").query("method == 'none'")
+    assert row["model_value"] == pytest.approx(items["first_right"].mean(), rel=1e-4)
+    assert row["low"] < row["value"] < row["high"]

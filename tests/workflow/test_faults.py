@@ -141,8 +141,9 @@ def test_a_terminal_has_one_line_of_progress_and_an_interrupt_leaves_nothing(pro
         while b"from here" not in screen:
             screen += os.read(terminal, 4096)
     os.close(terminal)
-    *drawn, closing = screen.decode().split("\r\x1b[K")
-    assert set(drawn) == {"", "[....................]   0%  gather"}
+    drawn, _, closing = screen.decode().partition("Snakemake's log is")
+    assert "\n" not in drawn
+    assert set(map(str.strip, drawn.split("\r"))) == {"", f"|{'':20}|", f"|{'':20}|   0%  gather"}
     assert closing.splitlines()[1:] == ["The run was stopped. Run it again to go on from here."]
     assert owner.returncode == 1
     assert not any(is_running(process.pid) for process in processes)

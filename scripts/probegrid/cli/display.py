@@ -1,24 +1,24 @@
 """A run's one line of progress, and its jobs' warnings as they come."""
 
 import contextlib
+import logging
 import os
-import re
 import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TextIO
 
+from tqdm import tqdm
+
 from probegrid.cli.forecast import Forecast, Work
+from probegrid.jobs.events import read_events
 from probegrid.jobs.stage import RESULTS, Stage
 
 _SECONDS_BETWEEN_DRAWINGS = 0.5
 # Where a line cannot be redrawn, there is one for each tenth of the work, or after a long silence.
 _STEPS, _LEAST_SECONDS, _MOST_SECONDS = 10, 5, 600
-_BAR, _MOST_WARNINGS = 20, 6
-# As `usage.Progress` and `logging.warning` write them in a job's log.
-_PROGRESS = re.compile(r"^INFO .*: ([\d,]+) of ([\d,]+) \w+, about", re.MULTILINE)
-_WARNING = re.compile(r"^WARNING .*?: (.*)", re.MULTILINE)
+_MOST_WARNINGS = 6
 
 
 class Display:
@@ -28,6 +28,16 @@ class Display:
         self.warnings: list[str] = []
         self._screen, self._forecast = screen, Forecast(jobs, time.monotonic())
         self._redraws = screen.isatty() and os.environ.get("TERM") != "dumb"
+        self._bar = tqdm(
+            total=1,
+            file=screen,
+            disable=not self._redraws,
+            leave=False,
+            dynamic_ncols=self._redraws and os.get_terminal_size(screen.fileno()).columns > 0,
+            ncols=80,
+            nrows=24,
+            bar_format="|{bar:20}| {desc}",
+        )
         self._logs: dict[int, Path] = {}  # Of the jobs that are running.
         self._failed: set[int] = set()
         self._step, self._printed, self._since = -1, time.monotonic() - _LEAST_SECONDS, time.time()
@@ -67,7 +77,7 @@ class Display:
         """Takes the progress off the screen."""
         with self._lock:
             self._closed.set()
-            self._write("")
+            self._bar.close()
 
     def _follow(self) -> None:
         while not self._closed.wait(_SECONDS_BETWEEN_DRAWINGS):
@@ -78,17 +88,13 @@ class Display:
                     self._draw()
 
     def _read(self, number: int) -> None:
-        log, text = self._logs[number], ""
-        with contextlib.suppress(OSError):  # It is not there yet.
-            if log.stat().st_mtime >= self._since - 1:
-                text = log.read_text(encoding="utf-8", errors="replace")
-        for done, total in _PROGRESS.findall(text)[-1:]:
-            share = int(done.replace(",", "")) / int(total.replace(",", ""))
+        events = read_events(self._logs[number], self._since - 1)
+        for share in [event.done for event in events if event.done][-1:]:
             self._forecast.advance(number, share, time.monotonic())
         place = self._forecast.jobs[number].place
         names = [place[wildcard] for wildcard in ("study", "model") if wildcard in place]
         owner = "/".join([RESULTS, *names] if "study" in place else names or [RESULTS])
-        for warning in _WARNING.findall(text):
+        for warning in (event.text for event in events if event.level == logging.WARNING):
             self.warn(f"Warning for {owner}: {warning}")
 
     def _draw(self) -> None:
@@ -103,14 +109,14 @@ class Display:
         line += f"  ({len(self._failed)} failed)" if self._failed else ""
         self._step, self._printed = step, now
         if self._redraws:
-            width = os.get_terminal_size(self._screen.fileno()).columns or 80
-            self._write(f"[{'#' * int(share * _BAR):.<{_BAR}}] {line}"[: width - 1])
+            self._bar.n = share
+            self._bar.set_description_str(line)
         else:
             self._write(f"{line}\n")
 
     def _write(self, text: str) -> None:
         with contextlib.suppress(OSError):  # A closed pipe is no reason to lose the run.
-            self._screen.write("\r\x1b[K" * self._redraws + text)
+            self._bar.write(text, self._screen, end="")
             self._screen.flush()
 
 

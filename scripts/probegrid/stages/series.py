@@ -149,6 +149,7 @@ class Differences(StudyStage, name="differences"):
     pairs: list[tuple[str, str]]
     suites: File | None
     by_text: bool
+    metrics: list[str]  # The study's own.
 
     table = Output(_STUDY + "/differences.tsv")
 
@@ -183,6 +184,7 @@ class Differences(StudyStage, name="differences"):
             pairs=_pairs(runs),
             suites=first.origin.job.stimuli if first.kind.behavioural else None,
             by_text=first.study.kind != "pairs",
+            metrics=[metric.name for metric in first.metrics],
             needs=Needs.reading(first.survey.items["test"] * max(1, cells) // 10),
         )
 
@@ -202,7 +204,7 @@ class Differences(StudyStage, name="differences"):
             given = self.models[name]
             assert given.items is not None
             looks = max((int(Outcomes.load(file.path).looks) for file in given.sweeps), default=1)
-            settings = name, given.blocks, self.by_text, given.fitted, looks
+            settings = name, given.blocks, self.by_text, given.fitted, looks, self.metrics
             return read_item_scores(given.outcomes.path, Items.load(given.items.path), *settings)
 
         for model, other in self.pairs:

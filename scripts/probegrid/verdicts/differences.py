@@ -87,17 +87,19 @@ def read_item_scores(
     by_text: bool,
     fitted: Collection[str] = (),
     looks: int = 1,
+    more_metrics: Sequence[str] = (),
 ) -> ItemScores:
     """An `items.tsv.gz`. Only `by_text` tells items apart by it, since chat templates differ."""
+    measured = [*_METRICS, *more_metrics]
     names = ["stimulus", "label", *["text"] * by_text]
-    types = dict.fromkeys([*names, *_CELL], "str") | dict.fromkeys(_METRICS, "float32")
+    types = dict.fromkeys([*names, *_CELL], "str") | dict.fromkeys(measured, "float32")
     table = pd.read_csv(
         path,
         sep="\t",
         usecols=lambda name: name in types or name == "item",
         dtype=types,
         keep_default_na=False,
-        na_values={name: [""] for name in _METRICS},
+        na_values={name: [""] for name in measured},
     )
     table = table.assign(**{name: "" for name in _CELL if name not in table})
     if "error_share" in table:
@@ -106,7 +108,7 @@ def read_item_scores(
     units = np.column_stack([items.effect_units(), items.probe_units()])[numbers]
     named = table[names].iloc[first]
     named["repeat"] = named.groupby(names).cumcount()
-    metrics = table[[name for name in (*_METRICS, "error_rate") if name in table]]
+    metrics = table[[name for name in (*measured, "error_rate") if name in table]]
     columns: list[np.ndarray] = []
     measures, scores = {}, metrics.to_numpy(np.float32)
     cells = table.groupby(_CELL, sort=False).indices

@@ -1,8 +1,8 @@
 """The results folder around a run: locking it, tidying it, and saying what it holds at the end."""
 
 import json
+import logging
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Collection, Iterable
@@ -12,6 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from probegrid.devices import is_held
 from probegrid.errors import UserError, full_disk, is_full
+from probegrid.jobs.events import SUFFIX, read_events
 from probegrid.jobs.hashes import FOLDER
 from probegrid.jobs.records import is_current, is_damaged, read_record, shelve, write_planned
 from probegrid.jobs.stage import RESULTS, File, Stage
@@ -25,7 +26,6 @@ _TABLES = ".tsv", ".xlsx"
 _BINARY = ".h5", ".npz"
 _SECTIONS = "section.json", "behaviour.json"
 _MOST_CAUSES, _MOST_FINDINGS = 10, 8
-_CAUSE = re.compile(r"^ERROR (.*?)(?=^Traceback|\Z)", re.MULTILINE | re.DOTALL)
 
 
 def lock(jobs: Iterable[Stage]) -> list[BaseFileLock]:
@@ -171,10 +171,10 @@ def findings(plan: Plan) -> list[str]:
 def say_why(since: float) -> None:
     """Repeats the failed jobs' causes, which may have scrolled away or be on another host."""
     causes = [
-        f"A job's log is {log}\nError in {found[1].strip()}"
-        for log in sorted(Path(RESULTS, "_logs").rglob("*.log"))
-        if log.stat().st_mtime >= since
-        if (found := _CAUSE.search(log.read_text(encoding="utf-8", errors="replace")))
+        f"A job's log is {file.with_suffix('.log')}\nError in {event.job}: {event.text.strip()}"
+        for file in sorted(Path(RESULTS, "_logs").rglob(f"*{SUFFIX}"))
+        for event in read_events(file, since)
+        if event.level >= logging.ERROR
     ]
     if not causes and _has_no_room():
         causes = [f"Error: {full_disk(Path(RESULTS))}"]

@@ -15,6 +15,7 @@ import psutil
 from pydantic import TypeAdapter
 
 from probegrid.errors import FULL_DISK_STATUS, UserError, disk_fault, is_full
+from probegrid.jobs.events import EventFile
 from probegrid.jobs.hashes import FOLDER, is_whole_archive, write_whole
 from probegrid.jobs.records import (
     damage,
@@ -140,7 +141,8 @@ def _start_logging(title: str, log: Path) -> None:
     screen, file = logging.StreamHandler(), logging.FileHandler(log, "w", encoding="utf-8")
     screen.setLevel(logging.INFO)
     layout = "%(levelname)s " + title.replace("%", "%%") + ": %(message)s"
-    logging.basicConfig(level=logging.INFO, format=layout, handlers=[screen, file])
+    handlers = [screen, file, EventFile(log, title)]
+    logging.basicConfig(level=logging.INFO, format=layout, handlers=handlers)
     logging.raiseExceptions = False  # A full disk stops the log too.
     logging.getLogger("usage").setLevel(logging.DEBUG)
     for chatty in ("httpx", "httpx2", "fontTools", "matplotlib"):

@@ -87,6 +87,7 @@ class Pipeline:
         self._workflow, self._ancient, self._started = workflow, ancient, time.time()
         self._scheduled: dict[str, Stage] = {}
         self._locks: list[Any] = []
+        self.due: dict[int, Stage] = {}  # The jobs that the run began with, by Snakemake's numbers.
         if workflow.remote_exec:  # A node parses the Snakefile again, and must not ask the hub.
             os.environ["HF_HUB_OFFLINE"] = "1"
             # It is told `--cores all`, which is the whole node where Slurm confines no job.
@@ -248,15 +249,12 @@ class Pipeline:
 
         return group
 
-    def due(self) -> dict[int, Stage]:
-        """The jobs that Snakemake is about to run, by its numbers."""
-        dag, files = self._workflow.dag, self.plan.files
-        first = {dag.jobid(job): Path(job.output[0]) for job in dag.needrun_jobs() if job.output}
-        return {number: files[path].maker for number, path in first.items() if path in files}
-
     def start(self) -> None:
         """Locks what the run will write, sets aside what it no longer makes, and starts servers."""
-        due = list(self.due().values())
+        dag, files = self._workflow.dag, self.plan.files
+        first = {dag.jobid(job): Path(job.output[0]) for job in dag.needrun_jobs() if job.output}
+        self.due = {number: files[path].maker for number, path in first.items() if path in files}
+        due = list(self.due.values())
         with _one_message():
             self._locks = folder.lock(self._scheduled.values())
             self._check_room(due)
@@ -281,6 +279,11 @@ class Pipeline:
     def fail(self) -> None:
         """Says why jobs failed."""
         folder.say_why(self._started)
+
+    @property
+    def terminated(self) -> bool:
+        """Whether SIGTERM has ended the run."""
+        return bool(getattr(self._workflow.scheduler, "_user_kill", None))
 
     @property
     def _is_local(self) -> bool:
