@@ -4,6 +4,7 @@ import inspect
 from dataclasses import fields
 
 import pytest
+import snakemake.api  # noqa: F401  (The others import only after it.)
 from snakemake.scheduling.job_scheduler import JobScheduler
 from snakemake.settings.types import GroupSettings, SchedulingSettings
 from snakemake.workflow import DAG, Workflow

@@ -141,7 +141,7 @@ def _start_logging(title: str, log: Path) -> None:
     screen, file = logging.StreamHandler(), logging.FileHandler(log, "w", encoding="utf-8")
     screen.setLevel(logging.INFO)
     layout = "%(levelname)s " + title.replace("%", "%%") + ": %(message)s"
-    handlers = [screen, file, EventFile(log, title)]
+    handlers: list[logging.Handler] = [screen, file, EventFile(log, title)]
     logging.basicConfig(level=logging.INFO, format=layout, handlers=handlers)
     logging.raiseExceptions = False  # A full disk stops the log too.
     logging.getLogger("usage").setLevel(logging.DEBUG)
