@@ -6,10 +6,8 @@ Times include tokenising, and exclude loading the model and one warm-up. Both si
 import argparse
 import contextlib
 import json
-import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,11 +20,12 @@ from benchmarks.reporting import ROOT, at_least, at_most, print_table, print_tar
 from benchmarks.workspace import FOLDER, Workspace
 from probegrid.behaviour.regions import Aligner
 from probegrid.behaviour.scorer import Scorer
-from probegrid.behaviour.surprisal import token_surprisals
+from probegrid.behaviour.surprisal import token_scores
+from probegrid.behaviour.table import scored_items
 from probegrid.stages.behaviour import Judge, Surprisals
 from probegrid.stimuli.catalogue import download, named_corpus
+from probegrid.stimuli.records import TableKeys
 from probegrid.stimuli.suites.files import read_suites
-from probegrid.stimuli.suites.record import Reading
 from probegrid.stimuli.suites.storage import read_parts
 from probegrid.tokens.tokenizer import Tokenizer
 
@@ -66,7 +65,7 @@ def main() -> None:
 
 def _sample(blimp: Path, pairs: int) -> Path:
     """A file with the first pairs of each paradigm. They share less than those of one paradigm."""
-    firsts = [suite.items[: pairs // 67 + 1] for suite in read_suites([blimp], Reading())]
+    firsts = [suite.items[: pairs // 67 + 1] for suite in read_suites([blimp], TableKeys())]
     items = [item for same_place in zip(*firsts, strict=True) for item in same_place][:pairs]
     rows = ({side: own.text for side, own in item.sentences.items()} for item in items)
     path = FOLDER / f"blimp-{pairs}.jsonl"
@@ -82,18 +81,17 @@ def _contest(model: str, suite: Path, peers_python: str) -> tuple[float, float, 
     with contextlib.chdir(FOLDER):
         tokenizer, parts = Tokenizer.load(job.tokenizer.path), list(read_parts(job.stimuli.path))
         engine, times = job.engine.start(), []
-        score = partial(token_surprisals, engine, scoring=job.scoring, mask=tokenizer.mask)
+        score = partial(token_scores, engine, scoring=job.scoring, mask=tokenizer.mask)
         # As minicons scores: with no start token added, and no word boundary.
         aligner = Aligner(replace(tokenizer, start=None), None, word_boundary=False)
         score([tokenizer.encode("This is a warm-up.")])
         for _ in range(_ROUNDS):
-            with tempfile.TemporaryDirectory() as folder:
-                start = time.perf_counter()
-                scored = list(Scorer(score, aligner, Path(folder), "").score(parts))
-                times.append(time.perf_counter() - start)
+            start = time.perf_counter()
+            scored = list(scored_items(parts, aligner, Scorer(score, tokenizer)))
+            times.append(time.perf_counter() - start)
     ours = {
         item.sentences[condition].text: float(own.sum())
-        for part, item, bits in scored
+        for part, item, bits, _ in scored
         for condition, own in zip(part.conditions, bits, strict=True)
     }
     checkpoint, task, out = workspace.run.card.checkpoint, FOLDER / "task.json", FOLDER / "out.json"
@@ -119,7 +117,6 @@ def _peaks(blimp: Path, sizes: list[int]) -> Iterator[tuple[int, float, float, f
         study = {"name": f"blimp-{size}", "kind": "behaviour", "suites": str(blimp)}
         workspace = Workspace(str(folder), study | {"size": {"test": size}})
         run = workspace.run
-        shutil.rmtree(FOLDER / Surprisals.plan(run).kept, ignore_errors=True)
         jobs = run.origin.job, Surprisals.plan(run), Judge.plan(run)
         stimuli, surprisals, judge = (workspace.measure(job).peak_mib for job in jobs)
         yield run.survey.items["test"], stimuli, surprisals, judge

@@ -10,6 +10,8 @@ rule surprisals:
         "results/{study}/{model}/unscored.tsv",
         "results/{study}/{model}/tokens/unscored.txt",
         "results/{study}/{model}/tokens/scored_after.txt",
+        "results/{study}/{model}/words.tsv.gz",
+        "results/{study}/{model}/tokens/scores.npz",
     log:
         "results/_logs/{study}/{model}/surprisals.log",
     group:

@@ -39,6 +39,15 @@ def clean(cell: str) -> str:
     return unicodedata.normalize("NFC", " ".join(cell.split()).strip(_INVISIBLE))
 
 
+def tidy(cell: str) -> str:
+    r"""A cell as `clean` gives it, but with its line breaks.
+
+    >>> tidy(" A: Did you  pay? \r\nB:\n")
+    'A: Did you pay?\nB:\n'
+    """
+    return "\n".join(map(clean, _LINE_END.sub("\n", cell).split("\n")))
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[gzip.GzipFile | BinaryIO]:
     """A file opened for reading, and unpacked on the way if it is gzipped."""

@@ -45,7 +45,7 @@ def aligned(tokenizer, texts, *predictions, **design):
     regions = ("CTX", "ANS", "END")[: texts[0].count("|") + 1]
     suite = Suite("s", "", regions, (Item("1", 1, sentences),), predictions, **design)
     aligner = Aligner(tokenizer, None)
-    return aligner, [placed for _, each in aligner.align(suite, suite.items) for placed in each]
+    return aligner, [s for _, each in aligner.align(suite, suite.items) for (s,) in each]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,9 @@ def test_an_answer_that_counts_by_its_first_token_has_no_boundary_and_must_diffe
 )
 def test_a_regions_boundary_is_that_which_the_text_goes_on_with(tokenizer, text, expected):
     _, [placed] = aligned(tokenizer(GPT2), [text])
-    assert list(placed.encoded.boundaries.values()) == [Boundary[name] for name in expected]
+    regions, found = [*placed.regions, None], placed.encoded.boundaries
+    ends = [kind for at, kind in found.items() if regions[at] != regions[at + 1]]
+    assert ends == [Boundary[name] for name in expected]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ def test_a_regions_boundary_is_that_which_the_text_goes_on_with(tokenizer, text,
     ],
 )
 def test_a_text_without_spaces_is_not_one_word(tokenizer, name, text, words):
-    _, [(encoded, _)] = aligned(tokenizer(name), [text])
+    _, [(encoded, *_)] = aligned(tokenizer(name), [text])
     groups = groupby(zip(encoded.words, encoded.ids, strict=True), lambda each: each[0])
     found = [tokenizer(name).decode([token for _, token in group]).strip() for _, group in groups]
     assert list(filter(None, found)) == words
@@ -131,5 +133,5 @@ def test_a_space_ends_a_word_even_if_the_tokenizer_cuts_none(tokenizer):
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace(split=False)
     uncut = replace(tokenizer("xlm-roberta"), definition=backend.to_str())
     assert set(uncut.encode("go on").words) == {None, 0}
-    _, [(encoded, _)] = aligned(uncut, ["go on"])
+    _, [(encoded, *_)] = aligned(uncut, ["go on"])
     assert encoded.words == [None, 1, 1, 1, 4, 4, 4, None]

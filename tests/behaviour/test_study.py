@@ -47,13 +47,13 @@ def config(tmp_path, monkeypatch, models):
 @pytest.fixture
 def scored(monkeypatch):
     """How many sentences each call on the model has scored."""
-    calls, real = [], surprisal.token_surprisals
+    calls, real = [], surprisal.token_scores
 
     def counting(engine, sentences, *more):
         calls.append(len(sentences))
         return real(engine, sentences, *more)
 
-    monkeypatch.setattr(surprisal, "token_surprisals", counting)
+    monkeypatch.setattr(surprisal, "token_scores", counting)
     return calls
 
 
@@ -103,7 +103,7 @@ def test_only_what_changed_is_scored_again(config, scored):
         score(config(**keys))
         return scored
 
-    assert sentences_scored() == [12, 14]
+    assert sentences_scored() == [26]
     before = table("behaviour.tsv")
     Path("suites/added.txt").write_text("True\tIt is.\nFalse\tIt are.\n")
     assert sentences_scored() == [2]
@@ -111,25 +111,27 @@ def test_only_what_changed_is_scored_again(config, scored):
     assert sentences_scored(seed=5, predictions=["0 > 1"]) == []
     assert table("behaviour.tsv").value[1] == 0
     assert sentences_scored(spacing="spaces") == [12]
-    assert sentences_scored(spacing="spaces", start_token=True) == []
-    assert sentences_scored(start_token=False) == [2, 12, 14]
-    assert sentences_scored(start_token=False, word_boundary=False) == [2, 12, 14]
-    assert len(list(Path("results/s/gpt2/.surprisals").iterdir())) == 3
+    Path("suites/pairs.csv").write_text(PAIRS.replace("A b.", "A d."))
+    assert sentences_scored(spacing="spaces") == [2]
+    assert sentences_scored(start_token=False) == [28]
+    assert sentences_scored(start_token=False, word_boundary=False) == [28]
 
 
 def test_damaged_scores_are_scored_anew(config, scored):
     path = Path("results/s/gpt2/surprisals.tsv.gz")
     build(config(), path)
     before = table(path.name)
-    cut, zeroed = path.with_name(".surprisals").iterdir()
-    cut.write_bytes(cut.read_bytes()[:100])
-    content = zeroed.read_bytes()
-    zeroed.write_bytes(content[:250] + bytes(50) + content[300:])
-    path.write_bytes(b"")
+    content = (kept := path.parent / "tokens/scores.npz").read_bytes()
+    kept.write_bytes(content[:-900] + bytes(50) + content[-850:])
+    Path("suites/added.txt").write_text("True\tIt is.\nFalse\tIt are.\n")
     scored.clear()
     build(config(), path)
-    assert scored == [12, 14]
-    assert table(path.name).equals(before)
+    assert scored == [28]
+    again = (
+        table(path.name)[2:].reset_index(drop=True).replace("", "0").astype({"surprisal": float})
+    )
+    before = before.replace("", "0").astype({"surprisal": float})
+    pd.testing.assert_frame_equal(again, before, atol=1e-4)
 
 
 def test_each_key_reaches_the_stages_that_it_should(config):
@@ -158,31 +160,33 @@ def test_another_scoring_or_other_weights_use_no_kept_scores(config, scored, tmp
     score(own)
     save_tiny_model(tmp_path / "m", "bert", seed=1)
     score(own)
-    assert scored == [12, 14] * 3
+    assert scored == [26] * 3
 
 
 def test_a_killed_job_resumes(config, scored, monkeypatch):
-    counting = surprisal.token_surprisals
+    counting = surprisal.token_scores
+    monkeypatch.setattr("probegrid.behaviour.scorer._TOKENS_A_STEP", 100)
 
     def killed_after_one(*arguments):
         if scored:
             raise KeyboardInterrupt
         return counting(*arguments)
 
-    monkeypatch.setattr(surprisal, "token_surprisals", killed_after_one)
+    monkeypatch.setattr(surprisal, "token_scores", killed_after_one)
     with pytest.raises(KeyboardInterrupt):
         score(config())
     assert not Path("results/s/gpt2/surprisals.tsv.gz").exists()
-    monkeypatch.setattr(surprisal, "token_surprisals", counting)
+    monkeypatch.setattr(surprisal, "token_scores", counting)
     score(config())
-    assert scored == [12, 14]
+    assert len(scored) > 1
+    assert sum(scored) == 26
 
 
-def test_an_item_that_is_too_long_is_left_out_and_listed(config):
+def test_an_item_that_is_longer_than_the_window_is_scored(config):
     Path("suites/pairs.csv").write_text(PAIRS + f"{'a ' * 600},b\n")
     score(config())
-    assert table("behaviour.tsv").n.tolist() == [6, 7, 13]
-    assert table("unscored.tsv").stimulus.tolist() == ["pairs:8"]
+    assert table("behaviour.tsv").n.tolist() == [6, 8, 14]
+    assert (table("words.tsv.gz").query("item == '8'").surprisal > 0).sum() == 601
 
 
 def test_identical_twins_are_left_out_and_listed(config):

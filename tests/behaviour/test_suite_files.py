@@ -9,7 +9,7 @@ import pytest
 
 from probegrid.behaviour.stimuli import study_suites
 from probegrid.errors import UserError
-from probegrid.stimuli.suites.record import Reading
+from probegrid.stimuli.records import TableKeys
 
 PAIRS = [("Cats, too, sleep.", "Cats, too, sleeps."), ("Zoë's here.", "Zoë're here.")]
 (G1, B1), (G2, B2) = PAIRS
@@ -19,7 +19,7 @@ MATCH = ["(VERB;%mismatch%) > (VERB;%match%)"]
 
 def read(folder, name, content, predictions=None, spacing="natural", **reading):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list(study_suites([folder / name], Reading(**reading), predictions, spacing))
+    return list(study_suites([folder / name], TableKeys(**reading), predictions, spacing))
 
 
 def texts(suite):
@@ -34,6 +34,14 @@ def objects(good, bad, **other):
     return [{bad: second, good: first, **other} for first, second in PAIRS]
 
 
+def sides(good, bad):
+    return {"columns": {"good": good, "bad": bad}}
+
+
+def labelled(sentence, label, good):
+    return {"columns": {"sentence": sentence, "label": label}, "good_label": good}
+
+
 SPELLINGS = {
     "blimp.jsonl": lines(*objects("sentence_good", "sentence_bad", UID="x", tags=[1], pairID=0)),
     "array.json": json.dumps(objects("goodSentence", "badSentence"), indent=1),
@@ -43,16 +51,11 @@ SPELLINGS = {
     "unicode.txt": f"acceptable\tunacceptable\n{G1}\t{B1}\n\n{G2}\t{B2}".encode("utf-16"),
     "conditions.tsv": f"item\tcondition\tgood\tbad\n1\ta\t{G1}\t{B1}\n1\tb\t{G2}\t{B2}\n",
     "clams.txt": f"True\t{G1}\nFalse\t{B1}\nTrue\t{G2}\nFalse\t{B2}\n",
-    "spaces.txt": f"bad {B1}\ngood {G1}\n\ngood {G2}\nbad {B2}\n",
-    "after.csv": f'"{G1}",1\n"{B1}",0\n{G2},1\n{B2},0\n',
-    "more.tsv": f"5\tsv\t{G1}\t1\n6\tsv\t{B1}\t0\n7\tsv\t{G2}\t1\n8\tsv\t{B2}\t0\n",
     "titled.txt": f"My suite\n# Exported, today\nTrue\t{G1}\nFalse\t{B1}\nTrue\t{G2}\nFalse\t{B2}",
     "comment.txt": f"# Mine\n{G1}\n*{B1}\n{G2}\n*{B2}\n",
     "words.jsonl": lines(
         *({"good": "a", "bad": "b"} | o for o in objects("good_sent", "bad_sent"))
     ),
-    "climp.csv": ",0,1,2,3\n"
-    + "".join(f'{n},sv,a,"{text}",{1 - n % 2}.0\n' for n, text in enumerate((G1, B1, G2, B2))),
     "jblimp.jsonl": lines(
         *objects("good_sentence", "bad_sentence", good_sentence_raw="a", bad_sentence_raw="b")
     ),
@@ -82,18 +85,37 @@ def test_a_file_that_says_which_sentence_is_good_needs_no_key(tmp_path, name):
     [
         ("bare.txt", f"{B1}\n{G1}\n\n{B2}\n{G2}\n", {"first": "bad"}),
         ("bare.txt", f"{G1}\n{B1}\n{G2}\n{B2}\n", {"first": "good"}),
-        ("t.tsv", f"source\ttarget\n{G1}\t{B1}\n{G2}\t{B2}", {"columns": ("Source", "target")}),
-        ("t.jsonl", lines(*objects("s1", "s2")), {"columns": ("s1", "s2")}),
-        ("t.txt", f"{B1}\t{G1}\n{B2}\t{G2}\n", {"columns": (2, 1)}),
-        ("t.tsv", f"sent_more\tsent_less\n{G1}\t{B1}\n{G2}\t{B2}\n", {"columns": (1, 2)}),
-        ("sling.txt", f"{G1}@@@{B1}\n{G2}@@@{B2}\n", {"columns": (1, 2)}),
-        ("t.txt", f"{G1} ||| {B1}\n{G2} ||| {B2}\n", {"columns": (1, 2)}),
-        ("t.csv", f'0,ba,"{G1}"\n1,ba,"{B1}"\n2,ba,{G2}\n3,ba,{B2}\n', {"first": "good"}),
+        ("t.tsv", f"source\ttarget\n{G1}\t{B1}\n{G2}\t{B2}", sides("Source", "target")),
+        ("t.jsonl", lines(*objects("s1", "s2")), sides("s1", "s2")),
+        ("t.txt", f"{B1}\t{G1}\n{B2}\t{G2}\n", sides(2, 1)),
+        ("t.tsv", f"more\tless\n{G1}\t{B1}\n{G2}\t{B2}\n", sides(1, 2) | {"header": True}),
+        ("sling.txt", f"{G1}@@@{B1}\n{G2}@@@{B2}\n", sides(1, 2)),
+        ("t.txt", f"{G1} ||| {B1}\n{G2} ||| {B2}\n", sides(1, 2)),
+        (
+            "t.csv",
+            f'0,ba,"{G1}"\n1,ba,"{B1}"\n2,ba,{G2}\n3,ba,{B2}\n',
+            {"columns": {"sentence": 3}, "first": "good"},
+        ),
         ("t.tsv", f"id\tsentence\n1\t{G1}\n1\t{B1}\n2\t{G2}\n2\t{B2}\n", {"first": "good"}),
+        ("spaces.txt", f"bad {B1}\ngood {G1}\n\ngood {G2}\nbad {B2}\n", labelled(2, 1, None)),
+        ("after.csv", f'"{G1}",1\n"{B1}",0\n{G2},1\n{B2},0\n', labelled(1, 2, "1")),
+        (
+            "more.tsv",
+            f"5\tsv\t{G1}\t0\n6\tsv\t{B1}\t1\n7\tsv\t{G2}\t0\n8\tsv\t{B2}\t1\n",
+            labelled(3, 4, "0"),
+        ),
+        (
+            "climp.csv",
+            ",0,1,2,3\n"
+            + "".join(
+                f'{n},sv,a,"{text}",{1 - n % 2}.0\n' for n, text in enumerate((G1, B1, G2, B2))
+            ),
+            labelled("2", "3", "1"),
+        ),
     ],
 )
 def test_a_file_that_leaves_it_open_is_refused_until_the_key_is_given(tmp_path, name, content, key):
-    with pytest.raises(UserError, match=f"{name}: nothing says which.*`{next(iter(key))}: "):
+    with pytest.raises(UserError, match=f"(?s){name}: nothing says which.*{next(iter(key))}: "):
         read(tmp_path, name, content)
     assert texts(*read(tmp_path, name, content, **key)) == PAIRS
 
@@ -103,15 +125,15 @@ def test_several_pairs_in_a_row_are_items_that_are_resampled_together(tmp_path):
     [wide] = read(tmp_path, "a.tsv", f"{header}\n9\t{G1}\t{B1}\t{G2}\t{B2}\n")
     assert [(item.name, item.row) for item in wide.items] == [("9_1", 2), ("9_2", 2)]
     assert texts(wide) == PAIRS
-    [long] = read(tmp_path, "b.txt", f"True\t{G1}\nFalse\t{B1}\nFalse\t{B2}\n")
+    [long] = read(tmp_path, "b.txt", f"True\t{G1}\nFalse\t{B1}\nFalse\t{B2}\n", first="good")
     assert texts(long) == [(G1, B1), (G1, B2)]
 
 
 def test_columns_that_no_table_has_are_not_passed_over(tmp_path):
     table = f"good\tbad\tworse\n{G1}\t{B1}\t{B2}\n"
-    assert texts(*read(tmp_path, "a.tsv", table, columns=("good", "worse"))) == [(G1, B2)]
-    with pytest.raises(UserError, match="no table has both of the `columns` 'good' and 'wors'"):
-        read(tmp_path, "a.tsv", table, columns=("good", "wors"))
+    assert texts(*read(tmp_path, "a.tsv", table, **sides("good", "worse"))) == [(G1, B2)]
+    with pytest.raises(UserError, match="no table has all of the `columns` 'good' and 'wors'"):
+        read(tmp_path, "a.tsv", table, **sides("good", "wors"))
 
 
 def test_a_column_that_lacks_its_twin_is_named(tmp_path, caplog):
@@ -125,7 +147,7 @@ def test_a_column_that_lacks_its_twin_is_named(tmp_path, caplog):
     [
         ("a.txt", "", "holds no sentences"),
         ("a.csv", "good,bad\n", "holds no sentences"),
-        ("a.txt", "one\ntwo\nthree\n", "has 3 lines"),
+        ("a.txt", "one\ntwo\nthree\n", "which of two lines is good"),
         ("a.csv", "good,bad\nA cat.,\n", "row 2: the bad sentence is empty"),
         ("a.csv", "good,bad\nYes, he is.,Yes, he are.\n", "row 2: has 4 cells"),
         ("a.csv", "good,bad\nA cat.,#NAME?\n", "row 2: .*#NAME"),
@@ -203,7 +225,7 @@ def test_predictions_go_to_the_suites_that_lack_them_or_are_named(tmp_path):
     (tmp_path / "pairs.csv").write_text("good,bad\na,b\n")
 
     def formulas(predictions, name=""):
-        return [s.predictions for s in study_suites([tmp_path / name], Reading(), predictions)]
+        return [s.predictions for s in study_suites([tmp_path / name], TableKeys(), predictions)]
 
     assert formulas(MATCH) == [tuple(MATCH), ("(*;%good%) < (*;%bad%)",)]
     assert formulas({"design": [], "pairs": ["1 > 0"]}) == [(), ("1 > 0",)]
@@ -236,12 +258,12 @@ def test_folders_and_zips_skip_what_is_no_suite_and_tell_equal_stems_apart(tmp_p
             archive.writestr(name, "good,bad\na,b\n")
         archive.extractall(tmp_path / "all")
     for path in ("all.zip", "all"):
-        suites = study_suites([tmp_path / path], Reading())
+        suites = study_suites([tmp_path / path], TableKeys())
         assert [suite.name for suite in suites] == ["b", "en/a", "fr/a"]
 
 
 def test_the_published_samples_need_one_key_at_most(shared):
-    reading = Reading(columns=("source_sentence", "target_sentence"), first="bad")
+    reading = TableKeys(**sides("source_sentence", "target_sentence"), first="bad")
     predictions = {
         "number_prep": ["(matrix_v;%match_sing%) < (matrix_v;%mismatch_sing%)"],
         "npi_src_ever": ["(npi;%neg_pos%) < (npi;%pos_pos%)"],

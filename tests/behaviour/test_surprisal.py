@@ -10,7 +10,8 @@ import transformers
 
 from probegrid.behaviour.regions import Aligner
 from probegrid.behaviour.scorer import Scorer
-from probegrid.behaviour.surprisal import causal_surprisals, token_surprisals
+from probegrid.behaviour.surprisal import causal_scores, token_scores
+from probegrid.behaviour.table import scored_items
 from probegrid.engines.general import GeneralEngine
 from probegrid.engines.registry import family_of
 from probegrid.engines.shortcuts import Shortcuts
@@ -58,7 +59,7 @@ def check(model, engines, sentences, mask):
         expected = np.concatenate([plain(model, own, scoring, mask) for own in sentences])
         for engine in engines:
             for engine.batch_size in (None, 2):
-                found = np.concatenate(token_surprisals(engine, sentences, scoring, mask))
+                found = np.concatenate(token_scores(engine, sentences, scoring, mask))[:, 0]
                 scored = [word is not None for own in sentences for word in own.words]
                 np.testing.assert_allclose(found[scored], expected[scored], atol=2e-4)
 
@@ -109,7 +110,7 @@ def test_models_that_may_not_be_patched_are_scored_too(family):
 def test_a_causal_model_that_looks_ahead_is_refused():
     engine = GeneralEngine(random_model("bert", "Causal", intermediate_size=16), causal=True)
     with pytest.raises(UserError, match="not causal"):
-        causal_surprisals(engine, [Encoded([5, 6, 7], [], [])], {})
+        causal_scores(engine, [Encoded([5, 6, 7], [], [])], {})
 
 
 @pytest.mark.parametrize("batch_size", [None, 1])
@@ -119,9 +120,9 @@ def test_a_shared_prefix_ties_exactly_whatever_follows(tmp_path, batch_size):
     engine.batch_size = batch_size
     start = tuple(range(10, 20))
     sentences = [Encoded([*start, *rest], [], [], {4: Boundary.SPACE}) for rest in ([5], [6] * 90)]
-    short, long = causal_surprisals(engine, sentences, {Boundary.SPACE: range(30, 60)})
+    short, long = causal_scores(engine, sentences, {Boundary.SPACE: range(30, 60)})
     assert (short[:10] == long[:10]).all()
-    assert short[10] != long[10]
+    assert short[10, 0] != long[10, 0]
 
 
 def test_twins_share_their_prefix_and_their_masked_input(tmp_path):
@@ -129,9 +130,9 @@ def test_twins_share_their_prefix_and_their_masked_input(tmp_path):
         model, tokenizer = tiny(tmp_path / family, family)
         engine, rows = GeneralEngine(model, tokenizer.mask is None), []
         twins = [tokenizer.encode(text) for text in TEXTS[:2]]
-        token_surprisals(engine, twins, scoring, tokenizer.mask)  # It checks its shortcuts first.
+        token_scores(engine, twins, scoring, tokenizer.mask)  # It checks its shortcuts first.
         model.get_output_embeddings().register_forward_hook(lambda *call: rows.append(call[2]))
-        token_surprisals(engine, twins, scoring, tokenizer.mask)
+        token_scores(engine, twins, scoring, tokenizer.mask)
         return sum(own.shape[1] for own in rows)
 
     # Of five tokens, the last predicts nothing and two are shared. One masked input is shared.
@@ -189,7 +190,7 @@ def test_a_region_includes_the_probability_that_its_last_word_ends(tmp_path, fam
     expected = [by_definition(model, tokenizer, regions) for regions in REGIONS]
     engines, members = [GeneralEngine(model, True)], aligner.boundaries.tokens
     engines += [TunedEngine(tuned(model))] if (tuned := family_of(family)) else []
-    for number, engine in enumerate(engines):
-        score = partial(token_surprisals, engine, scoring="causal", mask=None, members=members)
-        [(_, _, found)] = Scorer(score, aligner, tmp_path / "kept", str(number)).score([suite])
+    for engine in engines:
+        score = partial(token_scores, engine, scoring="causal", mask=None, members=members)
+        [(_, _, found, _)] = scored_items([suite], aligner, Scorer(score, tokenizer))
         np.testing.assert_allclose(found, expected, atol=3e-4)

@@ -63,7 +63,6 @@ REFUSALS = [
     (pairs("probes: [linaer]"), "`probes`: this kind has no 'linaer'. Did you mean `linear`?"),
     (pairs("metrics: [nmi]"), "`metrics`: this kind has no 'nmi'"),
     (pairs("interventions: [zzz]"), "has no 'zzz'. Choose from interchange, reflection"),
-    (pairs("probes: [], interventions: []"), "there is nothing to measure"),
     (pairs("pooling: mean"), "`pooling` means nothing for `kind: pairs`"),
     (pairs("template: subject_number"), "it has `template` and `table`. Give exactly one"),
     (config("name: s, kind: pairs"), "study s: it has no stimuli"),

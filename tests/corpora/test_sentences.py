@@ -69,8 +69,6 @@ def test_senteval_rows(write, content):
         (SENTEVAL.replace("\n", "\tchecked\n"), "line 1: .* is not the last field"),
         ("tr\tPAST\ntr\tPRES\nte\tPAST\nte\tPRES\n", "line 1: found 2 fields, not 3"),
         (SENTEVAL.replace("snowed", "o" * 10_000), "s.txt:3: the sentence has 10,005 characters"),
-        ("sentence,label,#../up\nA.,x,y\n", "'#../up' cannot name a column"),
-        ("sentence,label,#a,# a\nA.,x,y,z\n", "'# a' occurs twice"),
         ("", "no rows"),
     ],
     ids=lambda value: value[-25:],

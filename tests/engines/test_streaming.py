@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from in_process import Study, table_of
-from probegrid.behaviour.surprisal import token_surprisals
+from probegrid.behaviour.surprisal import token_scores
 from probegrid.engines.choice import Choice
 from probegrid.engines.lockstep import Lockstep
 from probegrid.engines.registry import family_of
@@ -54,9 +54,7 @@ def test_streamed_weights_give_the_same_numbers(tiny, tmp_path, family, tuned):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-4)
 
     sentences = [model.tokenizer.encode(f"The {'tall ' * n}boy") for n in (0, 3, 40)]
-    scored = (
-        token_surprisals(own, sentences, "pll", model.tokenizer.mask) for own in (engine, held)
-    )
+    scored = (token_scores(own, sentences, "pll", model.tokenizer.mask) for own in (engine, held))
     np.testing.assert_allclose(*map(np.concatenate, scored), rtol=0, atol=1e-4)
 
     treatments = [(Patch(Site.at(n, "head", 1, region="SUBJ"), interchange),) for n in (1, 3)]

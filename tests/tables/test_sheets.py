@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probegrid.errors import UserError
-from probegrid.stimuli.sheets import read_sheet
+from probegrid.stimuli.sheets import read_named
 from probegrid.text import clean
 
 HEADER = ["pair", "label", "A", "B"]
@@ -16,7 +16,7 @@ ROWS = [["1", "x", "null", "007"], ["1", "y", "NA", ""], ["2", "x", '"No, sir', 
 
 
 def read(path):
-    sheet = read_sheet(path, ("pair", "label"))
+    sheet = read_named(path, ("pair", "label"))
     assert list(sheet.columns) == HEADER
     return [list(row.cells.values()) for row in sheet.rows]
 
@@ -60,7 +60,7 @@ def test_workbooks_and_json_lines_give_the_same_rows(tmp_path):
 
 def test_rows_keep_their_numbers_after_a_hint_and_a_cell_of_two_lines(tmp_path):
     path = write(tmp_path, 'sep=;\npair;label;A;B\n1;x;"a\nb";c\n1;y;d;e\n')
-    rows = read_sheet(path, ("pair", "label")).rows
+    rows = read_named(path, ("pair", "label")).rows
     assert [(row.line, row.cells["A"]) for row in rows] == [(3, "a b"), (5, "d")]
 
 
@@ -106,7 +106,7 @@ def test_what_the_csv_module_writes_reads_back(tmp_path_factory, cells, separato
 def test_junk_raises_only_user_errors(tmp_path_factory, start, junk):
     path = write(tmp_path_factory.getbasetemp(), start + junk)
     try:
-        rows = read_sheet(path, ("pair", "label")).rows
+        rows = read_named(path, ("pair", "label")).rows
     except UserError:
         return
     assert rows

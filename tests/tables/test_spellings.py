@@ -4,7 +4,7 @@ import pytest
 
 from probegrid.errors import UserError
 from probegrid.stimuli.blimp import read_blimp
-from probegrid.stimuli.records import Recipe, Source
+from probegrid.stimuli.records import Recipe, Source, TableKeys
 from probegrid.stimuli.sentences import read_sentence_sheet
 from probegrid.stimuli.table import build, read_pairs
 
@@ -12,8 +12,8 @@ from probegrid.stimuli.table import build, read_pairs
 def test_annotations_that_differ_in_case_are_one_subset(tmp_path):
     (path := tmp_path / "t.csv").write_text("pair,label,sentence,#kind\n1,x,a,Match\n1,y,b,match")
     (pair,) = read_pairs(path).pairs
-    items = [pair.first, pair.second, *read_sentence_sheet(path).sentences]
-    assert [item.annotations for item in items] == [{"kind": "match"}] * 4
+    items = [pair.first, pair.second, *read_sentence_sheet(path, TableKeys()).sentences]
+    assert [item.annotations["kind"] for item in items] == ["match"] * 4
 
 
 def test_paradigms_that_differ_in_case_are_one(tmp_path):

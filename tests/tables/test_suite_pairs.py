@@ -12,7 +12,7 @@ from in_process import build as run
 from in_process import planned
 from probegrid.errors import UserError
 from probegrid.stimuli.joining import join_cells
-from probegrid.stimuli.records import Recipe, Source
+from probegrid.stimuli.records import Recipe, Source, TableKeys
 from probegrid.stimuli.storage import write_stimuli
 from probegrid.stimuli.suites.twins import build
 from probegrid.stimuli.table import read_pairs
@@ -225,13 +225,13 @@ def test_the_cue_grows_to_whole_tokens_where_the_tokenizer_joins_it(tmp_path):
         ("mandarin_suites/Classifier_none.csv", {}, 79),
         ("mandarin_suites/cls_none_tkd.csv", {}, 66),
         ("marvin_linzen/sample_sents.txt", {}, 41),
-        ("rublimp", {"columns": ("source_sentence", "target_sentence")}, 40),
+        ("rublimp", {"columns": {"good": "source_sentence", "bad": "target_sentence"}}, 40),
         ("zorro", {"first": "bad"}, 50),
     ],
 )
 def test_the_published_samples_are_pairs_too(shared, name, key, kept):
     source = Source("", {"suite": shared / "data/suites" / name})
-    table = build(source, Recipe(target="TARGET", **key))
+    table = build(source, Recipe(target="TARGET", keys=TableKeys(**key)))
     assert (len(table.pairs), table.answers) == (kept, "surprisal")
     for first, second in (pair.twins for pair in table.pairs):
         assert [a == b for a, b in zip(first.cells, second.cells, strict=True)] == [1, 0, 1]

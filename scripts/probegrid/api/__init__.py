@@ -1,6 +1,13 @@
 """For notebooks and plug-ins: run a config, load what it stored, and declare a method."""
 
-from probegrid.api.loading import load_cache, load_items, load_probe, load_scores, load_surprisals
+from probegrid.api.loading import (
+    load_cache,
+    load_items,
+    load_probe,
+    load_scores,
+    load_surprisals,
+    load_words,
+)
 from probegrid.api.running import run, sweep
 from probegrid.methods.interface import intervention, metric, probe
 from probegrid.probes.probe import Probe
@@ -13,6 +20,7 @@ __all__ = [
     "load_probe",
     "load_scores",
     "load_surprisals",
+    "load_words",
     "metric",
     "probe",
     "run",

@@ -19,8 +19,8 @@ from probegrid.stages.tables import Gather, ListItems
 from probegrid.tokens.items import Items
 
 _NUMBERS = {
-    **dict.fromkeys(("item", "layer", "n", "fold"), "Int64"),
-    **dict.fromkeys(("value", "low", "high", "surprisal"), "float64"),
+    **dict.fromkeys(("item", "layer", "n", "fold", "position", "tokens"), "Int64"),
+    **dict.fromkeys(("value", "low", "high", "surprisal", "entropy"), "float64"),
 }
 
 
@@ -42,6 +42,12 @@ def load_items(study: str, model: str, results: str | Path = "results") -> pd.Da
 def load_surprisals(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
     """Each region's surprisal in bits, for every sentence of a behaviour study."""
     return _table(_find(results, Surprisals.table, study=study, model=model), ["surprisal"])
+
+
+def load_words(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
+    """Each word's surprisal and entropy in bits, with the other columns of the user's table."""
+    path = _find(results, Surprisals.words, study=study, model=model)
+    return _table(path, ["position", "surprisal", "entropy", "tokens"])
 
 
 def load_cache(

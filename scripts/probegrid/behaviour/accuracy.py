@@ -35,7 +35,7 @@ def judge_suites(
     """
     scores: list[Score] = []
     predictions: list[PredictionScore] = []
-    shares = []
+    shares, probabilities = [], []
 
     def score(subset: str, ends: np.ndarray, n: int) -> Score:
         return Score._make([scoring, "", None, subset, "accuracy", *ends.tolist(), n, "", ""])
@@ -46,9 +46,23 @@ def judge_suites(
             shares.append(means_of(right_items(scored)[:, None], scored.units))
             ends = shares[-1].intervals(SHARE, tail)[0]
             scores.append(score(f"suite={scored.suite.name}", ends, len(scored.units)))
+        if scored.suite.has_answers:
+            probabilities += _probabilities(scored, scoring, tail)
     if scores:
         scores.append(score("all", mean_of_strata(shares, SHARE, tail), sum(s.n for s in scores)))
-    return scores, predictions
+    return scores + probabilities, predictions
+
+
+def _probabilities(scored: Scored, scoring: str, tail: float) -> list[Score]:
+    """The mean probability of the right answers, and of the wrong ones."""
+    shares = np.minimum(1, 2 ** -scored.bits[:, :2, -1])
+    found = zip(
+        ("p_correct", "p_error"), means_of(shares, scored.units).intervals(SHARE, tail), strict=True
+    )
+    subset, n = f"suite={scored.suite.name}", len(scored.units)
+    return [
+        Score._make([scoring, "", None, subset, m, *ends.tolist(), n, "", ""]) for m, ends in found
+    ]
 
 
 def right_items(scored: Scored) -> np.ndarray:

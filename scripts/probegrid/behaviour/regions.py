@@ -4,16 +4,25 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from probegrid.stimuli.joining import join_cells
+from probegrid.behaviour.words import (
+    NO_WORD,
+    boundaries_of,
+    masked_together,
+    split_words,
+    words_of_tokens,
+)
+from probegrid.errors import UserError, choose
+from probegrid.stimuli.joining import Span, join_cells
 from probegrid.stimuli.records import Dropped
 from probegrid.stimuli.suites.formula import parse_formula
-from probegrid.stimuli.suites.record import Condition, Item, Suite
-from probegrid.tokens.boundaries import Boundaries, ends_unspaced
+from probegrid.stimuli.suites.record import CONTINUATION, RIGHT, WRONG, Condition, Item, Suite
+from probegrid.tokens.boundaries import Boundaries
+from probegrid.tokens.chat import ChatTemplate, in_chat
+from probegrid.tokens.prompts import PromptReader, check_apart
 from probegrid.tokens.tokenizer import SHARED, Boundary, Encoded, Tokenizer, UnalignedError
 
 NO_REGION = -1
@@ -28,11 +37,20 @@ _PARTLY_TIED = (
 _FIRST_TOKEN = "items differ in their first token, which is not scored without a start token"
 
 
+class Words(NamedTuple):
+    """A sentence's words, the region in which each begins, and each token's word."""
+
+    texts: list[str]
+    regions: list[int]
+    of_tokens: list[int]
+
+
 class AlignedSentence(NamedTuple):
-    """A sentence's tokens, and the index of each one's region, or `NO_REGION`."""
+    """A sentence's tokens, the index of each one's region or `NO_REGION`, and its words."""
 
     encoded: Encoded
     regions: list[int]
+    words: Words
 
 
 class _Read(NamedTuple):
@@ -50,9 +68,15 @@ class Aligner:
     """Tokenises items, and leaves out those on which a prediction cannot be tested."""
 
     def __init__(
-        self, tokenizer: Tokenizer, start_token: bool | str | None, word_boundary: bool = True
+        self,
+        tokenizer: Tokenizer,
+        start_token: bool | str | None,
+        word_boundary: bool = True,
+        chat: ChatTemplate | None = None,
+        spacing: str = "natural",
     ) -> None:
-        self.tokenizer = tokenizer.starting(start_token, needed=True)
+        self.tokenizer, self.chat = tokenizer.starting(start_token, needed=not chat), chat
+        self._prompts = PromptReader(self.tokenizer, chat, spacing)
         causal = tokenizer.mask is None
         self.boundaries = Boundaries(self.tokenizer) if word_boundary and causal else None
         self.dropped: list[Dropped] = []
@@ -61,19 +85,22 @@ class Aligner:
 
     def align(
         self, suite: Suite, items: Sequence[Item]
-    ) -> list[tuple[Item, list[AlignedSentence]]]:
-        """Each item that can be scored, with its sentences in the order of the conditions."""
+    ) -> list[tuple[Item, list[list[AlignedSentence]]]]:
+        """Each item that can be scored, with each condition's sentence, or one for each answer."""
         scorable, comparisons = [], _comparisons(suite)
         for item in items:
             sentences = [item.sentences[condition] for condition in suite.conditions]
             try:
+                if suite.has_answers:
+                    scorable.append((item, self._answered(suite, item)))
+                    continue
                 read = [self._read(suite, sentence) for sentence in sentences]
                 partly_tied = _check_item(read, comparisons, suite.regions)
             except UnalignedError as error:
                 name = f"{suite.name}:{item.name}"
                 self.dropped.append(Dropped(name, sentences[0].text, str(error)))
                 continue
-            scorable.append((item, [sentence.placed for sentence in read]))
+            scorable.append((item, [[sentence.placed] for sentence in read]))
             self._faults[_PARTLY_TIED.format(suite=suite.name)] += partly_tied
             self._faults[_STRADDLING] += sum(bool(sentence.joined) for sentence in read)
             self._faults[_UNKNOWN] += sum(bool(sentence.unknown) for sentence in read)
@@ -92,34 +119,98 @@ class Aligner:
             found.append(f"No item of {', '.join(empty)} is scored, so it has no results.")
         return found
 
-    def _read(self, suite: Suite, sentence: Condition) -> _Read:
-        text, tokenizer = sentence.text, self.tokenizer
-        encoded = tokenizer.encode(text)
-        tokenizer.check_length(len(encoded.ids))
-        encoded.covering(0, len(text), "a sentence")
-        cells = join_cells(sentence.cells, sentence=text)[1]
-        borders = [end for _, end in cells[:-1]]
+    def _answered(self, suite: Suite, item: Item) -> list[list[AlignedSentence]]:
+        """As in a sweep, an answer has a boundary only where its tokens begin another's."""
+        reader, sides = self._prompts, [item.sentences[side] for side in (RIGHT, WRONG)]
+        prompt = reader.read(sides[0].text, sides[0].cells[:1])
+        tokens = [reader.answers(prompt, side.answers) for side in sides]
+        check_apart(*tokens)
+        every = {tuple(answer) for answers in tokens for answer in answers}
+        nested = {(a[:cut], a) for a in every for cut in range(1, len(a)) if a[:cut] in every}
+        ended = {answer for both in nested for answer in both}
+        encoded, cut, (cell,) = prompt.encoded, prompt.cut, prompt.cells
+        before = self._placed(prompt.text, encoded, [cell])
+        regions, words = before.regions[:cut], before.words
+        tail = encoded.ids[cut:] if self.tokenizer.mask is not None else []
+        # The prompt's last word would take a share of the answer's probability.
+        inner = {at: kind for at, kind in before.encoded.boundaries.items() if at < cut - 1}
+
+        def answered(answer: list[int]) -> AlignedSentence:
+            ids, text = [*encoded.ids[:cut], *answer, *tail], self.tokenizer.decode(answer).strip()
+            ends, size, rest = inner, len(answer), len(tail)
+            if self.boundaries and tuple(answer) in ended:
+                ends = inner | {len(ids) - 1: Boundary.NON_WORD}
+            # A masked model's prompt is only context: its score would depend on the answer.
+            scored = None if self.tokenizer.mask is None else range(cut, cut + size)
+            marks: list[int | None] = [*before.encoded.words[:cut], *[-1] * size, *[None] * rest]
+            with_answer = Words(
+                [*words.texts, text],
+                [*words.regions, 1],
+                [*words.of_tokens[:cut], *[len(words.texts)] * size, *[NO_WORD] * rest],
+            )
+            placed = [*regions, *[1] * size, *[NO_REGION] * rest]
+            if scored:
+                placed[:cut], with_answer.of_tokens[:cut] = [NO_REGION] * cut, [NO_WORD] * cut
+            return AlignedSentence(Encoded(ids, [], marks, ends, scored), placed, with_answer)
+
+        right, wrong = ([*map(answered, answers)] for answers in tokens)
+        return [right if condition.endswith(RIGHT) else wrong for condition in suite.conditions]
+
+    def _placed(
+        self, text: str, encoded: Encoded, cells: Sequence[Span], first_token_only: bool = False
+    ) -> AlignedSentence:
+        """With `first_token_only`, the last region counts by that token, which is no word."""
+        borders, spans = [end for _, end in cells[:-1]], split_words(text, cells)
         regions = [bisect_right(borders, a) if b else NO_REGION for a, b in encoded.spans]
+        if self.chat:  # The template's tokens are in no region.
+            inside = (any(a < end and start < b for start, end in cells) for a, b in encoded.spans)
+            regions = [r if is_in else NO_REGION for r, is_in in zip(regions, inside, strict=True)]
+        counted, cut = len(regions), first_token_only and len(borders) in regions
+        if cut:
+            counted = regions.index(len(borders)) + 1
+            regions[counted:] = [NO_REGION] * (len(regions) - counted)
+        both = zip(regions, words_of_tokens(encoded, spans), strict=True)
+        parts = [None if region == NO_REGION else (region, word) for region, word in both]
+        if self.boundaries:
+            found = boundaries_of(text, encoded, parts, self.boundaries)
+            found = {at: kind for at, kind in found.items() if not cut or at < counted - 2}
+            encoded = replace(encoded, boundaries=found)
+        if self.tokenizer.mask is not None:
+            encoded = replace(encoded, words=masked_together(text, encoded, self.tokenizer))
+        words = Words(
+            [text[start:end] for start, end in spans],
+            [bisect_right(borders, start) for start, _ in spans],
+            [part[1] if part else NO_WORD for part in parts],
+        )
+        return AlignedSentence(encoded, regions, words)
+
+    def _reply(self, suite: Suite, chat: ChatTemplate) -> int:
+        """The region at which a chat's reply begins."""
+        if (name := chat.reply_from or CONTINUATION) not in suite.regions:
+            raise UserError(
+                f"`chat`: set `reply_from` to the region of {suite.name} that begins the reply. "
+                f"{choose(name, suite.regions)}"
+            )
+        return suite.regions.index(name)
+
+    def _read(self, suite: Suite, sentence: Condition) -> _Read:
+        text, tokenizer, typed = sentence.text, self.tokenizer, None
+        cells = join_cells(sentence.cells, sentence=text)[1]
+        if chat := self.chat:
+            text, cells, typed = in_chat(text, cells, self._reply(suite, chat), chat, tokenizer)
+        encoded = tokenizer.encode(text, typed)
+        encoded.covering(0, len(text), "a sentence")
+        placed = self._placed(text, encoded, cells, suite.answer_last)
+        regions = placed.regions
         held = [encoded.holding(*cell) for cell in cells]
         joined = [
             (regions[positions[0]], region)
             for region, positions in enumerate(held)
-            if positions and regions[positions[0]] != region
+            if positions and regions[positions[0]] not in (region, NO_REGION)
         ]
         discarded = [n for n, (start, end) in enumerate(cells) if start < end and not held[n]]
         unknown = sorted(text[slice(*encoded.spans[at])] for at in tokenizer.unknowns(encoded))
-        counted, cut = len(regions), suite.answer_last and len(borders) in regions
-        if cut:
-            counted = regions.index(len(borders)) + 1
-            regions[counted:] = [NO_REGION] * (len(regions) - counted)
-        if self.boundaries:
-            found = _region_boundaries(text, encoded, regions, self.boundaries)
-            if cut:  # The answer is one token, not a word, so it has no boundary on either side.
-                found = {at: boundary for at, boundary in found.items() if at < counted - 2}
-            encoded = replace(encoded, boundaries=found)
-        if tokenizer.mask is not None:
-            encoded = replace(encoded, words=_words(text, encoded, tokenizer))
-        placed = AlignedSentence(encoded, regions)
+        counted = max((at + 1 for at, n in enumerate(regions) if n != NO_REGION), default=1)
         return _Read(text, placed, tuple(encoded.ids[:counted]), unknown, joined, discarded)
 
 
@@ -177,40 +268,3 @@ def _cancels(weights: np.ndarray, sentences: Sequence[Hashable]) -> bool:
     for row, sentence in zip(weights, sentences, strict=True):
         sums[sentence] = sums.get(sentence, 0) + row
     return not any(row.any() for row in sums.values())
-
-
-def _region_boundaries(
-    text: str, encoded: Encoded, regions: Sequence[int], boundaries: Boundaries
-) -> dict[int, Boundary]:
-    """By position, the boundary after each region's last token, and that before the first word."""
-    found: dict[int, Boundary] = {}
-    following = [*encoded.ids[1:], None]
-    for at, (region, after) in enumerate(pairwise([*regions, NO_REGION])):
-        if region == after:
-            continue
-        if region != NO_REGION:
-            boundary = boundaries.between(text[: encoded.spans[at][1]], following[at])
-        elif ends_unspaced(text[: encoded.spans[at + 1][1]]):
-            continue
-        else:
-            boundary = boundaries.opening(encoded.ids[at + 1])
-        if boundary is not None:
-            found[at] = boundary
-    return found
-
-
-def _words(text: str, encoded: Encoded, tokenizer: Tokenizer) -> list[int | None]:
-    """Numbers each token's word: the tokenizer's, which also ends at any white space.
-
-    In a script without spaces nothing marks a word, so each token is one. The tokens of one
-    character's bytes stay together.
-    """
-    words: list[int | None] = []
-    for at, (word, (start, end)) in enumerate(zip(encoded.words, encoded.spans, strict=True)):
-        goes_on = at > 0 and word == encoded.words[at - 1]
-        before = encoded.spans[at - 1][1]
-        if goes_on and (ends_unspaced(text[:before]) or ends_unspaced(text[start:end])):
-            goes_on = start < before and bool(tokenizer.decode([encoded.ids[at - 1]]).strip())
-        goes_on = goes_on and not any(map(str.isspace, text[before:start]))
-        words.append(None if word is None else words[-1] if goes_on else at)
-    return words

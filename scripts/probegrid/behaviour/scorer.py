@@ -1,74 +1,122 @@
-"""Regions' surprisals for whole suites, from tokens' scores that are kept between runs."""
+"""Tokens' scores for sentences of any length. What is known by its content is not scored again."""
 
 import hashlib
-import json
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import safer
 
-from probegrid.behaviour.regions import Aligner
+from probegrid.behaviour.windows import windows
 from probegrid.errors import UserError
-from probegrid.jobs.hashes import is_whole_archive
-from probegrid.stimuli.suites.record import Item, Suite
-from probegrid.tokens.tokenizer import Encoded
+from probegrid.tokens.tokenizer import Encoded, Tokenizer
 
-# A masked model runs once for each token, so its scores are kept more often.
-_MASKED_ITEMS_A_STEP = 125
+T = TypeVar("T")
+# The tokens that the model reads in one step. A masked model reads a sentence once for each token.
+_TOKENS_A_STEP = 30_000
+# Saving the journal may take this share of the time.
+_SAVING = 0.02
 
-# Gives each sentence's tokens' surprisals.
+# Gives each sentence's scores [token, column].
 Score = Callable[[Sequence[Encoded]], list[np.ndarray]]
 
 
 class Scorer:
-    """Scores suites with one model, some items at a time.
+    """Scores groups of sentences, such as an item's. A group's shared beginnings tie exactly.
 
-    Each step's scores are kept in `folder`, named by its tokens and by `key`, which must stand for
-    the model and the scoring. So a killed job resumes, and a new suite leaves the others' scores.
+    `known` are files that `save` wrote with the same model and scoring, before a kill or an edit.
     """
 
-    def __init__(self, score: Score, aligner: Aligner, folder: Path, key: str):
-        self._score, self._aligner, self._folder, self._key = score, aligner, folder, key
-        self._used: set[Path] = set()
+    def __init__(
+        self,
+        score: Score,
+        tokenizer: Tokenizer,
+        known: Iterable[Path] = (),
+        journal: Path | None = None,
+    ) -> None:
+        self._score, self._journal, self._next_save = score, journal, 0.0
+        self._longest, self._causal = tokenizer.longest, tokenizer.mask is None
+        self._known = {key: rows for path in known if path.exists() for key, rows in _load(path)}
+        self._steps: list[np.ndarray] = []  # Each one's keys, their sizes, and their scores.
 
-    def score(self, parts: Iterable[Suite]) -> Iterator[tuple[Suite, Item, np.ndarray]]:
-        """Yields each item that can be scored, with its surprisals [condition, region].
+    def scores(
+        self, groups: Iterable[tuple[T, Sequence[Encoded]]]
+    ) -> Iterator[tuple[T, list[np.ndarray]]]:
+        """Yields what stands for each group, with each of its sentences' scores."""
+        waiting: list[tuple[T, list[list[Encoded]]]] = []
+        tokens = 0
+        for name, sentences in groups:
+            waiting.append((name, [windows(s, self._longest, self._causal) for s in sentences]))
+            if (tokens := tokens + self._cost(sentences)) >= _TOKENS_A_STEP:
+                yield from self._joined(waiting)
+                waiting, tokens = [], 0
+        yield from self._joined(waiting)
 
-        A region with no token has NaN. Once all are yielded, the kept scores that were not used
-        are deleted.
-        """
-        self._folder.mkdir(parents=True, exist_ok=True)
-        for part in parts:
-            yield from self._score_part(part)
-        for path in set(self._folder.iterdir()) - self._used:
-            path.unlink()
+    def save(self, path: Path) -> None:
+        """Writes the scores of all groups so far."""
+        with safer.open(path, "wb", temp_file=True) as file:
+            np.savez(file, *self._steps)
 
-    def _score_part(self, part: Suite) -> Iterator[tuple[Suite, Item, np.ndarray]]:
-        step = len(part.items) if self._aligner.tokenizer.mask is None else _MASKED_ITEMS_A_STEP
-        for start in range(0, len(part.items), step):
-            readable = self._aligner.align(part, part.items[start : start + step])
-            sentences = [sentence.encoded for _, placed in readable for sentence in placed]
-            tokens, at = self._surprisals(sentences) if sentences else np.empty(0), 0
-            for item, placed in readable:
-                bits = np.zeros((len(placed), len(part.regions) + 1))  # The last is for no region.
-                for row, (_, regions) in zip(bits, placed, strict=True):
-                    np.add.at(row, regions, tokens[at : at + len(regions)])
-                    row[[n for n in range(len(part.regions)) if n not in regions]] = np.nan
-                    at += len(regions)
-                yield part, item, bits[:, :-1]
+    def _cost(self, sentences: Sequence[Encoded]) -> int:
+        lengths = [len(sentence.ids) for sentence in sentences]
+        if self._causal:  # A prompt's answers share it.
+            return min(sum(lengths), 4 * max(lengths) + len(lengths))
+        return sum(length * min(length, self._longest) for length in lengths)
 
-    def _surprisals(self, sentences: Sequence[Encoded]) -> np.ndarray:
-        """Those of all the sentences' tokens, end to end."""
-        read = [(sentence.ids, sentence.words, sentence.boundaries) for sentence in sentences]
-        content = json.dumps([self._key, read])
-        path = self._folder / f"{hashlib.sha256(content.encode()).hexdigest()[:32]}.npz"
-        self._used.add(path)
-        if not is_whole_archive(path):  # A damaged one is scored anew.
-            bits = np.concatenate(self._score(sentences))
-            if not np.isfinite(bits).all():
-                raise UserError("The model's probabilities are not numbers. Check its weights.")
-            with safer.open(path, "wb", temp_file=True) as file:
-                np.savez(file, bits=bits)
-        with np.load(path) as kept:
-            return kept["bits"]
+    def _joined(
+        self, groups: Sequence[tuple[T, list[list[Encoded]]]]
+    ) -> Iterator[tuple[T, list[np.ndarray]]]:
+        """A group's first windows are scored together, and so are its second."""
+        levels = [[*filter(None, level)] for _, each in groups for level in zip_longest(*each)]
+        found = iter(self._in_steps(levels))
+        for name, each in groups:
+            parts: list[list[np.ndarray]] = [[] for _ in each]
+            for level in zip_longest(*each):
+                for rows, piece, pieces in zip(parts, level, each, strict=True):
+                    if piece:
+                        rows.append(next(found)[piece.scored if pieces[1:] else slice(None)])
+            yield name, [np.concatenate(rows).astype(float) for rows in parts]
+
+    def _in_steps(self, levels: Sequence[Sequence[Encoded]]) -> Iterator[np.ndarray]:
+        start = tokens = 0
+        for stop, level in enumerate(levels, 1):
+            if (tokens := tokens + self._cost(level)) >= _TOKENS_A_STEP or stop == len(levels):
+                yield from self._step(levels[start:stop])
+                start, tokens = stop, 0
+
+    def _step(self, levels: Sequence[Sequence[Encoded]]) -> list[np.ndarray]:
+        keys = [_key(level) for level in levels]
+        new = [
+            s
+            for key, level in zip(keys, levels, strict=True)
+            if key not in self._known
+            for s in level
+        ]
+        fresh = iter(self._score(new) if new else ())
+        found = [
+            self._known[key] if key in self._known else np.concatenate([next(fresh) for _ in level])
+            for key, level in zip(keys, levels, strict=True)
+        ]
+        scores = np.concatenate(found, dtype=np.float32)
+        if not np.isfinite(scores).all():
+            raise UserError("The model's probabilities are not numbers. Check its weights.")
+        self._steps += np.frombuffer(b"".join(keys), "V16"), np.array([*map(len, found)]), scores
+        if new and self._journal and (start := time.monotonic()) >= self._next_save:
+            self.save(self._journal)
+            self._next_save = start + (time.monotonic() - start) / _SAVING
+        return np.split(scores, np.cumsum([len(s.ids) for level in levels for s in level])[:-1])
+
+
+def _key(sentences: Sequence[Encoded]) -> bytes:
+    read = [(s.ids, s.words, s.boundaries, s.scored) for s in sentences]
+    return hashlib.blake2b(repr(read).encode(), digest_size=16).digest()
+
+
+def _load(path: Path) -> Iterator[tuple[bytes, np.ndarray]]:
+    with np.load(path) as file:
+        arrays = iter(file.values())
+        for keys, sizes, scores in zip(arrays, arrays, arrays, strict=True):
+            yield from zip(keys.tolist(), np.split(scores, sizes.cumsum()[:-1]), strict=True)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from probegrid.errors import UserError, choose
-from probegrid.stimuli.records import Recipe, Source, check_sentence_length
+from probegrid.stimuli.records import Recipe, Source, TableKeys
 from probegrid.stimuli.suites.files import read_suites
 from probegrid.stimuli.suites.formula import parse_formula
-from probegrid.stimuli.suites.record import Condition, Item, Reading, Suite
+from probegrid.stimuli.suites.record import ANSWER, LIKELIEST, RIGHT, WRONG, Item, Suite
 from probegrid.stimuli.suites.storage import Suites
 
 # A study's `predictions`: one list, or a list for each of some suites by name.
@@ -18,9 +18,8 @@ Predictions = Sequence[str] | Mapping[str, Sequence[str]] | None
 
 def build(source: Source, recipe: Recipe) -> Suites:
     """A behaviour study's suites. With a `size`, each is a seeded sample of its items."""
-    reading = Reading(recipe.columns, recipe.first, source.encoding)
     paths = [source.files[role] for role in sorted(source.files)]
-    suites = study_suites(paths, reading, recipe.predictions, recipe.spacing)
+    suites = study_suites(paths, recipe.keys, recipe.predictions, recipe.spacing)
     return Suites.of(_sample(suite, recipe.size.get("test"), recipe.seed) for suite in suites)
 
 
@@ -33,7 +32,7 @@ def _sample(suite: Suite, size: int | None, seed: int) -> Suite:
 
 def study_suites(
     paths: Sequence[Path],
-    reading: Reading,
+    keys: TableKeys,
     predictions: Predictions = None,
     spacing: str = "natural",
 ) -> Iterator[Suite]:
@@ -43,35 +42,50 @@ def study_suites(
     """
     names = []
     replacing = isinstance(predictions, Sequence) and all(
-        suite.predictions for suite in read_suites(paths, reading)
+        suite.predictions or suite.has_answers for suite in read_suites(paths, keys)
     )
-    for suite in read_suites(paths, reading):
+    for suite in read_suites(paths, keys):
         names.append(suite.name)
+        suite = _of_answers(suite) if suite.has_answers else suite
         if isinstance(predictions, Mapping):
             given = predictions.get(suite.name)
         else:
             given = predictions if replacing or not suite.predictions else None
-        if given is None and not suite.predictions:
+        if given is None and not suite.predictions and suite.conditions[1:]:
             raise _no_predictions(suite, by_name=isinstance(predictions, Mapping))
         formulas = suite.predictions if given is None else tuple(given)
         for number, formula in enumerate(formulas, 1):
             whose = "prediction" if given is None else "the study's prediction"
             where = f"{suite.origin}, {whose} {number}"
             parse_formula(formula, suite.conditions, suite.regions, where)
-        items = tuple(_joined(item, spacing, suite.origin) for item in suite.items)
+        items = tuple(_joined(item, spacing) for item in suite.items)
         yield replace(suite, items=items, predictions=formulas)
     for name in predictions if isinstance(predictions, Mapping) else ():
         if name not in names:
             raise UserError(f"`predictions`: no suite is named {name!r}. {choose(name, names)}")
 
 
-def _joined(item: Item, spacing: str, origin: str) -> Item:
+def _of_answers(suite: Suite) -> Suite:
+    """Prompts with their prediction: that the likeliest of all answers is a right one."""
+    several = any(s.answers[1:] for item in suite.items for s in item.sentences.values())
+    prefixes = ("", LIKELIEST) if several else ("",)
+    items = (
+        replace(
+            item, sentences={p + s: item.sentences[s] for p in prefixes for s in (RIGHT, WRONG)}
+        )
+        for item in suite.items
+    )
+    right, wrong = (f"({ANSWER};%{prefixes[-1]}{side}%)" for side in (RIGHT, WRONG))
+    return replace(suite, items=tuple(items), predictions=(f"{right} < {wrong}",))
+
+
+def _joined(item: Item, spacing: str) -> Item:
     sentences = {
-        condition: Condition(written.cells, written.joined(spacing))
+        condition: replace(
+            written, cells=tuple(map(str.strip, written.cells)), text=written.joined(spacing)
+        )
         for condition, written in item.sentences.items()
     }
-    longest = max(len(sentence.text) for sentence in sentences.values())
-    check_sentence_length(longest, f"{origin}, row {item.row}")
     return replace(item, sentences=sentences)
 
 

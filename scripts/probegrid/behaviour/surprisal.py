@@ -1,4 +1,8 @@
-"""Each token's surprisal in bits: left to right, or masked in turn (pseudo-log-likelihood)."""
+"""Each token's surprisal in bits: left to right, or masked in turn (pseudo-log-likelihood).
+
+A token's scores are its surprisal, the entropy of its prediction, and its surprisal by the logit
+lens of each of some `layers`.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -8,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from probegrid.behaviour.words import ENTROPY, SURPRISAL
 from probegrid.engines.engine import Engine
 from probegrid.tokens.tokenizer import Boundary, Encoded
 
@@ -29,31 +34,32 @@ class Cloze(NamedTuple):
     token: int
 
 
-def token_surprisals(
+def token_scores(
     engine: Engine,
     sentences: Sequence[Encoded],
     scoring: str,
     mask: int | None,
     members: Members | None = None,
+    layers: Sequence[int] = (),
 ) -> list[np.ndarray]:
-    """For each sentence, its tokens' surprisals in bits. A token that is not scored has 0.
+    """Returns each sentence's scores [token, column] in bits. A token that is not scored has 0.
 
     `mask` is the mask token, which a causal model lacks. `members` is needed if any sentence has
     `boundaries`.
     """
     if mask is None:
-        return causal_surprisals(engine, sentences, members or {})
+        return causal_scores(engine, sentences, members or {}, layers)
     clozes = [clozes_of(sentence, mask, scoring == "pll_word_l2r") for sentence in sentences]
-    bits = iter(cloze_surprisals(engine, [cloze for fillings in clozes for cloze in fillings]))
-    surprisals = [np.zeros(len(sentence.ids)) for sentence in sentences]
-    for surprisal, fillings in zip(surprisals, clozes, strict=True):
+    bits = iter(cloze_scores(engine, [cloze for fillings in clozes for cloze in fillings], layers))
+    scores = [np.zeros((len(sentence.ids), 2 + len(layers))) for sentence in sentences]
+    for of_sentence, fillings in zip(scores, clozes, strict=True):
         for cloze in fillings:
-            surprisal[cloze.position] = next(bits)
-    return surprisals
+            of_sentence[cloze.position] = next(bits)
+    return scores
 
 
-def causal_surprisals(
-    engine: Engine, sentences: Sequence[Encoded], members: Members
+def causal_scores(
+    engine: Engine, sentences: Sequence[Encoded], members: Members, layers: Sequence[int] = ()
 ) -> list[np.ndarray]:
     """For each sentence, -log2 P(token | the tokens before it). The first token has 0.
 
@@ -68,22 +74,25 @@ def causal_surprisals(
     inputs: list[list[int]] = []
     novel: list[list[tuple[int, int, int]]] = []  # Each input's position, node and what follows.
     classes: list[int] = []
+    due: set[int] = set()
     order = sorted(enumerate(sentences), key=lambda each: (_size_class(each[1].ids), each[1].ids))
     for index, sentence in order:
-        known, path = len(nodes), [-1]
+        path = [-1]
         for token in sentence.ids:
             path.append(nodes.setdefault((path[-1], token), len(nodes)))
         paths[index] = path = path[1:]
-        steps = [*enumerate(sentence.ids[1:]), *sentence.boundaries.items()]
+        first = max(0, sentence.scored.start - 1) if sentence.scored else 0
+        steps = [*enumerate(sentence.ids[first + 1 :], first), *sentence.boundaries.items()]
         if new := [
             (at, path[at], following)
             for at, following in steps
-            if nodes.setdefault((path[at], following), len(nodes)) >= known
+            if nodes.setdefault((path[at], following), len(nodes)) not in due
         ]:
+            due.update(nodes[parent, following] for _, parent, following in new)
             inputs.append(sentence.ids[: max(new)[0] + 1])
             novel.append(new)
             classes.append(_size_class(sentence.ids))
-    bits, sets = np.zeros(len(nodes)), _indicators(members, engine.device)
+    bits, sets = np.zeros((len(nodes), 2 + len(layers))), _indicators(members, engine.device)
 
     def score(batch: slice) -> None:
         places: dict[int, tuple[int, int]] = {}  # Where in the batch each prefix is continued.
@@ -92,7 +101,7 @@ def causal_surprisals(
             for at, parent, following in new:
                 questions.append((*places.setdefault(parent, (index, at)), following))
                 asked.append(nodes[parent, following])
-        bits[asked] = _answer(engine, inputs[batch], questions, sets)
+        bits[asked] = _answer(engine, inputs[batch], questions, layers, sets)
 
     costs: list[int] = []
     for _, group in groupby(range(len(inputs)), classes.__getitem__):
@@ -101,13 +110,14 @@ def causal_surprisals(
         costs += [math.ceil(max(computed, max(alike)[0] / _PLACES_A_TOKEN))] * len(alike)
     for _ in engine.batches(costs, score):
         pass
-    surprisals = [bits[path] for path in paths]
-    for surprisal, sentence, path in zip(surprisals, sentences, paths, strict=True):
-        for at, boundary in sentence.boundaries.items():
-            moved = bits[nodes[path[at], boundary]]
-            surprisal[at] += moved
-            surprisal[at + 1 : at + 2] -= moved
-    return surprisals
+    scores, is_surprisal = [bits[path] for path in paths], np.arange(bits.shape[1]) != ENTROPY
+    for found, sentence, path in zip(scores, sentences, paths, strict=True):
+        places = np.array([*sentence.boundaries], dtype=int)
+        moved = bits[[nodes[path[at], kind] for at, kind in sentence.boundaries.items()]]
+        found[places] += moved * is_surprisal
+        followed = places + 1 < len(found)
+        found[places[followed] + 1] -= moved[followed] * is_surprisal
+    return scores
 
 
 def _indicators(members: Members, device: torch.device) -> torch.Tensor | None:
@@ -131,7 +141,7 @@ def clozes_of(sentence: Encoded, mask: int, rest_of_word: bool) -> list[Cloze]:
     """
     ids, words, clozes = sentence.ids, sentence.words, []
     for position, word in enumerate(words):
-        if word is None:
+        if word is None or (sentence.scored and position not in sentence.scored):
             continue
         end = position + 1
         while rest_of_word and end < len(ids) and words[end] == word:
@@ -141,13 +151,13 @@ def clozes_of(sentence: Encoded, mask: int, rest_of_word: bool) -> list[Cloze]:
     return clozes
 
 
-def cloze_surprisals(engine: Engine, clozes: Sequence[Cloze]) -> np.ndarray:
-    """The surprisal [cloze] in bits. Clozes that differ only in their answer share one pass."""
+def cloze_scores(engine: Engine, clozes: Sequence[Cloze], layers: Sequence[int] = ()) -> np.ndarray:
+    """The scores [cloze, column]. Clozes that differ only in their answer share one pass."""
     answers: dict[tuple[tuple[int, ...], int], set[int]] = {}
     for cloze in clozes:
         answers.setdefault((cloze.ids, cloze.position), set()).add(cloze.token)
     inputs = sorted(answers, key=lambda masked: (len(masked[0]), masked))
-    found: dict[Cloze, float] = {}
+    found: dict[Cloze, np.ndarray] = {}
 
     def score(batch: slice) -> None:
         asked = [
@@ -156,7 +166,7 @@ def cloze_surprisals(engine: Engine, clozes: Sequence[Cloze]) -> np.ndarray:
             for token in answers[ids, position]
         ]
         questions = [(index, cloze.position, cloze.token) for index, cloze in asked]
-        bits = _answer(engine, [ids for ids, _ in inputs[batch]], questions)
+        bits = _answer(engine, [ids for ids, _ in inputs[batch]], questions, layers)
         found.update(zip((cloze for _, cloze in asked), bits, strict=True))
 
     for _ in engine.batches([len(ids) for ids, _ in inputs], score):
@@ -169,22 +179,29 @@ def _answer(
     engine: Engine,
     inputs: Sequence[Sequence[int]],
     questions: Sequence[tuple[int, int, int]],
+    layers: Sequence[int],
     sets: torch.Tensor | None = None,
-) -> list[float]:
-    """The surprisal of each question: an input's index, a position, and a token or a boundary."""
+) -> np.ndarray:
+    """The scores of each question: an input's index, a position, and a token or a boundary."""
     length = max(map(len, inputs))
     padded = [[*ids, *[ids[-1]] * (length - len(ids))] for ids in inputs]
     ids = torch.tensor(padded, device=engine.device)
     sentence, position, token = torch.tensor(questions, device=engine.device).T
     wanted, row = (sentence * length + position).unique(return_inverse=True)
-    nats, done = torch.empty(len(token), device=engine.device), 0
-    for logits in engine.predictions(ids, wanted):
-        here = (row >= done) & (row < done + len(logits))
-        logs, rows, asked = logits.log_softmax(-1), row[here] - done, token[here]
-        found = logs[rows, asked.clamp(min=0)]
-        if sets is not None:
-            sums = logs.exp_()[:, : len(sets)] @ sets
-            found = torch.where(asked < 0, sums[rows, asked.clamp(max=-1)].log(), found)
-        nats[here] = -found
-        done += len(logits)
-    return (nats.cpu().double() / math.log(2)).tolist()
+    nats = torch.empty(len(token), 2 + len(layers), device=engine.device)
+    outputs = engine.lenses(ids, wanted, layers) if layers else [engine.predictions(ids, wanted)]
+    for column, pieces in zip([*range(2, 2 + len(layers)), SURPRISAL], outputs, strict=True):
+        done = 0
+        for logits in pieces:
+            here = (row >= done) & (row < done + len(logits))
+            rows, asked = row[here] - done, token[here]
+            logs = logits.log_softmax(-1)
+            found, shares = logs[rows, asked.clamp(min=0)], logs.exp()
+            if sets is not None:
+                sums = shares[:, : len(sets)] @ sets
+                found = torch.where(asked < 0, sums[rows, asked.clamp(max=-1)].log(), found)
+            nats[here, column] = -found
+            if column == SURPRISAL:
+                nats[here, ENTROPY] = -shares.mul_(logs).nansum(-1)[rows]
+            done += len(logits)
+    return nats.cpu().double().numpy() / math.log(2)

@@ -10,7 +10,6 @@ import numpy as np
 from snakemake.utils import available_cpu_count  # type: ignore[import-untyped]
 
 from probegrid.behaviour.preview import describe_suites
-from probegrid.behaviour.regions import Aligner
 from probegrid.config.files import read_config
 from probegrid.devices import find_gpus
 from probegrid.errors import UserError
@@ -92,7 +91,7 @@ def _describe(run: Run) -> Generator[str, None, int]:
     stimuli, tokenizer = preview(run.origin.job), _tokenizer(run.card.checkpoint)
     if isinstance(stimuli, Suites):
         job = Surprisals.plan(run)
-        yield from describe_suites(stimuli, Aligner(tokenizer, job.start_token), job.scoring)
+        yield from describe_suites(stimuli, job.aligner(tokenizer), job.scoring)
         return 0
     tokenised = Tokenise.plan(run).tokenise(stimuli, tokenizer)
     items, layout = tokenised.items, tokenised.rows.finish()
@@ -107,6 +106,10 @@ def _describe(run: Run) -> Generator[str, None, int]:
         yield "  " + pairs_needed(items, count_claims(run), study.smallest_effect, *kinds)
     if run.study.target and run.fitted:
         yield "  " + words_needed(items, count_claims(run))
+    if items.annotations and not run.study.template:
+        subsets = {subset.partition("=")[0] for subset in items.subsets()}
+        names = (name + " (no subsets)" * (name not in subsets) for name in items.annotations)
+        yield f"  Columns with no role, kept as annotations: {', '.join(names)}."
     for item in range(min(_SHOWN, len(items.text))):
         yield f"  {items.labels[items.label[item]]}: {items.text[item]}".replace("\n", "\\n")
         yield "    " + "  ".join(_regions(layout, item, tokenizer))

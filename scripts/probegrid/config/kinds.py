@@ -20,6 +20,7 @@ class Kind:
     other_metrics: tuple[str, ...] = ()
     interventions: tuple[str, ...] = ()
     region: str = ""  # Pairs name their own.
+    layouts: tuple[str, ...] = ()  # The roles of a row in `columns`. Those with a `?` are optional.
 
     @property
     def supervised(self) -> bool:
@@ -48,7 +49,17 @@ _PAIRING = (
     "restored",
     "label",
 )
-SUITE_KEYS = ("task", "conditions", "columns", "first")
+_ROLES = ("columns", "header")
+_OF_SUITES = (*_ROLES, "first", "good_label", "token_ids", "first_word")
+SUITE_KEYS = ("task", "conditions", *_OF_SUITES)
+_SENTENCES = (
+    "good bad item?",
+    "sentence bad item?",
+    "sentence label item?",
+    "sentence item?",
+    "sentence item condition critical?",
+    "regions item condition sentence?",
+)
 _INFORMATION = ("v_information", "codelength")
 
 KINDS = {
@@ -61,7 +72,8 @@ KINDS = {
             "suite": "probegrid.stimuli.suites.twins:build",
         },
         tokens="probegrid.tokens.pairs:tokenise",
-        keys=("spacing", "word_boundary", "chat", *_PROBING, *_PAIRING, *SUITE_KEYS),
+        layouts=(*_SENTENCES, "prompt twin right wrong item?"),
+        keys=("spacing", "word_boundary", "chat", "where", *_PROBING, *_PAIRING, *SUITE_KEYS),
         probes=("linear",),
         metrics=("accuracy", *_INFORMATION),
         interventions=("interchange", "reflection"),
@@ -86,7 +98,8 @@ KINDS = {
     "sentences": Kind(
         readers=dict.fromkeys(_CORPUS, "probegrid.stimuli.sentences:build"),
         tokens="probegrid.tokens.marks:sentences",
-        keys=(*_PROBING, "pooling"),
+        keys=(*_PROBING, *_ROLES, "where", "pooling", "spacing"),
+        layouts=("sentence? label? split?",),
         probes=("mlp",),
         metrics=("accuracy",),
         other_metrics=_INFORMATION,
@@ -104,7 +117,14 @@ KINDS = {
     "behaviour": Kind(
         readers=dict.fromkeys(("suites", "corpus"), "probegrid.behaviour.stimuli:build"),
         tokens="",
-        keys=("spacing", "word_boundary", "columns", "first", "predictions", "scoring"),
+        keys=("spacing", "word_boundary", "chat", "where", "predictions", "scoring", *_OF_SUITES),
+        layouts=(
+            *_SENTENCES,
+            "context good bad item?",
+            "context sentence label item?",
+            "sentence critical item?",
+            "prompt right wrong twin? item?",
+        ),
         probes=(),
         metrics=(),
         region="sentence",

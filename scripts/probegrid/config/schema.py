@@ -99,6 +99,20 @@ Answers = Annotated[
 StartToken = Annotated[bool | Text | None, BeforeValidator(_flag_or_token)]
 Scoring = Literal["causal", "pll_word_l2r", "pll"]
 Column = Annotated[Text, BeforeValidator(lambda v: str(v) if type(v) is int else v)]
+NameOrNumber = Annotated[
+    Annotated[Annotated[int, Field(ge=1)], Tag("[number]")] | Annotated[Text, Tag("[name]")],
+    Discriminator(lambda value: "[number]" if type(value) is int else "[name]"),
+]
+Role = Omitted[NameOrNumber | None]
+# A cell's value, which YAML may have read as a number or a truth value.
+Value = Annotated[
+    Text, BeforeValidator(lambda v: str(v).lower() if type(v) in (bool, int, float) else v)
+]
+Values = Annotated[Filled[list[Value]], BeforeValidator(lambda v: v if type(v) is list else [v])]
+Regions = Annotated[
+    Annotated[Literal["tokens"], Tag("[tokens]")] | Annotated[Filled[Unique[Text]], Tag("[list]")],
+    Discriminator(lambda value: "[tokens]" if value == "tokens" else "[list]"),
+]
 Formulas = Annotated[list[Text], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Predictions = Annotated[
     Annotated[Formulas, Tag("[list]")] | Annotated[dict[Text, Formulas], Tag("[suites]")],
@@ -189,15 +203,34 @@ SuiteFiles = Annotated[
 
 
 class Columns(Keys):
-    """A table's columns of good and bad sentences: by name, or by number if it has no header."""
+    """The column of a table that plays each role, by name or by number from 1."""
 
-    good: Column
-    bad: Column
+    good: Role = None
+    bad: Role = None
+    context: Role = None
+    sentence: Role = None
+    label: Role = None
+    split: Role = None
+    item: Role = None
+    condition: Role = None
+    regions: Omitted[Filled[list[NameOrNumber]]] = []
+    critical: Role = None
+    prompt: Role = None
+    twin: Role = None
+    right: Role = None
+    wrong: Role = None
+    text: Role = None
+    word: Role = None
+    position: Role = None
+    time: Role = None
+    frequency: Role = None
 
     @model_validator(mode="after")
     def _differ(self) -> "Columns":
-        if str(self.good).lower() == str(self.bad).lower():
-            raise ValueError("`good` and `bad` are one column. Name two.")
+        roles: dict[str, str] = {}
+        for role, column in self.model_dump().items():
+            if (other := roles.setdefault(str(column).lower(), role)) != role:
+                raise ValueError(f"`{other}` and `{role}` are one column. Name two.")
         return self
 
 
@@ -250,11 +283,20 @@ class OnlineCode(Keys):
     shuffles: Annotated[int, Field(ge=1)] = 10
 
 
-class Chat(Keys):
-    """A study's `chat`: the column that begins the reply, and a system prompt."""
+class Example(Keys):
+    """One exchange of a few-shot prompt."""
 
-    reply_from: Text
+    user: Text
+    assistant: Column
+
+
+class Chat(Keys):
+    """A study's `chat`. The reply begins at the column `reply_from`, or with the text `reply`."""
+
+    reply_from: Omitted[Text] = ""
     system: str | None = None
+    examples: Omitted[list[Example]] = []
+    reply: Omitted[Text] = ""
 
 
 def _known_component(name: str) -> str:
@@ -312,6 +354,11 @@ class Study(Keys):
     files: Omitted[Files | None] = None
     encoding: Omitted[Text | None] = None
     columns: Omitted[Columns | None] = None
+    header: bool | None = Field(None, exclude_if=lambda given: given is None)
+    where: Omitted[dict[Column, Values]] = {}
+    good_label: Omitted[Value | None] = None
+    token_ids: bool | None = Field(None, exclude_if=lambda given: given is None)
+    first_word: Annotated[int, Field(ge=0, le=1, exclude_if=lambda number: number == 1)] = 1
     first: Omitted[Literal["good", "bad"] | None] = None
     predictions: Predictions | None = Field(None, exclude_if=lambda given: given is None)
     scoring: Omitted[Scoring | None] = None
@@ -320,7 +367,7 @@ class Study(Keys):
     split_by: str | None = None
     folds: Omitted[Annotated[int, Field(ge=2)] | None] = None
     models: Models = Field(default=[], exclude=True)
-    regions: Omitted[Filled[Unique[Text]]] = []
+    regions: Omitted[Regions] = []
     layers: Omitted[Filled[Unique[Annotated[int, Field(ge=0)]]]] = []
     probes: Unique[Text] = []
     metrics: Unique[Text] = []
@@ -336,10 +383,12 @@ class Study(Keys):
     answers: Omitted[Answers] = ""
     both_directions: bool | None = None
     unequal: Literal["drop", "last_token"] = "drop"
-    spacing: Literal["natural", "spaces"] = "natural"
+    spacing: Literal["natural", "spaces", "exact"] = "natural"
     start_token: StartToken = None
     word_boundary: bool = True
-    chat: Chat | None = None
+    chat: Annotated[
+        Chat | None, BeforeValidator(lambda v: {True: {}, False: None}[v] if type(v) is bool else v)
+    ] = None
     smallest_effect: Annotated[float, Field(gt=0)] = 0.05
     bounds: Literal["betting", "bootstrap"] = "betting"
     label: Text = "upos"
@@ -350,6 +399,11 @@ class Study(Keys):
     mlp: Mlp = Field(default_factory=Mlp)
     kmeans: KMeans = Field(default_factory=KMeans)
     codelength: OnlineCode = Field(default_factory=OnlineCode)
+
+    @property
+    def has_prompts(self) -> bool:
+        """Whether its rows are prompts with their own answers."""
+        return bool(self.columns and self.columns.prompt)
 
     @property
     def probe_metrics(self) -> list[str]:

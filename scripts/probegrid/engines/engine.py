@@ -39,6 +39,7 @@ _GPU_BYTES_PER_TOKEN = 2**20
 _TREATMENTS = 12
 # The untouched values of so many sites, and the twin's, weigh about as much as a running copy.
 _SITES = 8
+_LENS_TOKENS = 160
 
 
 @dataclass(frozen=True)
@@ -196,6 +197,20 @@ class Engine(ABC):
         """
         questions = Questions(trials, key, self.device)
         return questions.combine(self._lens(questions, range(self.blocks + 1), stored))
+
+    def lenses(
+        self, ids: Tensor, wanted: Tensor, layers: Collection[int]
+    ) -> Iterator[Iterator[Tensor]]:
+        """Yields `predictions` by the logit lens of each of the `layers`, and then the model's."""
+
+        def logits(rows: Tensor) -> Tensor:
+            each = torch.arange(len(rows), device=self.device)
+            alone = ids.flatten()[wanted[each]][:, None]  # Each stands as a sentence of one token.
+            return self.resume(Copies(self.blocks, alone, rows[:, None], each * 0, each))
+
+        for layer, states in enumerate(self.states(ids)):
+            for _ in range((layer in layers) + (layer == self.blocks)):
+                yield map(logits, states.flatten(0, 1)[wanted].split(_LENS_TOKENS))
 
     def values(self, ids: Tensor, sites: Collection[Site]) -> dict[Site, Tensor]:
         """Returns the untouched values [sentence, token, width] at each site, from one pass."""

@@ -20,8 +20,10 @@ class Readout(AnswerKey):
     """The answers, and further `metrics` of the prediction of the target's first token.
 
     Each takes log-probabilities [row, vocabulary] and the rows' items, and returns values [row].
+    With `likeliest`, a set of answers counts by its best one, and not by their sum.
     """
 
+    likeliest: bool = False
     metrics: Mapping[str, Callable[[Tensor, Tensor], Tensor]] = field(default_factory=dict)
 
 
@@ -95,7 +97,8 @@ class Questions:
 
     def __init__(self, trials: Sequence[Trial], key: AnswerKey, device: torch.device) -> None:
         self._trials, self._device = len(trials), device
-        self._sets: list[Tensor] = []
+        self._listed: list[list[int]] = []
+        self._likeliest = isinstance(key, Readout) and key.likeliest
         self._chains: dict[int, list[tuple[int, ...]]] = {}
         found: dict[tuple[int, int, tuple[int, ...]], Pass] = {}
         factors = []
@@ -121,6 +124,9 @@ class Questions:
         self._item_of = self._tensor([-1] * len(names))
         self._item_of[self._firsts] = self._tensor([trial.item for trial in trials])
         self._columns = self._tensor(padded)
+        widest = max(map(len, self._listed), default=0)
+        # [set, member], with −1 past a set's end.
+        self._sets = self._tensor([s + [-1] * (widest - len(s)) for s in self._listed])
         self._word_ends = _WordEnds.of(self.passes, key, self._columns)
         # Passes are combined on the CPU, since not every device has float64.
         self._factors = torch.tensor([place[name] * self.width + at for name, at, _ in factors])
@@ -134,10 +140,12 @@ class Questions:
         """The log-probabilities [row, column] that each row's pass is asked for."""
         logs, columns = logits.log_softmax(-1), self._columns[passes]
         asked = logs.gather(1, columns.clamp(min=0))
-        if self._sets:
-            sets = [logs.gather(1, s.expand(len(logs), -1)).logsumexp(-1) for s in self._sets[::-1]]
-            of_sets = torch.stack(sets, 1).gather(1, columns.clamp(-len(sets), -1) + len(sets))
-            asked = torch.where(columns < 0, of_sets, asked)
+        if self._listed:
+            row, column = (columns < 0).nonzero().T
+            members = self._sets[(-1 - columns[row, column]).clamp(max=len(self._sets) - 1)]
+            each = logs[row[:, None], members].masked_fill(members < 0, -torch.inf)
+            pooled = each.amax(-1) if self._likeliest else each.logsumexp(-1)
+            asked = asked.index_put((row, column), pooled)
         asked = self._word_ends.read(logs, passes, asked) if self._word_ends else asked
         if not self._metrics:
             return asked
@@ -156,6 +164,7 @@ class Questions:
         index = self._side_of.expand_as(answers)
         top = sides.scatter_reduce(1, index, answers.detach(), "amax", include_self=False)
         total = sides.index_add(1, self._side_of, (answers - top.gather(1, index)).exp())
+        total = total.clamp(max=1) if self._likeliest else total
         measured = read[..., self._columns.shape[1] :].cpu()[:, self._firsts]
         return torch.cat([(total.log() + top).unflatten(1, (-1, 2)), measured], -1)
 
@@ -170,8 +179,8 @@ class Questions:
             singles = [answer[0] for answer in key.sets[choice] if len(answer) == 1]
             chains = [tuple(answer) for answer in key.sets[choice] if len(answer) > 1]
             if len(singles) > 1:
-                self._sets.append(self._tensor(singles))
-                singles = [-len(self._sets)]
+                self._listed.append(singles)
+                singles = [-len(self._listed)]
             self._chains[choice] = [*chains, *((column,) for column in singles)]
         return self._chains[choice]
 

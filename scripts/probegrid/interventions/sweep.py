@@ -13,7 +13,7 @@ from torch import Tensor
 
 from probegrid.activations.cache import Cache
 from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
-from probegrid.engines.passes import metrics_of
+from probegrid.engines.passes import Readout, metrics_of
 from probegrid.engines.treatments import Patch, Treatment
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.stopping import Schedule
@@ -102,9 +102,14 @@ def with_preferred(
     if rivals.keys:
         given = (given[:, :1] + np.arange(len(names))) % len(names)
         logs = [run_baseline(replace(task, key=key, known=())).before for key in rivals.keys]
+    several = any(trial.own.answers[1:] or trial.twin.answers[1:] for trial in task.trials)
+    if several:
+        best = Readout(task.key.sets, task.key.choices, task.key.boundaries, likeliest=True)
+        logs = [run_baseline(replace(task, key=best, known=())).before]
     odds = np.column_stack([np.zeros(len(given)), *(each[:, 1] - each[:, 0] for each in logs)])
     preferred = np.array(names)[given[np.arange(len(given)), odds.argmax(1)]]
-    return replace(baseline, preferred=preferred, options=np.array(given.shape[1]))
+    listed = (len(trial.own.answers) + len(trial.twin.answers) for trial in task.trials)
+    return replace(baseline, preferred=preferred, options=np.array(max(given.shape[1], *listed)))
 
 
 def completed(task: Task, outcomes: Outcomes, work: Callable[[np.ndarray], np.ndarray]) -> Outcomes:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from probegrid.models.folder import weight_files
 from probegrid.models.leftovers import OTHER_MEDIA, check_nothing_is_dropped
 from probegrid.models.mapped import Mapped, mapped_tensors, stored
 from probegrid.models.shards import Shards
-from probegrid.tokens.chat import SYSTEM, USER
+from probegrid.tokens.chat import SYSTEM, USER, example_turns, with_examples
 from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer
 
 # These number their positions from the pad id + 1, so RoBERTa's 514 positions hold 512 tokens.
@@ -264,19 +265,25 @@ def _start_token(loaded: Any, config: Any, chat: str) -> int | None:
 
 
 def _chats(loaded: Any) -> dict[str, str]:
-    """The chat template up to the reply's first word, without a system prompt and with one."""
+    """The chat template up to the reply's first word, as `Tokenizer.chats` has it."""
     reply = "\ue000reply\ue000"
-    turns = [("system", SYSTEM), ("user", USER), ("assistant", reply)]
-    chats = {}
-    for name, own in (("plain", turns[1:]), ("system", turns)):
-        messages = [{"role": role, "content": content} for role, content in own]
+
+    def rendered(system: bool, examples: int) -> str:
+        contents = [*chain(*example_turns(examples)), USER, reply]
+        turns = [*[("system", SYSTEM)] * system, *zip(cycle(["user", "assistant"]), contents)]
+        messages = [{"role": role, "content": content} for role, content in turns]
         try:
             text = loaded.apply_chat_template(messages, tokenize=False)
         except Exception:  # There is no template, or it is a program that refuses these roles.
-            continue
-        if all(content in text for _, content in own):
-            chats[name] = text[: text.rindex(reply)]
-    return chats
+            return ""
+        return text[: text.rindex(reply)] if all(content in text for _, content in turns) else ""
+
+    chats = {}
+    for name, system in (("plain", False), ("system", True)):
+        chats[name], two = rendered(system, 0), rendered(system, 2)
+        if two and all(with_examples(two, count) == rendered(system, count) for count in (1, 4)):
+            chats[f"{name} examples"] = two
+    return {name: text for name, text in chats.items() if text}
 
 
 def _highest_token(loaded: Any, causal: bool) -> int:

@@ -32,7 +32,11 @@ def read_predictions(path: Path) -> list[PredictionScore]:
 
 def by_suite(scores: Sequence[Score]) -> dict[str, Score]:
     """Each suite's row of `behaviour.tsv`, by its name."""
-    return {s.subset.removeprefix("suite="): s for s in scores if s.subset != "all"}
+    return {
+        s.subset.removeprefix("suite="): s
+        for s in scores
+        if s.subset != "all" and s.metric == "accuracy"
+    }
 
 
 def behaviour_findings(
@@ -58,6 +62,12 @@ def behaviour_findings(
             f"It ranges from {estimate(suites[worst])} on {worst} to {estimate(suites[best])} on "
             f"{best}."
         )
+    of_answers = {s.metric: estimate(s, 3) for s in scores if s.metric in ("p_correct", "p_error")}
+    if of_answers and len(suites) == 1:
+        yield (
+            f"On average the right answers have the probability {of_answers['p_correct']}, and "
+            f"the wrong ones {of_answers['p_error']}."
+        )
     effects = [p for p in predictions if p.metric == "effect"]
     if len(effects) <= _MOST_NAMED:
         for p in effects:
@@ -75,6 +85,7 @@ def behaviour_findings(
 def first_items(surprisals: Path) -> list[Item]:
     """The first item of each of the first few suites in a `surprisals.tsv.gz`."""
     items: list[Item] = []
+    csv.field_size_limit(2**30)
     with gzip.open(surprisals, "rt", encoding="utf-8", newline="") as file:
         suites = groupby(csv.DictReader(file, delimiter="\t"), itemgetter("suite"))
         for suite, rows in islice(suites, _SUITES_SHOWN):

@@ -9,6 +9,7 @@ from probegrid.config.description import Description
 from probegrid.interventions.outcomes import PREFERS
 from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import UNTOUCHED, Score
+from probegrid.stimuli.suites.record import PROMPT, TWIN
 from probegrid.text import listing
 from probegrid.tokens.items import Cue, Items
 from probegrid.verdicts.claims import Claim
@@ -59,6 +60,8 @@ def contrast(labels: Sequence[str]) -> str:
     >>> contrast("abcde")
     'the contrast of 5 labels (a, b, c, …)'
     """
+    if list(labels) == [PROMPT, TWIN]:
+        return "the prompts' difference"
     if len(labels) <= 2:
         return " against ".join(labels)
     if len(labels) <= _MOST_LABELS:
@@ -73,6 +76,9 @@ def task_findings(
     untouched = {s.metric: s for s in scores if s.method == UNTOUCHED and s.subset == "all"}
     if errors := untouched.get("error_rate"):
         lead, count = f"Tested on {about.labels}, {about.model}", f"of {errors.n:,} items"
+        if items.labels == [PROMPT, TWIN]:
+            yield from _prompt_findings(about, untouched, count)
+            return
         if choices := untouched.get("choice_error"):
             yield (
                 f"{lead} prefers a wrong answer at {about.target} on {percent(choices)} {count}, "
@@ -97,6 +103,17 @@ def task_findings(
             f"Untouched, {about.model} has a mean surprisal of {estimate(bits)} bits at "
             f"{about.target}, over {bits.n:,} test items."
         )
+
+
+def _prompt_findings(about: Subject, untouched: Mapping[str, Score], count: str) -> Iterator[str]:
+    errors = untouched.get("choice_error", untouched["error_rate"])
+    yield f"The likeliest answer of {about.model} is a wrong one on {percent(errors)} {count}."
+    right, wrong = (estimate(untouched[name], 3) for name in ("p_correct", "p_error"))
+    yield f"On average the right answers have the probability {right}, and the wrong ones {wrong}."
+    yield (
+        f"On {percent(untouched['pairwise_accuracy'])} of them, the right answers' odds are higher "
+        "after the prompt than after its twin."
+    )
 
 
 def _bias(untouched: Mapping[str, Score], items: Items) -> Iterator[str]:

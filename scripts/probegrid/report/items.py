@@ -1,7 +1,5 @@
 """`items.tsv.gz`: each test item's outcome in each cell."""
 
-import gzip
-import io
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.probes.metrics import Judged
-from probegrid.scores.tidy import UNTOUCHED, write_rows
+from probegrid.scores.tidy import UNTOUCHED, gzipped_table, rounded
 from probegrid.sites import NO_LAYER, Site
 from probegrid.tokens.items import Items
 
@@ -49,12 +47,8 @@ def write_items(path: Path, items: Items, probed: Probed, swept: Swept) -> None:
 
     header = ["item", "stimulus", "text", "label", "method", "region", "layer", *metrics]
     header += [f"#{name}" for name in items.annotations] + (["fold"] if items.fold else [])
-    with (
-        path.open("wb") as file,
-        gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed,
-        io.TextIOWrapper(packed, encoding="utf-8", newline="") as text,
-    ):
-        write_rows(text, [*header, "component", "head"], rows())
+    with gzipped_table(path, [*header, "component", "head"]) as write:
+        write(rounded(rows()))
 
 
 def _parts(probed: Probed, swept: Swept) -> Iterator[_Part]:

@@ -56,6 +56,7 @@ _DEFINITIONS: dict[str, Sentence] = {
 _POOLED = {"first": "its first token's", "last": "its last word's", "mean": "its tokens' mean"}
 _ANSWERS = {
     "pair": "The right and the wrong answer are the sentence's own target and its twin's",
+    "listed": "The right and the wrong answers are each item's own, with probabilities summed",
     "surprisal": "The outcome is the surprisal of the sentence's own target, in bits",
     "english_verb_number": (
         "The right and the wrong answer are all present-tense verbs of either number in the "
@@ -159,6 +160,8 @@ def _stimuli(made: Provenance, about: Subject) -> Sentence:
         source = f"{len(files):,} files"
     if study.kind == "behaviour":
         return f"The test suites come from {source}", keys
+    if study.has_prompts:
+        return f"The stimuli are prompts and their twins, from {source}", keys
     if study.kind == "pairs":
         facts = f"are minimal pairs for {about.labels}, with the target {study.target}"
         return f"The stimuli {facts}, from {source}", keys
@@ -188,7 +191,9 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
         "groups": groups and f"A group's regions are edited together: {listing(groups)}",
         "window": study.window > 1 and f"An edit covers the {study.window} layers up to its own",
         "pooling": study.pooling and f"A sentence's state is {_POOLED[study.pooling]}",
-        "chat": study.chat and "Sentences were put in the model's chat template",
+        "chat": study.chat
+        and "Sentences were put in the model's chat template"
+        + f", after {len(study.chat.examples)} examples as turns" * bool(study.chat.examples),
         "folds": study.folds
         and f"The pairs were dealt into {study.folds} folds, each scored by what the others fitted",
         "split_by": study.split_by not in (None, BY_PAIR)

@@ -1,9 +1,13 @@
 """The tidy table of scores, as tab-separated text."""
 
 import csv
-from collections.abc import Iterable, Sequence
+import gzip
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from probegrid.sites import NO_LAYER, RESIDUAL, Site
 
@@ -45,17 +49,32 @@ def of_component(scores: Iterable[Score], component: str = RESIDUAL) -> list[Sco
     return [score for score in scores if score.component in ("", component)]
 
 
-def write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a header and rows to an open file, with floats to seven significant digits."""
-    writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([f"{v:z.7g}" if isinstance(v, float) else v for v in row] for row in rows)
+def rounded(rows: Iterable[Sequence[object]]) -> Iterator[list[object]]:
+    """Yields the rows, with floats to seven significant digits."""
+    return ([f"{v:z.7g}" if isinstance(v, float) else v for v in row] for row in rows)
+
+
+@contextmanager
+def gzipped_table(
+    path: Path, columns: Sequence[str]
+) -> Iterator[Callable[[Iterable[Sequence[object]]], None]]:
+    """Gives a function that adds rows to a gzipped table. Equal rows give equal bytes."""
+    with (
+        path.open("wb") as file,
+        gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed,
+        io.TextIOWrapper(packed, encoding="utf-8", newline="") as text,
+    ):
+        writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+        writer.writerow(columns)
+        yield writer.writerows
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a header and rows as a UTF-8 file."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_rows(file, columns, rows)
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(
+            chain([columns], rounded(rows))
+        )
 
 
 def write_scores(path: Path, scores: Iterable[Score]) -> None:

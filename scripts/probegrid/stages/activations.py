@@ -15,7 +15,6 @@ from probegrid.stages.runs import Run
 from probegrid.stages.stimuli import write_dropped
 from probegrid.stimuli.records import Corpus, PairTable
 from probegrid.stimuli.storage import read_stimuli
-from probegrid.tokens.chat import ChatTemplate
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import Layout
 from probegrid.tokens.tokenised import Tokenisation, Tokenised, check_tokenised
@@ -63,9 +62,11 @@ class Tokenise(RunStage, name="tokenise"):
                 pooling=study.pooling,
                 spacing=study.spacing,
                 start_token=run.start_token,
-                chat=ChatTemplate(**dict(study.chat)) if study.chat else None,
+                chat=run.chat,
                 folds=study.folds,
                 cut_at_difference=run.survey.cut_at_difference,
+                prompts=study.has_prompts,
+                positions=len(run.survey.regions) - 2 if study.regions == "tokens" else 0,
             ),
             supervised=False,
             split_by=study.split_by,

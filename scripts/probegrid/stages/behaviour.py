@@ -3,19 +3,17 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from probegrid.config.schema import Scoring
 from probegrid.errors import UserError
-from probegrid.jobs.fingerprints import fingerprint
-from probegrid.jobs.hashes import digest
 from probegrid.jobs.stage import RUN, File, FinalStage, Needs, Output, once
 from probegrid.scores.tidy import write_scores, write_table
 from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, FetchModel, running
 from probegrid.stages.runs import Run
 from probegrid.stages.stimuli import write_dropped
-from probegrid.stimuli.suites.storage import read_parts
+from probegrid.stimuli.suites.storage import annotation_columns, read_parts
+from probegrid.tokens.chat import ChatTemplate
 from probegrid.tokens.tokenizer import Encoded, Tokenizer
 from probegrid.usage import CLOCK, Progress
 
@@ -23,19 +21,16 @@ if TYPE_CHECKING:
     import numpy as np
 
     from probegrid.behaviour.regions import Aligner
-    from probegrid.behaviour.scorer import Score
+    from probegrid.behaviour.scorer import Scorer
     from probegrid.engines.engine import Engine
+    from probegrid.tokens.boundaries import Boundaries
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surprisals(FinalStage, name="surprisals"):
-    """Every region's surprisal under one model, and the items that cannot be scored.
-
-    Tokens' scores outlive the job in `.surprisals/`, under `scores_key`, which leaves out the
-    stimuli. So a killed job resumes, and after an edit only the changed suites are scored.
-    """
+class ScoringStage(FinalStage):
+    """A stage that has the model score every token. Its `kept` scores serve again after an edit."""
 
     stimuli: File
     tokenizer: File
@@ -43,13 +38,61 @@ class Surprisals(FinalStage, name="surprisals"):
     scoring: Scoring
     start_token: bool | str | None
     word_boundary: bool
-    scores_key: str
     items: int = field(compare=False)  # For the lines on progress.
+
+    reuses = True
+    kept: ClassVar[Output]
+
+    @classmethod
+    def of(cls, run: Run, **fields: Any) -> Self:
+        """The run's job, with its stage's own `fields`."""
+        scoring, length = _scoring(run), run.survey.words * TOKENS_PER_WORD
+        passes = 1 if scoring == "causal" else min(length, 512)
+        return cls(
+            **run.names,
+            stimuli=run.origin.job.stimuli,
+            tokenizer=FetchModel.plan(run).tokenizer,
+            engine=EngineSetup.plan(run),
+            scoring=scoring,
+            start_token=run.start_token,
+            word_boundary=run.study.word_boundary and scoring == "causal",
+            items=run.survey.items["test"],
+            needs=running(run, run.survey.sentences * length * passes),
+            **fields,
+        )
+
+    def scorer(
+        self, tokenizer: Tokenizer, boundaries: "Boundaries | None", layers: Sequence[int] = ()
+    ) -> "Scorer":
+        """The model is loaded only if something must be scored."""
+        from probegrid.behaviour import surprisal
+        from probegrid.behaviour.scorer import Scorer
+
+        engine: Engine | None = None
+
+        def score(sentences: Sequence[Encoded]) -> "list[np.ndarray]":
+            nonlocal engine
+            engine = engine or self.engine.start(sample=sentences[0].ids)
+            settings = self.scoring, tokenizer.mask, boundaries.tokens if boundaries else None
+            with CLOCK.mathematics():
+                return surprisal.token_scores(engine, sentences, *settings, layers)
+
+        return Scorer(score, tokenizer, [self.earlier(self.kept), self.journal], self.journal)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surprisals(ScoringStage, name="surprisals"):
+    """Every region's and every word's surprisal, and the items that cannot be scored."""
+
+    chat: ChatTemplate | None
+    spacing: str
 
     table = Output(RUN + "/surprisals.tsv.gz")
     unscored = Output(RUN + "/unscored.tsv")
     warnings = Output(RUN + "/tokens/unscored.txt")
     start_record = Output(RUN + "/tokens/scored_after.txt")  # The token's name, or empty.
+    words = Output(RUN + "/words.tsv.gz")
+    kept = Output(RUN + "/tokens/scores.npz")
 
     @classmethod
     def serves(cls, run: Run) -> bool:
@@ -58,58 +101,38 @@ class Surprisals(FinalStage, name="surprisals"):
     @classmethod
     @once
     def plan(cls, run: Run) -> Self:
-        engine, scoring = EngineSetup.plan(run), _scoring(run)
-        length = run.survey.words * TOKENS_PER_WORD
-        passes = 1 if scoring == "causal" else length
-        return cls(
-            **run.names,
-            stimuli=run.origin.job.stimuli,
-            tokenizer=FetchModel.plan(run).tokenizer,
-            engine=engine,
-            scoring=scoring,
-            start_token=run.start_token,
-            word_boundary=run.study.word_boundary and scoring == "causal",
-            scores_key=digest([fingerprint(f"{__name__}:{cls.__name__}"), engine, scoring]),
-            items=run.survey.items["test"],
-            needs=running(run, run.survey.sentences * length * passes),
+        # The sentences are joined already, but not a prompt and its answer.
+        spacing = (
+            run.study.spacing
+            if run.study.has_prompts or run.study.spacing == "exact"
+            else "natural"
         )
+        return cls.of(run, chat=run.chat, spacing=spacing)
 
-    @property
-    def kept(self) -> Path:
-        """The folder of tokens' scores."""
-        return self.table.path.with_name(".surprisals")
+    def aligner(self, tokenizer: Tokenizer) -> "Aligner":
+        """What puts the items into this model's tokens."""
+        from probegrid.behaviour.regions import Aligner
+
+        return Aligner(tokenizer, self.start_token, self.word_boundary, self.chat, self.spacing)
 
     def run(self) -> None:
-        from probegrid.behaviour.regions import Aligner
-        from probegrid.behaviour.scorer import Scorer
-        from probegrid.behaviour.table import write_surprisals
+        from probegrid.behaviour.table import scored_items, write_surprisals
 
-        tokenizer = Tokenizer.load(self.tokenizer.path)
-        aligner = Aligner(tokenizer, self.start_token, self.word_boundary)
-        scorer = Scorer(self._score(aligner), aligner, self.kept, self.scores_key)
-        scored = scorer.score(read_parts(self.stimuli.path))
-        write_surprisals(self.draft(self.table), _counted(scored, Progress(self.items, "items")))
+        aligner = self.aligner(Tokenizer.load(self.tokenizer.path))
+        scorer = self.scorer(aligner.tokenizer, aligner.boundaries)
+        scored = scored_items(read_parts(self.stimuli.path), aligner, scorer)
+        counted, notes = (
+            _counted(scored, Progress(self.items, "items")),
+            annotation_columns(self.stimuli.path),
+        )
+        write_surprisals(self.draft(self.table), self.draft(self.words), counted, notes)
+        scorer.save(self.draft(self.kept))
         write_dropped(self.draft(self.unscored), aligner.dropped)
-        self.draft(self.start_record).write_text(aligner.tokenizer.start_name(), encoding="utf-8")
+        start = aligner.tokenizer.start_name(chat=bool(self.chat))
+        self.draft(self.start_record).write_text(start, encoding="utf-8")
         for warning in (found := aligner.warnings()):
             logging.warning("%s", warning)
         self.draft(self.warnings).write_text("".join(f"{w}\n" for w in found), encoding="utf-8")
-
-    def _score(self, aligner: "Aligner") -> "Score":
-        """The model is loaded only if something must be scored."""
-        from probegrid.behaviour.surprisal import token_surprisals
-
-        engine: Engine | None = None
-
-        def score(sentences: Sequence[Encoded]) -> "list[np.ndarray]":
-            nonlocal engine
-            engine = engine or self.engine.start(sample=sentences[0].ids)
-            mask = aligner.tokenizer.mask
-            members = aligner.boundaries.tokens if aligner.boundaries else None
-            with CLOCK.mathematics():
-                return token_surprisals(engine, sentences, self.scoring, mask, members)
-
-        return score
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """The stages that edit a model's states and score its answers."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from probegrid.stages.activations import Tokenise, cache_of
 from probegrid.stages.models import TOKENS_PER_WORD, EngineSetup, running
 from probegrid.stages.probes import FitProbe, probed_cells, stored_at
 from probegrid.stages.runs import Run
+from probegrid.stimuli.prompts import LISTED
 from probegrid.studies.series import Member
 from probegrid.tokens.answers import AnswerKey, answer_key
 from probegrid.tokens.items import Items
@@ -46,6 +48,7 @@ class SpellAnswers(RunStage, name="answers"):
     seed: int
     spacing: str
     word_boundary: bool
+    patched: bool  # Then twins must differ where the target is predicted.
     items: File
     trials: File
     tokenizer: File
@@ -65,6 +68,7 @@ class SpellAnswers(RunStage, name="answers"):
             seed=run.study.seed,
             spacing=run.study.spacing,
             word_boundary=run.study.word_boundary,
+            patched=bool(run.interventions),
             items=tokens.items,
             trials=tokens.trials,
             tokenizer=tokens.tokenizer,
@@ -75,7 +79,7 @@ class SpellAnswers(RunStage, name="answers"):
         # With folds, the training trials are test trials too.
         trials = list({trial.item: trial for split in splits for trial in split}.values())
         items, tokenizer = Items.load(self.items.path), Tokenizer.load(self.tokenizer.path)
-        check_trials(trials, items)
+        check_trials(trials if self.patched else [], items)
 
         def spell(trials: Sequence[Trial], labels: Sequence[str]) -> AnswerKey:
             settings = self.seed, self.spacing, self.word_boundary
@@ -160,6 +164,8 @@ class Baseline(AnswerStage, name="baseline"):
 
     answer_set: str
     rivals: File
+    # As `task_cautions` takes them, for the study's own answers.
+    cautions: tuple[bool, bool] | None = field(compare=False)
 
     outcomes = Output(RUN + "/sweeps/untouched.{answer_set}.npz")
 
@@ -169,7 +175,8 @@ class Baseline(AnswerStage, name="baseline"):
         return cls.of(
             run,
             answer_set,
-            {Site.at(run.card.blocks)},
+            {Site.at(run.card.blocks)} if _is_extracted(run) else set(),
+            cautions=task_kind(run) if answer_set == _OWN else None,
             answer_set=answer_set,
             rivals=SpellAnswers.plan(run, answer_set).rivals,
             needs=running(run, _tokens(run)),
@@ -183,6 +190,23 @@ class Baseline(AnswerStage, name="baseline"):
             outcomes = sweep.with_full_swap(task, sweep.run_baseline(task))
             outcomes = sweep.with_preferred(task, outcomes, given.items.labels, rivals)
         outcomes.save(self.draft(self.outcomes))
+        if self.cautions:  # The sweeps may take hours, and all wait for this job.
+            from probegrid.verdicts.cautions import task_cautions
+
+            for text in task_cautions([*baseline_scores(outcomes, given.items)], *self.cautions):
+                logging.warning("%s", text)
+
+
+def task_kind(run: Run) -> tuple[bool, bool]:
+    """Whether an answer is one word, which may be unlikely, and whether it is all the rest."""
+    endings = run.survey.cut_at_difference and run.study.target == "TARGET"
+    return run.study.answers in ("pair", "surprisal", LISTED), endings
+
+
+def _is_extracted(run: Run) -> bool:
+    """Whether some job needs the caches. The untouched model's answers alone are not worth one."""
+    by_layer = any(not run.methods.intervention(name).whole for name in run.interventions)
+    return by_layer or run.study.is_probed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -337,7 +361,7 @@ def stopping(run: Run) -> Decided | None:
 @once
 def claimed_cells(run: Run) -> dict[str, int]:
     """How many of each method's cells the findings choose among, other than by their verdicts."""
-    in_series = bool(run.interventions) and isinstance(run.model, Member)
+    in_series = run.is_answered and isinstance(run.model, Member)
     counts = {UNTOUCHED: int(in_series)}
     for name in run.interventions:
         design, whole = run.design(name), run.methods.intervention(name).whole
@@ -360,5 +384,5 @@ def _file_name(method: str) -> str:
 
 def _tokens(run: Run, more_items: int = 0) -> float:
     # Answers of several tokens take several passes.
-    passes = 1 if run.study.answers == "english_verb_number" else 3
+    passes = 1 if run.study.answers in ("english_verb_number", LISTED) else 3
     return (run.survey.items["test"] + more_items) * run.survey.words * TOKENS_PER_WORD * passes

@@ -86,7 +86,8 @@ def prompts_of(run: Run) -> Prompts:
 def longest_prompt(run: Run) -> int:
     """A little more than the tokens of the longest sentence of a study of pairs."""
     checkpoint, chat = run.card.checkpoint, run.study.chat
-    system = (chat and chat.system) or ""
+    examples = [text for example in chat.examples for _, text in example] if chat else []
+    system = " ".join([chat.system or "", chat.reply, *examples]) if chat else ""
 
     def count() -> int:
         table = preview(run.origin.job)
@@ -106,7 +107,10 @@ def longest_prompt(run: Run) -> int:
         system,
         fingerprint("probegrid.stimuli.joining:join_cells"),
     ]
-    return min(remembered(key, count) + _ADDED_TOKENS + _CHAT_TOKENS * bool(chat), MAX_TOKENS)
+    return min(
+        remembered(key, count) + _ADDED_TOKENS + (_CHAT_TOKENS + 8 * len(examples)) * bool(chat),
+        MAX_TOKENS,
+    )
 
 
 def _tokenizer(path: Path) -> tokenizers.Tokenizer:

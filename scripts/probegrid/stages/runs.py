@@ -24,7 +24,10 @@ from probegrid.models.hub import download_tokenizer
 from probegrid.models.source import resolve_model
 from probegrid.sites import BY_UNIT, COMPONENTS, PROBED, RESIDUAL, Site, place_of
 from probegrid.stages.stimuli import Origin, plan_origins
+from probegrid.stimuli.prompts import TARGET
 from probegrid.stimuli.survey import Survey
+from probegrid.tokens.chat import ChatTemplate
+from probegrid.tokens.prompts import position_names
 from probegrid.tokens.tokenizer import MAX_TOKENS, Tokenizer
 from probegrid.tokens.trials import MASK
 from probegrid.tokens.twins import check_lookalikes
@@ -93,6 +96,20 @@ class Run:
         """Those that can be done on this model."""
         possible = self.asked if self.trained and self.reachable else []
         return [name for name in possible if self.scope(name).cells()]
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the untouched model's answers are scored, as in a study with nothing else."""
+        screens = self.study.kind == "pairs" and not (self.study.is_probed or self.asked)
+        return bool(self.interventions) or screens
+
+    @property
+    def chat(self) -> ChatTemplate | None:
+        """The study's `chat`."""
+        if not (chat := self.study.chat):
+            return None
+        examples = [(example.user, example.assistant) for example in chat.examples]
+        return ChatTemplate(chat.reply_from, chat.system, examples, chat.reply)
 
     @property
     def deciding(self) -> str:
@@ -190,9 +207,10 @@ def make_runs(config: Config) -> list[Run]:
                     "nothing of the sentence. Set `pooling` to last or mean, or remove it."
                 )
             notices: list[str] = []
-            regions, reachable = _regions(study, card, origin.survey, notices)
+            seen = _by_token(origin, card) if study.regions == "tokens" else origin
+            regions, reachable = _regions(study, card, seen.survey, notices)
             layers = _layers(study, card)
-            run = Run(config, methods, study, model, card, origin, regions, reachable, layers)
+            run = Run(config, methods, study, model, card, seen, regions, reachable, layers)
             run.notices.extend(notices)
             _check_heads(study, card, methods)
             _check_cells(run)
@@ -275,7 +293,7 @@ def _check_cells(run: Run) -> None:
         raise UserError(f"{where}, `label`: it has no annotation {study.label!r}. {fix}")
     if study.patch_top and not run.survey.items["train"] and run.survey.items["test"] < 4:
         raise UserError(f"{where}: `patch_top` needs pairs to choose on and others to score.")
-    if not run.reachable:
+    if not run.reachable or not (run.asked or study.is_probed):
         return
     fix = "Check `components`, `regions` and `layers`: a block's components start at layer 1."
     if not run.interventions and not (study.is_probed and run.probed.cells()):
@@ -288,7 +306,7 @@ def _check_cells(run: Run) -> None:
 def _check_text(run: Run) -> None:
     """Refuses a reply that begins at no column, and twins that the model cannot tell apart."""
     study, checkpoint, survey = run.study, run.card.checkpoint, run.survey
-    if study.chat and study.chat.reply_from not in survey.example:
+    if study.target and study.chat and study.chat.reply_from not in ("", *survey.example):
         column = study.chat.reply_from
         advice = choose(column, survey.example)
         raise UserError(f"Study {study.name}, `chat`: it has no column {column!r}. {advice}")
@@ -322,6 +340,28 @@ def _bare_tokenizer(checkpoint: Checkpoint) -> Tokenizer | None:
     return Tokenizer(path.read_text(encoding="utf-8"), None, None, [], MAX_TOKENS)
 
 
+def _by_token(origin: Origin, card: ModelCard) -> Origin:
+    """The origin as one model sees it, with a region for each token of the longest prompt."""
+
+    def longest() -> list[str]:
+        if not (tokenizer := _bare_tokenizer(card.checkpoint)):
+            raise UserError(
+                f"`regions: tokens` needs the tokenizer.json of {card.name}, which has none. Save "
+                "its tokenizer again with transformers, or remove the key."
+            )
+        each = map(tokenizer.encode, origin.survey.prompts)
+        ids = ([t for t, w in zip(e.ids, e.words, strict=True) if w is not None] for e in each)
+        return [tokenizer.decode([token]).strip() for token in max(ids, key=len)]
+
+    key = [origin.survey.prompts, card.checkpoint, fingerprint(f"{__name__}:_by_token")]
+    # In a chat, END is the template's last token, and its others share a region.
+    tokens = remembered(key, longest) + ["", ""] * origin.job.recipe.chat
+    names = position_names(max(1, len(tokens) - 1))
+    example = dict(zip(names[::-1], tokens[::-1], strict=False))
+    survey = replace(origin.survey, regions=[*names, TARGET], example=example, sparse=[])
+    return replace(origin, survey=survey)
+
+
 def _regions(
     study: Study, card: ModelCard, survey: Survey, notices: list[str]
 ) -> tuple[list[str], dict[str, list[str]]]:
@@ -335,7 +375,8 @@ def _regions(
             regions, reachable = columns, columns[:cut]
     groups = _groups(study, known, reachable, card, notices)
     known = [*known, *study.groups]
-    wanted = list(study.regions or known)
+    chosen = [] if study.regions == "tokens" else study.regions
+    wanted = list(chosen or known)
     for group in (group for group in study.groups if group not in wanted):
         fault = f"Study {study.name}: the group {group} is not in `regions`"
         notices.append(f"{fault}, so it gets no cells.")
@@ -345,7 +386,7 @@ def _regions(
             raise UserError(f"Study {study.name}, `regions`: it has no {region!r}. {advice}")
         if region in survey.sparse:
             fault = f"Study {study.name}: {region} is empty in all of test or nearly all of train"
-            if study.regions:
+            if chosen:
                 raise UserError(f"{fault}. Fill it in more pairs, or remove it from `regions`.")
             notices.append(f"{fault}, so it gets no cells.")
             wanted.remove(region)

@@ -1,10 +1,12 @@
 """The stages that make a study's stimuli, and the preview of them that planning takes."""
 
 import logging
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +22,7 @@ from probegrid.methods.catalogue import Catalogue
 from probegrid.scores.tidy import write_table
 from probegrid.stimuli.attractors import companions
 from probegrid.stimuli.catalogue import RemoteFile, download, named_corpus
-from probegrid.stimuli.records import Corpus, Dropped, PairTable, Recipe, Source
+from probegrid.stimuli.records import Corpus, Dropped, PairTable, Recipe, Source, TableKeys
 from probegrid.stimuli.storage import write_stimuli
 from probegrid.stimuli.suites.listing import suite_files
 from probegrid.stimuli.suites.storage import Suites
@@ -202,8 +204,8 @@ def _origin(
             answers=study.answers or None,
             label=study.label,
             balance=study.balance,
-            columns=(study.columns.good, study.columns.bad) if study.columns else None,
-            first=study.first,
+            keys=_table_keys(study),
+            chat=bool(study.chat),
             task=study.task,
             conditions=study.conditions,
             predictions=study.predictions,
@@ -221,6 +223,25 @@ def _origin(
     # A key must be the same before and after a download, so there it cannot be the content.
     job = replace(job, contents={} if any(_downloads(job)) else contents)
     return Origin(job, Survey(**found), note, notices if job.contents else [])
+
+
+def _table_keys(study: Study) -> TableKeys:
+    given = study.predictions or []
+    formulas = chain(*given.values()) if isinstance(given, dict) else given
+    named = (name.strip() for text in formulas for name in re.findall(r"%([^%;]+)%", text))
+    return TableKeys(
+        columns=study.columns.model_dump() if study.columns else {},
+        header=study.header,
+        where=study.where,
+        first=study.first,
+        good_label=study.good_label,
+        token_ids=study.token_ids,
+        first_word=study.first_word,
+        exact=study.spacing == "exact",
+        compared=tuple(dict.fromkeys(study.conditions or named)),
+        scores_only=study.predictions == [],
+        encoding=study.encoding,
+    )
 
 
 def _first_look(job: MakeStimuli, region: str) -> tuple[object, dict[str, str], list[str]]:

@@ -175,4 +175,4 @@ def tables(run: Run, *names: str) -> list[File]:
 
 
 def _methods(run: Run) -> list[str]:
-    return [UNTOUCHED, *run.interventions] if run.interventions else []
+    return [UNTOUCHED, *run.interventions] if run.is_answered else []

@@ -17,6 +17,7 @@ from probegrid.stages.interventions import (
     claimed_cells,
     count_claims,
     stopping,
+    task_kind,
 )
 from probegrid.stages.probes import judged_files, probed_cells, read_judged
 from probegrid.stages.runs import Run
@@ -255,8 +256,7 @@ class Recovered(FinalStage, name="recovered"):
 class Cautions(FinalStage, name="cautions"):
     """Warnings where a run's results mean little, on screen and in a file of one a line."""
 
-    own_words: bool = False  # The answers are the sentences' own words, which may be unlikely.
-    endings: bool = False  # They are all that follows a suite's cue.
+    task: tuple[bool, bool] = (False, False)  # As `task_cautions` takes it.
     claims: int = 0  # How many share the chance of error.
     sampled: bool = False
     unstopped: bool = False
@@ -279,8 +279,7 @@ class Cautions(FinalStage, name="cautions"):
         verdicts = causal_verdicts(run)
         return cls(
             **run.names,
-            own_words=bool(run.interventions) and run.study.answers in ("pair", "surprisal"),
-            endings=run.survey.cut_at_difference and run.study.target == "TARGET",
+            task=task_kind(run),
             claims=count_claims(run),
             sampled=bool(verdicts and run.model.tolerance and not stopping(run)),
             unstopped=bool(run.interventions and run.model.stop and not stopping(run)),
@@ -295,7 +294,7 @@ class Cautions(FinalStage, name="cautions"):
         from probegrid.verdicts.verdict import read_verdicts
 
         scores = read_scores(file.path for file in self.scores)
-        found = list(task_cautions(scores, self.own_words, self.endings))
+        found = list(task_cautions(scores, *self.task))
         if self.verdicts and self.items:
             verdicts, items = read_verdicts(self.verdicts.path, None), Items.load(self.items.path)
             found += verdict_cautions(verdicts, self.claims, self.sampled, items)

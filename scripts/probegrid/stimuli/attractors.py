@@ -6,6 +6,7 @@ import random
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from probegrid.errors import UserError
@@ -18,7 +19,7 @@ from probegrid.stimuli.corpus import (
     unescape,
 )
 from probegrid.stimuli.records import SPLITS, Corpus, Dropped, Mark, Recipe, Sentence, Source
-from probegrid.stimuli.sheets import read_sheet
+from probegrid.stimuli.sheets import names_all, read_sheet
 from probegrid.stimuli.splits import sample
 from probegrid.text import clean, open_bytes, read_text
 
@@ -100,15 +101,21 @@ def _balanced(corpus: Corpus, recipe: Recipe) -> Corpus:
 
 
 def _item(
-    name: str, tokens: list[str], verb: int, number: str, attractors: int, notes: dict[str, str]
+    name: str,
+    tokens: list[str],
+    verb: int,
+    number: str,
+    attractors: int | None,
+    notes: dict[str, str],
 ) -> Sentence | Dropped:
     """The tokens joined by spaces, with a mark on the one at index `verb`."""
-    if attractors > MOST_ATTRACTORS:
+    if attractors and attractors > MOST_ATTRACTORS:
         return Dropped(name, " ".join(tokens), f"more than {MOST_ATTRACTORS} attractors")
     words = unescape(tokens)
     start = sum(len(word) + 1 for word in words[:verb])
     mark = Mark(start, start + len(words[verb]), number)
-    return Sentence(name, "", " ".join(words), (mark,), {ATTRACTORS: str(attractors), **notes})
+    count = "unknown" if attractors is None else str(attractors)
+    return Sentence(name, "", " ".join(words), (mark,), {ATTRACTORS: count, **notes})
 
 
 def _count(value: str, column: str, where: str) -> int:
@@ -130,13 +137,16 @@ def _read_text_and_gold(
         )
     for (line, tokens), (gold_line, fields) in zip(texts, golds, strict=True):
         where, sentence = f"{gold_path}, line {gold_line}", f"{text_path}, line {line}"
+        if len(fields) >= 12:  # Their generated sets, which do not count the attractors.
+            fields = [fields[3], fields[6], fields[7], "-1"]
         if len(fields) != 4:
             raise UserError(
                 f"{where}: found {len(fields)} fields, not 4. Give the verb's index, its right "
                 "form, its wrong form and the number of attractors, separated by tabs."
             )
         index = _count(fields[0], "the verb's index", where)
-        attractors = _count(fields[3], "the number of attractors", where)
+        is_unknown = re.fullmatch(r"-\d+", fields[3])  # Lakretz et al. write -999.
+        attractors = None if is_unknown else _count(fields[3], "the number of attractors", where)
         right, wrong = fields[1].casefold(), fields[2].casefold()
         if tokens[-1].casefold() == "<eos>":
             tokens.pop()
@@ -195,13 +205,29 @@ def _read_table(path: Path, split_by: str | None, encoding: str | None) -> list[
     return items
 
 
+def _sheet_rows(
+    path: Path, required: list[str], encoding: str | None
+) -> Iterator[tuple[int, Mapping[str, str]]]:
+    sheet = read_sheet(path, partial(names_all, required), encoding, header=True)
+    columns = {name: sheet.column(name) for name in required}
+    if missing := [name for name, column in columns.items() if not column]:
+        raise UserError(
+            f"{path}, row {sheet.header_line}: no column is named {missing[0]!r}; this row has "
+            f"{', '.join(map(repr, sheet.header))[:300]}. Name {', '.join(required)}."
+        )
+    for row in sheet.rows:
+        if len(row.cells) < len(sheet.columns) and not row.cells.keys() >= {*columns.values()}:
+            raise UserError(f"{sheet.place(row)}: has {len(row.cells)} cells. Fill in the rest.")
+        yield row.line, {name: sheet.cell(row, column) for name, column in columns.items()}
+
+
 def _table_rows(
     path: Path, required: list[str], encoding: str | None
 ) -> Iterator[tuple[int, Mapping[str, str]]]:
     """Each row's line and cells. A large table is streamed, and must be as it is published."""
     if not path.is_file() or path.stat().st_size < STREAM_FROM_BYTES:
         try:
-            yield from ((row.line, row.cells) for row in read_sheet(path, required, encoding).rows)
+            yield from _sheet_rows(path, required, encoding)
         except UserError as error:
             if not path.is_file() or not {".text", ".gold"} & set(path.suffixes):
                 raise

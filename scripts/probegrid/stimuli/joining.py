@@ -1,5 +1,6 @@
 """From a row's cells to its sentence: where the language writes a space between two cells."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -97,7 +98,7 @@ def join_cells(
     """The sentence, and each cell's character span in it.
 
     That is `sentence`, if the cells spell it. Otherwise they are spaced as their language is
-    written or, with `spacing="spaces"`, by one space each.
+    written or, with the `spacing` `spaces`, by one space each, or with `exact` by none.
 
     >>> join_cells(["The", "", "boy", "'s", "cat", "."])
     ("The boy's cat.", [(0, 3), (3, 3), (4, 7), (7, 9), (10, 13), (13, 14)])
@@ -107,7 +108,8 @@ def join_cells(
     if sentence and (aligned := align(cells, sentence)):
         return sentence, aligned
     filled = [cell for cell in cells if cell]
-    gaps = iter(_gaps(tuple(filled)) if spacing == "natural" else [" "] * len(filled))
+    gap = "" if spacing == "exact" else " "
+    gaps = iter(_gaps(tuple(filled)) if spacing == "natural" else [gap] * len(filled))
     text, spans = "", []
     for cell in cells:
         if cell and text:
@@ -117,14 +119,32 @@ def join_cells(
     return text, spans
 
 
+def join_lines(cells: Sequence[str], spacing: str = "natural") -> str:
+    r"""The sentence of cells that may have line breaks, which stand in for a space at their ends.
+
+    >>> join_lines(["A: Who?\n", "B: Me", ".\n"])
+    'A: Who?\nB: Me.'
+    """
+    if spacing == "exact":
+        return "".join(cells)
+    if not any("\n" in cell for cell in cells):
+        return join_cells(cells, spacing)[0]
+    text, spans = join_cells([cell.strip() for cell in cells], spacing)
+    for cell, (start, end) in reversed([*zip(cells, spans, strict=True)]):
+        text = text[:start] + cell + text[end:]
+    return regex.sub(" ?\n ?", "\n", text).strip()
+
+
 def align(cells: Sequence[str], sentence: str) -> list[Span] | None:
     """Each cell's span in `sentence`, or None unless they differ only in white space.
 
     >>> align(["他", "", "a b"], "他 ab"), align(["a"], "b")
     ([(0, 1), (1, 1), (2, 4)], None)
     """
-    letters = [_UNSEEN.sub("", cell) for cell in cells]
-    if "".join(letters) != _UNSEEN.sub("", sentence):
+    letters, spelled = [_UNSEEN.sub("", cell) for cell in cells], _UNSEEN.sub("", sentence)
+    if "".join(letters) != spelled:  # An exact text keeps the accents that its cells composed.
+        letters = [unicodedata.normalize("NFD", letter) for letter in letters]
+    if "".join(letters) != spelled:
         return None
     unseen = {found.start() for found in _UNSEEN.finditer(sentence)}
     places = [place for place in range(len(sentence)) if place not in unseen]

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Mapping
 from probegrid.errors import UserError
 from probegrid.text import clean
 
+# An annotation with more values than this gives no subsets.
+MOST_SUBSETS = 50
 _FEW = 10
 _ITEM_NUMBER = re.compile(r"(?i)id|item[ _-]?(?:id|no|nr|num|number)?")
 _SPLITS = {

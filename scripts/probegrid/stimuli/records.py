@@ -38,6 +38,27 @@ class Source:
 
 
 @dataclass(frozen=True)
+class TableKeys:
+    """The keys of a study that say how its tables are read, named as in the config.
+
+    `columns` has each role's column, by name or by number from 1. `compared` are the conditions
+    that the study names, and `scores_only` says that it has an empty list of predictions.
+    """
+
+    columns: Mapping[str, str | int | list[str | int]] = field(default_factory=dict)
+    header: bool | None = None
+    where: Mapping[str, list[str]] = field(default_factory=dict)
+    first: Literal["good", "bad"] | None = None
+    good_label: str | None = None
+    token_ids: bool | None = None
+    first_word: int = 1
+    exact: bool = False
+    compared: tuple[str, ...] = ()
+    scores_only: bool = False
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
 class Recipe:
     """The settings of a study that shape its stimuli, named as in the config.
 
@@ -57,8 +78,8 @@ class Recipe:
     folds: int | None = None
     fits: bool = True  # Whether the study fits anything, and so needs pairs to train on.
     fits_labels: bool = True  # Whether it fits to the twins' labels, and so needs two.
-    columns: tuple[str | int, str | int] | None = None
-    first: Literal["good", "bad"] | None = None
+    keys: TableKeys = field(default_factory=TableKeys)
+    chat: bool = False
     predictions: list[str] | dict[str, list[str]] | None = None
     spacing: str = "natural"
     task: str | None = None

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import mode
 from zipfile import is_zipfile
@@ -16,10 +17,9 @@ from probegrid.stimuli.corpus import (
     partition,
     unify_spellings,
 )
-from probegrid.stimuli.labels import read_split
-from probegrid.stimuli.records import Corpus, Mark, Recipe, Sentence, Source
-from probegrid.stimuli.sheets import read_sheet
-from probegrid.stimuli.table import read_annotations
+from probegrid.stimuli.labels import read_split, unify_labels
+from probegrid.stimuli.records import Corpus, Mark, Recipe, Sentence, Source, TableKeys
+from probegrid.stimuli.roles import given_roles, no_roles, read_table
 from probegrid.stimuli.workbooks import Grid
 from probegrid.text import clean, read_text
 
@@ -30,28 +30,30 @@ _SPREADSHEET_QUOTING = re.compile(r'"[^"]*(?:""[^"]*)+"')
 _FORMATS = (
     "Without a header, a row is tr, va or te, the label and the sentence (SentEval), or the "
     "sentence and its label (X-PROBE), with tabs between and no quoting. For any other layout, "
-    "add a header row that names the columns `sentence` and `label`."
+    "add a header row that names the columns `sentence` and `label`, or give the study "
+    "`columns: {sentence: COLUMN, label: COLUMN}`."
 )
 
 
 def build(source: Source, recipe: Recipe) -> Corpus:
     """A mark on each whole sentence of a sheet, or of a file in SentEval's or X-PROBE's format."""
     published = bool(source.corpus)
-    corpus = gather(source, lambda path, encoding: _read(path, encoding, published))
+    corpus = gather(source, lambda path, encoding: _read(path, recipe.keys, published))
     if not published:
         corpus = unify_spellings(corpus, source)
     return check_learnable(limit(partition(corpus, source, recipe), recipe), source)
 
 
-def _read(path: Path, encoding: str | None, published: bool) -> Corpus:
+def _read(path: Path, keys: TableKeys, published: bool) -> Corpus:
     """What is neither SentEval nor X-PROBE goes to the sheet reader, which names what it lacks."""
-    lines = [] if is_zipfile(path) else read_text(path, encoding).split("\n")
+    is_sheet = keys.columns or keys.where or is_zipfile(path)
+    lines = [] if is_sheet else read_text(path, keys.encoding).split("\n")
     filled = {number: line.rstrip() for number, line in enumerate(lines, 1) if line.strip()}
     start = list(filled.values())[:_LINES_TO_TELL_FORMAT]
     is_senteval = any(map(_SENTEVAL_ROW.match, start))
     is_xprobe = 2 * sum(line.count("\t") == 1 for line in start) >= max(1, len(start))
     if any(map(_is_header, start)) or not (is_senteval or is_xprobe):
-        return read_sentence_sheet(path, encoding)
+        return read_sentence_sheet(path, keys)
     rows = {number: list(map(clean, line.split("\t"))) for number, line in filled.items()}
     return _without_header(rows, path, is_senteval, published)
 
@@ -61,12 +63,29 @@ def _is_header(line: str) -> bool:
     return set(_REQUIRED) <= {cell.strip().strip('"').strip().casefold() for cell in cells}
 
 
-def read_sentence_sheet(path: Path, encoding: str | None = None) -> Corpus:
-    """The columns `sentence`, `label`, `split` if there is one, and those that start with `#`."""
-    sheet = read_sheet(path, _REQUIRED, encoding)
-    keys = (*_REQUIRED, "split") if any(r.cells.get("split") for r in sheet.rows) else _REQUIRED
-    rows = zip(sheet.rows, read_annotations(sheet), strict=True)
-    return Corpus(tuple(_sentence(path, r.line, {k: r.cells[k] for k in keys}, n) for r, n in rows))
+def read_sentence_sheet(path: Path, keys: TableKeys) -> Corpus:
+    """The columns `sentence`, `label` and perhaps `split`. All others are annotations."""
+    numbered = any(isinstance(column, int) for column in keys.columns.values())
+    keys = replace(keys, columns={**{r: r for r in _REQUIRED if not numbered}, **keys.columns})
+    sheet = read_table(path, keys)
+    if not sheet.rows:
+        raise UserError(f"{path}: the table has no rows. Add one row a sentence.")
+    if not (roles := given_roles(sheet, keys)).keys() >= {*_REQUIRED}:
+        cause = "no columns are named 'sentence' and 'label'"
+        raise no_roles(sheet, replace(keys, columns={}), cause, [_REQUIRED])
+    sheet = sheet.where(keys.where)
+    split = roles.pop("split", None) or sheet.column("split")
+    others = sheet.others([*roles.values(), split])
+    roles |= {"split": split} if split and any(r.cells.get(split) for r in sheet.rows) else {}
+    spellings = {c: unify_labels(r.cells.get(c, "") for r in sheet.rows) for c in others.values()}
+    sentences = []
+    for row in sheet.rows:
+        cells = {role: sheet.cell(row, column) for role, column in roles.items()}
+        text = sheet.text(row, roles["sentence"], keys.exact)
+        cells["sentence"] = text if keys.exact and text.strip() else text.strip()
+        notes = {name: spellings[c][row.cells.get(c, "")] for name, c in others.items()}
+        sentences.append(_sentence(path, row.line, cells, notes))
+    return Corpus(tuple(sentences))
 
 
 def _sentence(path: Path, line: int, cells: dict[str, str], notes: dict[str, str]) -> Sentence:

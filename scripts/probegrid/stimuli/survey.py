@@ -2,16 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from heapq import nlargest
 
 from probegrid.stimuli.joining import SENTENCE, gives_sentences, join_cells
-from probegrid.stimuli.labels import is_identifier
+from probegrid.stimuli.labels import MOST_SUBSETS, is_identifier
 from probegrid.stimuli.lookalikes import Lookalike, lookalikes
+from probegrid.stimuli.prompts import ANSWERS, END, LISTED
 from probegrid.stimuli.records import FOLD, SPLITS, Corpus, PairTable, Recipe
 from probegrid.stimuli.splits import limits
 from probegrid.stimuli.storage import annotation_names
+from probegrid.stimuli.suites.record import PROMPT
 from probegrid.stimuli.suites.storage import Suites
 
-_LETTERS_A_WORD = 6
+_LETTERS_A_WORD, _LONGEST = 6, 200
 # The size of a SentEval task.
 _UNSEEN = {"train": 100_000, "dev": 10_000, "test": 10_000}
 
@@ -33,6 +36,7 @@ class Survey:
     answers: str = ""  # This and the rest are what a suite implies.
     start_token: bool | None = None
     cut_at_difference: bool = False
+    prompts: list[str] = field(default_factory=list)  # The longest.
 
 
 def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
@@ -57,12 +61,15 @@ def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) ->
             len(sentences),
             sum(len(s.text.split()) for s in sentences) / len(sentences),
             len({mark.label for s in sentences for mark in s.marks}),
-            bool(notes),
+            any(_gives_subsets(stimuli, name) for name in notes),
         )
     pairs, both = stimuli.pairs, stimuli.uses_both(recipe.both_directions)
     counts = {split: sum(pair.split == split for pair in pairs) for split in SPLITS}
     size = limits(recipe.size, recipe.folds)
     counts = {s: (1 + both) * min(count, size.get(s, count)) for s, count in counts.items()}
+    prompts = stimuli.answers == LISTED
+    notes = [name for name in notes if not (prompts and name in (PROMPT, ANSWERS))]
+    texts = {pair.first.annotations[PROMPT]: None for pair in pairs if prompts}
     if gives_sentences(stimuli):
         notes = [name for name in notes if name.lower() != SENTENCE]
     # The example is short, and has a word in as many regions as any has.
@@ -73,14 +80,15 @@ def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) ->
         2 * sum(counts.values()) + counts["test"],
         sum(len(join_cells(pair.first.cells)[0].split()) for pair in pairs) / len(pairs),
         len({twin.label for pair in pairs for twin in (pair.first, pair.second)}),
-        bool(notes),
+        any(_gives_subsets(stimuli, name) for name in notes),
         dict(zip(stimuli.columns, cells, strict=True)),
         [region for region in stimuli.regions if _is_sparse(stimuli, region, both, recipe)],
-        lookalikes(stimuli, recipe.target),
+        [] if prompts else lookalikes(stimuli, recipe.target),
         notes,
         stimuli.answers,
         stimuli.start_token,
         stimuli.cut_at_difference,
+        nlargest(_LONGEST, texts, key=len),
     )
 
 
@@ -90,8 +98,14 @@ def _values(stimuli: PairTable | Corpus, name: str) -> list[tuple[str, str]]:
     return [(pair.id, twin.annotations[name]) for pair in stimuli.pairs for twin in pair.twins]
 
 
+def _gives_subsets(stimuli: PairTable | Corpus, name: str) -> bool:
+    return 1 < len({value for _, value in _values(stimuli, name)}) <= MOST_SUBSETS
+
+
 def _is_sparse(table: PairTable, region: str, both: bool, recipe: Recipe) -> bool:
     column = table.columns.index(region)
+    if table.answers == LISTED and (region == END or (recipe.chat and region.startswith("AFTER"))):
+        return False  # These have tokens where their cells have no words.
     filled = Counter(
         twin.annotations[FOLD] if recipe.folds else pair.split
         for pair in table.pairs

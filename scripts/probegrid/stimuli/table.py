@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from probegrid.errors import UserError
-from probegrid.stimuli.joining import SENTENCE, align, join_cells
+from probegrid.stimuli.joining import SENTENCE, align, join_lines
 from probegrid.stimuli.labels import read_split, unify_labels
 from probegrid.stimuli.pairs import settle_pairs
 from probegrid.stimuli.records import (
@@ -15,11 +15,11 @@ from probegrid.stimuli.records import (
     PairTable,
     Recipe,
     Source,
+    TableKeys,
     Twin,
     check_sentence_length,
 )
-from probegrid.stimuli.sheets import Row, Spreadsheet, read_sheet
-from probegrid.text import clean
+from probegrid.stimuli.sheets import Row, Sheet, read_named
 
 MAX_NAME = 50
 
@@ -32,22 +32,23 @@ _SENTENCE_END = re.compile(r"""[.!?…。！？]["'”’“»)\s]*$""")
 
 def build(source: Source, recipe: Recipe) -> PairTable:
     """The pairs of the user's table, checked and split."""
-    table = read_pairs(source.files["table"], source.encoding, recipe.target)
+    table = read_pairs(source.files["table"], recipe.keys, recipe.target)
     return settle_pairs(table, str(source), recipe)
 
 
-def read_pairs(path: Path, encoding: str | None = None, target: str = "") -> PairTable:
+def read_pairs(path: Path, keys: TableKeys | None = None, target: str = "") -> PairTable:
     """Read a pairs table. Pairs come in the order of their first rows; splits may be empty.
 
     `target` may be a last column that ends a second sentence without a full stop.
     """
-    sheet = read_sheet(path, ("pair", "label"), encoding)
+    keys = keys or TableKeys()
+    sheet = read_named(path, ("pair", "label"), keys.encoding, keys.exact).where(keys.where)
     columns = _sentence_columns(sheet)
     filled = [column for column in columns if any(row.cells[column] for row in sheet.rows)]
     if filled[-1:] != [target] and (fault := trailing_words(sheet.rows, columns)):
         raise UserError(f"{path}, {fault}")
     notes = read_annotations(sheet)
-    _keep_exact_sentences(sheet, columns, notes)
+    _keep_exact_sentences(sheet, columns, notes, keys.exact)
     labels = unify_labels(row.cells["label"] for row in sheet.rows)
     has_splits = any(row.cells.get("split") for row in sheet.rows)
 
@@ -90,7 +91,7 @@ def _pair(name: str, rows: list[tuple[str, Twin]], path: Path) -> Pair:
     return Pair(name, split, first, second)
 
 
-def _sentence_columns(sheet: Spreadsheet) -> tuple[str, ...]:
+def _sentence_columns(sheet: Sheet) -> tuple[str, ...]:
     """The columns that spell the sentence, in its order."""
     columns = tuple(name for name in sheet.columns if name not in _KEYS and name[0] != "#")
     _check_regions(columns, sheet.path)
@@ -99,7 +100,7 @@ def _sentence_columns(sheet: Spreadsheet) -> tuple[str, ...]:
     return columns
 
 
-def read_annotations(sheet: Spreadsheet) -> list[dict[str, str]]:
+def read_annotations(sheet: Sheet) -> list[dict[str, str]]:
     """Each row's annotations. Values that differ only in case are one, and so one subset."""
     columns: dict[str, str] = {}
     for column in (column for column in sheet.columns if column.startswith("#")):
@@ -114,33 +115,26 @@ def read_annotations(sheet: Spreadsheet) -> list[dict[str, str]]:
     return [{name: spellings[c][row.cells[c]] for name, c in columns.items()} for row in sheet.rows]
 
 
-def _with_line_breaks(row: Row, columns: tuple[str, ...]) -> str:
-    """The sentence with the line breaks inside its cells, or nothing if it has none."""
-    text, spans = join_cells([row.cells[column] for column in columns])
-    for column, (start, end) in reversed([*zip(columns, spans, strict=True)]):
-        if "\n" in (typed := row.typed.get(column, "").strip()):
-            text = text[:start] + "\n".join(map(clean, typed.splitlines())) + text[end:]
-    return text if "\n" in text else ""
-
-
 def _keep_exact_sentences(
-    sheet: Spreadsheet, columns: tuple[str, ...], annotations: list[dict[str, str]]
+    sheet: Sheet, columns: tuple[str, ...], annotations: list[dict[str, str]], as_typed: bool
 ) -> None:
     """Puts each `#sentence` into `annotations` as it was typed, or the cells' own line breaks."""
     column = next(
         (c for c in sheet.columns if c[0] == "#" and c[1:].strip().lower() == SENTENCE), ""
     )
     unlike, name = [], column[1:].strip() or SENTENCE
-    broken = any("\n" in row.typed.get(cell, "").strip() for row in sheet.rows for cell in columns)
-    for row, notes in zip(sheet.rows, annotations, strict=True):
-        typed = row.typed.get(column, row.cells.get(column, ""))
-        exact = unicodedata.normalize("NFC", typed.strip())
+    texts = [[sheet.text(row, cell, as_typed) for cell in columns] for row in sheet.rows]
+    broken = any("\n" in "".join(cells).strip() for cells in texts)
+    for row, cells, notes in zip(sheet.rows, texts, annotations, strict=True):
+        typed = row.value(column)
+        exact = typed if as_typed else unicodedata.normalize("NFC", typed.strip())
         if row.cells.get(column) and align([row.cells[cell] for cell in columns], exact):
             notes[name] = exact
         elif row.cells.get(column):
             unlike.append(row.line)
-        elif broken:
-            notes[name] = _with_line_breaks(row, columns)
+        elif as_typed or broken:
+            text = join_lines(cells, "exact" if as_typed else "natural")
+            notes[name] = text if as_typed or "\n" in text else ""
     if unlike:
         logging.warning(
             f"{sheet.path}, row {unlike[0]}: {column} differs from the cells in more than white "
@@ -187,7 +181,7 @@ def refuse_notes(region: str, origin: str, is_numeric: bool = False) -> None:
         )
 
 
-def _check_key_order(sheet: Spreadsheet, columns: tuple[str, ...]) -> None:
+def _check_key_order(sheet: Sheet, columns: tuple[str, ...]) -> None:
     """The order of the keys is the order of the words, and many JSON writers do not keep it."""
     fix = 'Write "pair" first, then the other keys in the order of the sentence, in every row.'
     keys = list(sheet.columns)

@@ -13,7 +13,7 @@ from conllu.exceptions import ParseException
 from conllu.parser import DEFAULT_FIELD_PARSERS, DEFAULT_FIELDS, parse_line, parse_pair_value
 
 from probegrid.errors import UserError
-from probegrid.stimuli.sheets import QUOTED
+from probegrid.stimuli.delimited import QUOTED
 from probegrid.text import clean, read_text
 
 COLUMNS = DEFAULT_FIELDS

@@ -15,7 +15,18 @@ from probegrid.stimuli.records import MAX_COLUMNS, MAX_TABLE_BYTES
 Grid = dict[int, list[str]]
 
 _PLAIN_FORMAT = re.compile(r"(0+)(?:\.(0+))?")
-_ESCAPED_SPACE = re.compile(r"_x000[9AD]_")
+_ESCAPED_SPACE = re.compile(r"_x000D_(?=\n|_x000A_)|_x000([9AD])_")
+
+
+class NotText(str):
+    """A cell such as a date. It will do as an annotation, and any other use is its `fault`."""
+
+    fault: str
+
+    def __new__(cls, value: object, fault: str) -> "NotText":
+        cell = super().__new__(cls, value)
+        cell.fault = fault
+        return cell
 
 
 def read_workbook(data: bytes, path: Path, is_header: Callable[[list[str]], bool]) -> Grid:
@@ -23,13 +34,13 @@ def read_workbook(data: bytes, path: Path, is_header: Callable[[list[str]], bool
     sheets = [sheet for sheet in _load(data, path).worksheets if sheet.sheet_state == "visible"]
     grids = {sheet: _typed_rows(sheet, path) for sheet in sheets}
     tables = [sheet for sheet in sheets if any(map(is_header, grids[sheet].values()))]
-    if not tables:
-        return next(filter(None, grids.values()), {})
+    if not (tables := tables or [sheet for sheet in sheets if grids[sheet]][:1]):
+        return {}
     if len(tables) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in tables)
         raise UserError(f"{path}: the worksheets {titles} each hold a table. Hide all but one.")
     sheet, grid = tables[0], grids[tables[0]]
-    header = next(line for line in grid if is_header(grid[line]))
+    header = next((line for line in grid if is_header(grid[line])), min(grid))
     names = [name.strip().lower() for name in grid[header]]
     computed = None
     for line, index in ((n, i) for n in grid if n >= header for i, c in enumerate(grid[n]) if c):
@@ -43,7 +54,10 @@ def read_workbook(data: bytes, path: Path, is_header: Callable[[list[str]], bool
                     f"{where}: the formula has no saved result. Open the workbook in a "
                     "spreadsheet program and save it, or type the text itself."
                 )
-        grid[line][index] = _shown(cell, where, names[index] == "label" or names[index][:1] == "#")
+        try:
+            grid[line][index] = _shown(cell, where, names[index] == "label" or "#" in names[index])
+        except UserError as error:
+            grid[line][index] = NotText(cell.value, str(error))
     # A cell merged downwards holds for each of its rows, as a pair's number or a shared word does.
     for merged in sheet.merged_cells.ranges:
         if merged.min_row > header and merged.min_row in grid:
@@ -84,7 +98,9 @@ def _shown(cell: Any, where: str, is_category: bool) -> str:
     if cell.data_type == "e":
         kind = f"the error {value}"
     elif value is None or isinstance(value, str):
-        return _ESCAPED_SPACE.sub(" ", value or "")
+        return _ESCAPED_SPACE.sub(
+            lambda found: {None: "", "9": "\t"}.get(found[1], "\n"), value or ""
+        )
     elif isinstance(value, bool):
         if is_category:
             return str(value).lower()

@@ -118,6 +118,7 @@ def _completed(given: Study, methods: Catalogue, where: str) -> Study:
         raise UserError(f"{where}: {given.kind!r} is no kind. {choose(given.kind, KINDS)}")
     kind = KINDS[given.kind]
     _check_keys(given, kind, where)
+    _check_roles(given, kind, where)
     if kind.behavioural:
         return _only_scored(given, where)
     if given.shuffle_labels and given.interventions:
@@ -131,9 +132,12 @@ def _completed(given: Study, methods: Catalogue, where: str) -> Study:
             "predict an annotation. Remove one, or give each a study of its own."
         )
     usual = [name for name in kind.interventions if name not in bounded]
+    if given.has_prompts:  # They have no labels to fit to.
+        usual = [name for name in usual if not methods.intervention(name).learns]
+        given = _default(given, probes=list(kind.probes) * relabelled)
     study = _default(
         given,
-        probes=list(kind.probes),
+        probes=given.probes if given.has_prompts else list(kind.probes),
         metrics=list(kind.metrics),
         interventions=[] if given.shuffle_labels else usual,
     )
@@ -151,15 +155,17 @@ def _completed(given: Study, methods: Catalogue, where: str) -> Study:
             advice = choose(unknown, allowed)
             raise UserError(f"{where}, `{key}`: this kind has no {unknown!r}. {advice}")
     study = _with_implied(study, methods, where)
-    if not study.interventions and (
-        metric := min({*study.metrics} & {*of_predictions}, default="")
-    ):
-        raise UserError(
-            f"{where}: the metric {metric} scores the model's predictions, which only a study with "
-            "`interventions` reads. List one, such as interchange."
-        )
-    if not study.interventions and not (study.probes and study.metrics):
+    if not study.interventions and study.is_probed:
+        for metric in sorted({*study.metrics} & {*of_predictions}):
+            raise UserError(
+                f"{where}: the metric {metric} scores the model's predictions, which probes never "
+                "read. List an intervention, such as interchange."
+            )
+    if not (kind.interventions or study.is_probed):
         raise UserError(f"{where}: there is nothing to measure. List a probe and a metric.")
+    fitted = any(methods.intervention(name).cached for name in study.interventions)
+    if study.has_prompts and not fitted and (relabelled or not study.is_probed):
+        study = _default(study, both_directions=False)
     _check_sites(study, methods, where)
     controls = [methods.intervention(name).control for name in study.interventions]
     run = dict.fromkeys(filter(None, [*study.interventions, *controls]))
@@ -237,6 +243,50 @@ def _check_keys(study: Study, kind: Kind, where: str) -> None:
         )
 
 
+def _check_roles(study: Study, kind: Kind, where: str) -> None:
+    """Refuses `columns` that make no layout of this kind, and keys that no role has a use for."""
+    roles = set(study.columns.model_dump()) if study.columns else set()
+    layouts = [layout.split() for layout in kind.layouts]
+    if study.columns and not any(
+        {r for r in layout if "?" not in r} <= roles <= {r.rstrip("?") for r in layout}
+        for layout in layouts
+    ):
+        choices = "; ".join(", ".join(layout) for layout in layouts)
+        raise UserError(
+            f"{where}, `columns`: `kind: {study.kind}` has no layout with the roles "
+            f"{', '.join(sorted(roles))}. Choose one, in which a role with a ? may be left out: "
+            f"{choices}."
+        )
+    chat, is_pairs = study.chat, study.kind == "pairs"
+    by_token = study.regions == "tokens"
+    files = study.suite or study.table or not is_pairs
+    faults = {
+        "`first_word` numbers the words of the role `critical`. Add that to `columns`": (
+            study.first_word != 1 and "critical" not in roles
+        ),
+        "`regions: tokens` is for prompts. Give `columns` prompt, twin, right and wrong": (
+            by_token and not study.has_prompts
+        ),
+        "`regions: tokens` needs twins of one length. Remove `unequal`": (
+            by_token and study.unequal != "drop"
+        ),
+        "prompts bring their own answers. Remove `target` and `answers`": (
+            study.has_prompts and (study.answers or study.target not in ("", "TARGET"))
+        ),
+        "with prompts, `chat` puts the answer in the reply. Remove `reply_from`": (
+            chat and chat.reply_from and study.has_prompts
+        ),
+        "`chat`: `reply_from` is missing. Add the column that begins the reply": (
+            chat and is_pairs and not (chat.reply_from or study.has_prompts)
+        ),
+        "`where` and `spacing: exact` are for a `table` or a `suite`. Remove them": (
+            (study.where or study.spacing == "exact") and not files
+        ),
+    }
+    for fault in (fault for fault, holds in faults.items() if holds):
+        raise UserError(f"{where}: {fault}.")
+
+
 def _only_scored(study: Study, where: str) -> Study:
     """A behaviour study, which lacks even the keys that all other kinds share."""
     shared = ("regions", "layers", "probes", "metrics", "split_by")
@@ -249,7 +299,16 @@ def _only_scored(study: Study, where: str) -> Study:
 
 def _with_target(study: Study, where: str) -> Study:
     """A pairs study, with the target, the answers and the size that its source brings."""
-    if not study.suite and (key := next((k for k, v in study if v and k in SUITE_KEYS), None)):
+    if not study.suite and (
+        key := next(
+            (
+                k
+                for k in SUITE_KEYS
+                if k in study.model_fields_set and getattr(study, k) is not None
+            ),
+            None,
+        )
+    ):
         raise UserError(
             f"{where}: `{key}` says how to read a `suite`, and there is none. Remove it."
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from probegrid.errors import UserError
+from probegrid.stimuli.prompts import LISTED
 from probegrid.text import clean
 from probegrid.tokens.boundaries import Boundaries
 from probegrid.tokens.json_file import JsonFile
@@ -46,7 +47,13 @@ def answer_key(
 ) -> AnswerKey:
     """The trials' answers. `answers` is as in the config, or `arbitrary`: a random word a label."""
     key, bounded = AnswerKey(), word_boundary and tokenizer.mask is None
-    if answers in ("pair", "surprisal"):
+    if answers == LISTED:
+        places: dict[tuple[tuple[int, ...], ...], int] = {}  # The engine sums each set once.
+        for trial in trials:
+            listed = (tuple(map(tuple, side.answers)) for side in (trial.own, trial.twin))
+            key.choices[trial.item] = [places.setdefault(each, len(places)) for each in listed]
+        key.sets.extend([*map(list, each)] for each in places)
+    elif answers in ("pair", "surprisal"):
         for trial in trials:
             sides = (trial.own, trial.twin) if answers == "pair" else (trial.own,)
             key.choices[trial.item] = [len(key.sets) + index for index in range(len(sides))]

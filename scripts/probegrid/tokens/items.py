@@ -8,11 +8,8 @@ from itertools import compress
 import numpy as np
 
 from probegrid.errors import UserError
-from probegrid.stimuli.labels import is_identifier
+from probegrid.stimuli.labels import MOST_SUBSETS, is_identifier
 from probegrid.tokens.json_file import JsonFile
-
-# A column with more values than this gives no subsets.
-MOST_SUBSETS = 50
 
 
 @dataclass(frozen=True)
@@ -120,6 +117,6 @@ class Items(JsonFile):
             values = np.array(column, dtype=object)
             found = sorted(set(values[test]) - {""})
             names_items = is_identifier(name, zip(self.stimulus, column, strict=True))
-            if len(found) <= MOST_SUBSETS and not names_items:
+            if len(found) <= MOST_SUBSETS and len(set(column)) > 1 and not names_items:
                 masks |= {f"{name}={value}": test & (values == value) for value in found}
         return masks

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from probegrid.stimuli.joining import SENTENCE, Span, exact_sentence, gives_sentences, join_cells
+from probegrid.stimuli.prompts import ANSWERS
 from probegrid.stimuli.records import FOLD, SPLITS, Dropped, Pair, PairTable, Twin
 from probegrid.stimuli.splits import limits, sample
+from probegrid.stimuli.suites.record import PROMPT
 from probegrid.tokens.chat import in_chat
 from probegrid.tokens.cue import WIDENED, widen_cue
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder
+from probegrid.tokens.prompts import PromptAligner
 from probegrid.tokens.slots import TargetSlot
 from probegrid.tokens.tokenised import Tokenisation, Tokenised, first_token, misreadings
 from probegrid.tokens.tokenizer import SHARED, UNKNOWN, Tokenizer, UnalignedError
@@ -25,7 +28,8 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
     """The pairs' items and trials. `size` is applied to the pairs that can be aligned."""
     labels = list(dict.fromkeys(twin.label for p in table.pairs for twin in (p.first, p.second)))
     codes = {label: code for code, label in enumerate(labels)}
-    aligner = _Aligner(table.columns, codes, tokenizer, settings)
+    kind = PromptAligner if settings.prompts else _Aligner
+    aligner: PromptAligner | _Aligner = kind(table.columns, codes, tokenizer, settings)
     twins = (twin for pair in table.pairs for twin in pair.twins)
     needed = tokenizer.mask is None and any(map(aligner.opens_with_region, twins))
     aligner = replace(aligner, tokenizer=tokenizer.starting(settings.start_token, needed))
@@ -36,15 +40,18 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
         try:
             first, second, notes = aligner.sides(pair)
         except UnalignedError as reason:
-            dropped.append(Dropped(pair.id, aligner.joined(pair.first)[0], str(reason)))
+            dropped.append(Dropped(pair.id, aligner.text(pair.first), str(reason)))
             continue
         usable[pair.split].append((pair, first, second))
         noted.update(notes if pair is given else [WIDENED, *notes])
     warnings = [f"In {n:,} of {len(table.pairs):,} pairs, {note}" for note, n in noted.items()]
-    exact = gives_sentences(table)  # Then that column gives no subsets.
+    # These annotations are the text itself, and give no subsets.
+    ours = (
+        {PROMPT, ANSWERS} if settings.prompts else {SENTENCE} if gives_sentences(table) else {*()}
+    )
     both = table.uses_both(settings.both_directions)
 
-    regions = [*table.regions] if tokenizer.mask is None else [*table.regions, MASK]
+    regions = aligner.regions + [MASK] * (tokenizer.mask is not None)
     items, rows = Items(labels), LayoutBuilder(regions)
     trials: dict[str, list[Trial]] = {split: [] for split in SPLITS}
     size = limits(settings.size, settings.folds)
@@ -53,9 +60,7 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
         for pair, first, second in sample(members, strata, size.get(split), settings.seed):
             turns = [(pair.first, first, second), (pair.second, second, first)]
             for twin, prompt, other in turns if both else turns[:1]:
-                kinds = {
-                    k: v for k, v in twin.annotations.items() if not exact or k.lower() != SENTENCE
-                }
+                kinds = {k: v for k, v in twin.annotations.items() if k.lower() not in ours}
                 item = items.add(pair.id, prompt.text, prompt.label, split, kinds)
                 trials[split].append(Trial(item, prompt, other))
                 for region in regions:
@@ -85,6 +90,13 @@ class _Aligner:
     tokenizer: Tokenizer
     settings: Tokenisation
 
+    @property
+    def regions(self) -> list[str]:
+        return [column for column in self.columns if not column.startswith("_")]
+
+    def text(self, twin: Twin) -> str:
+        return self.joined(twin)[0]
+
     def joined(self, twin: Twin) -> tuple[str, list[Span]]:
         return join_cells(twin.cells, self.settings.spacing, exact_sentence(twin.annotations))
 
@@ -100,7 +112,7 @@ class _Aligner:
         text, spans = self.joined(twin)
         if chat := self.settings.chat:
             reply = self.columns.index(chat.reply_from)
-            return in_chat(text, spans, reply, chat.system, self.tokenizer)
+            return in_chat(text, spans, reply, chat, self.tokenizer)
         return text, spans, None
 
     def sides(self, pair: Pair) -> tuple[Prompt, Prompt, list[str]]:

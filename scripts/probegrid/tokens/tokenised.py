@@ -9,7 +9,7 @@ import numpy as np
 from probegrid.errors import UserError
 from probegrid.stimuli.records import Dropped
 from probegrid.tokens.chat import ChatTemplate
-from probegrid.tokens.items import MOST_SUBSETS, Items
+from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder
 from probegrid.tokens.tokenizer import SHARED, UNKNOWN, Tokenizer
 from probegrid.tokens.trials import Trial
@@ -32,6 +32,8 @@ class Tokenisation:
     chat: ChatTemplate | None = None
     folds: int | None = None
     cut_at_difference: bool = False  # The regions are not the user's, so their borders may move.
+    prompts: bool = False  # The rows are prompts, with their own answers.
+    positions: int = 0  # With `regions: tokens`, how many come before END.
 
 
 @dataclass(frozen=True)
@@ -120,8 +122,4 @@ def check_tokenised(tokenised: Tokenised, supervised: bool) -> list[str]:
             f"two cells: in {shared[0].text[-80:]!r}, {shared[0].reason}. To keep them, put both "
             "in one cell."
         )
-    shown = {subset.partition("=")[0] for subset in items.subsets()}
-    for name, values in items.annotations.items():
-        if name not in shown and len(set(values)) > MOST_SUBSETS:
-            found.append(f"#{name} has over {MOST_SUBSETS} values, so it gives no subsets.")
     return found

@@ -36,13 +36,15 @@ class Encoded:
     """A sentence's tokens, and each one's characters in it. [CLS] and the like have (0, 0).
 
     `words` numbers each token's word as the tokenizer cuts them, with None for those added.
-    `boundaries` has, by position, those that are scored after a token.
+    `boundaries` has, by position, those that are scored after a token. With `scored`, the tokens
+    at other positions are only context.
     """
 
     ids: list[int]
     spans: list[tuple[int, int]]
     words: list[int | None]
     boundaries: dict[int, Boundary] = field(default_factory=dict)
+    scored: range | None = None
 
     def holding(self, start: int, end: int) -> list[int]:
         """The positions of the tokens that hold any of text[start:end]."""
@@ -74,8 +76,9 @@ class Tokenizer(JsonFile):
     `mask` is None for a causal model, and `longest` the most tokens that a sentence may have.
     `start` is the model's start token, and `start_token` whether to put it first, or another token
     to put there; None leaves that to the tokenizer. `chats` has the chat template, rendered up to
-    the reply's first word, under `plain` and, if it takes a system prompt, under `system`. `ends`
-    are the tokens that end a text, and `size` is the number of tokens that the model knows.
+    the reply's first word, under `plain` and, if it takes a system prompt, under `system`; each
+    with ` examples` after its name has two earlier exchanges. `ends` are the tokens that end a
+    text, and `size` is the number of tokens that the model knows.
     """
 
     definition: str

@@ -1,7 +1,7 @@
 """An item and its twin as one model reads them: what an intervention works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -24,6 +24,9 @@ class Prompt:
     after: list[int]
     regions: dict[str, list[int]]
     mask: int | None
+    answers: list[list[int]] = field(
+        default_factory=list
+    )  # If it lists its own. `target` is the first.
 
     @property
     def sentence(self) -> tuple[int, ...]:

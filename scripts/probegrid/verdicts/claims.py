@@ -72,7 +72,7 @@ def sweep_claims(scores: Sequence[Score], patched: bool, guessing: float) -> lis
 
 def suite_claims(scores: Iterable[Score], predictions: Iterable[PredictionScore]) -> list[Claim]:
     """Whether each accuracy is a half, and whether each comparison's effect is 0."""
-    claims = [claim(score, 0.5) for score in scores]
+    claims = [claim(score, 0.5) for score in scores if score.metric == "accuracy"]
     for p in (p for p in predictions if p.metric == "effect"):
         score = Score("", "", None, f"suite={p.suite}", p.metric, p.value, p.low, p.high, p.n, "")
         claims.append(claim(score._replace(method=claims[0].method), 0, p.formula))

@@ -1,13 +1,11 @@
 """CausalGym's rows (Arora, Jurafsky and Potts 2024): two sentences, and the word each calls for."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from probegrid.errors import UserError
-from probegrid.stimuli.sheets import cell_text
+from probegrid.stimuli.sheets import Row, Sheet, cell_text
 from probegrid.stimuli.suites.record import Condition, Item, Suite
-from probegrid.stimuli.suites.table import SuiteTable
-from probegrid.text import clean
+from probegrid.text import clean, tidy
 
 COLUMNS = ("base", "src", "base_label", "src_label")
 _START = "<|endoftext|>"
@@ -16,16 +14,15 @@ _BOTH_PREFER_THEIR_OWN = (
 )
 
 
-def from_causalgym(name: str, table: SuiteTable) -> Iterator[Suite]:
+def from_causalgym(name: str, sheet: Sheet) -> Iterator[Suite]:
     """One suite for each task. `base` and `src` end in their own label, `*_wrong` in the other."""
     tasks: dict[str, list[Item]] = {}
     starts: dict[str, bool] = {}
     first_rows: dict[frozenset[Condition], int] = {}
-    for (row, values), (_, (task, *classes)) in zip(
-        table.rows, table.cells("task", "base_type", "src_type"), strict=True
-    ):
-        where, task = f"{table.origin}, row {row}", task or name
-        base, src, answer, other = (_spans(values, key, where) for key in COLUMNS)
+    for row in sheet.rows:
+        task, *classes = (sheet.cell(row, key) for key in ("task", "base_type", "src_type"))
+        where, task = sheet.place(row), task or name
+        base, src, answer, other = (_spans(row, key, where) for key in COLUMNS)
         starts.setdefault(task, base[0].startswith(_START))
         sentences = {
             "base": _sentence(base, answer),
@@ -40,22 +37,24 @@ def from_causalgym(name: str, table: SuiteTable) -> Iterator[Suite]:
                 f'task {task} must have equally many. Give "" for an empty span.'
             )
         # The splits hold each pair twice, once swapped, and the two are not independent.
-        first = first_rows.setdefault(frozenset(sentences.values()), row)
+        first = first_rows.setdefault(frozenset(sentences.values()), row.line)
         labels = dict(zip(("base", "src"), classes, strict=True)) if all(classes) else {}
         items.append(Item(str(len(items) + 1), first, sentences, labels))
     for task, items in tasks.items():
         regions = (*(f"span{number}" for number in range(1, _width(items))), "label")
         predictions, start = (_BOTH_PREFER_THEIR_OWN,), starts[task] or None
-        yield Suite(task, table.origin, regions, tuple(items), predictions, start, answer_last=True)
+        yield Suite(
+            task, str(sheet.path), regions, tuple(items), predictions, start, answer_last=True
+        )
 
 
 def _width(items: list[Item]) -> int:
     return len(items[0].sentences["base"].cells)
 
 
-def _spans(values: dict[str, Any], key: str, where: str) -> list[str]:
+def _spans(row: Row, key: str, where: str) -> list[str]:
     is_label = key.endswith("label")
-    spans = [values.get(key)] if is_label else values.get(key)
+    spans = [row.value(key)] if is_label else row.value(key)
     if not (
         isinstance(spans, list)
         and all(isinstance(span, str) for span in spans)
@@ -70,4 +69,4 @@ def _spans(values: dict[str, Any], key: str, where: str) -> list[str]:
 
 def _sentence(spans: list[str], label: list[str]) -> Condition:
     spans = [spans[0].removeprefix(_START), *spans[1:], *label]
-    return Condition(tuple(map(clean, spans)), clean("".join(spans)))
+    return Condition(tuple(map(clean, spans)), tidy("".join(spans)).strip())

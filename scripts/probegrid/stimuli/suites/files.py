@@ -1,35 +1,48 @@
 """From files, folders and zips to suites: which files count, and which format each one has."""
 
-import json
-import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import dropwhile, islice
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from probegrid.errors import UserError
-from probegrid.stimuli.records import MAX_TABLE_BYTES
-from probegrid.stimuli.sheets import read_delimited, read_objects
+from probegrid.stimuli.records import TableKeys
+from probegrid.stimuli.roles import find_column, given_roles, no_roles, read_table
+from probegrid.stimuli.sheets import Row, Sheet, names_all
 from probegrid.stimuli.suites import causalgym, factorial, minimal_pairs
 from probegrid.stimuli.suites.listing import is_suite_file, suite_files
-from probegrid.stimuli.suites.minimal_pairs import judgement
-from probegrid.stimuli.suites.record import Reading, Suite
-from probegrid.stimuli.suites.table import SuiteTable, find_column
-from probegrid.stimuli.workbooks import Grid, read_workbook
-from probegrid.text import clean, decode, read_bytes
+from probegrid.stimuli.suites.minimal_pairs import (
+    LABEL_COLUMNS,
+    PAIR_COLUMNS,
+    SENTENCE_WORDS,
+    judgement,
+    paired_columns,
+)
+from probegrid.stimuli.suites.prompts import from_prompts
+from probegrid.stimuli.suites.record import BAD, CONTEXT, GOOD, PROMPT, SENTENCE, Suite
+from probegrid.text import clean
 
-_HEADER_WITHIN = 20
-_WORKBOOK = b"PK\x03\x04"
-_UNREAD = {b"PAR1": "in Parquet", b"\xd0\xcf\x11\xe0": "an old XLS workbook, or has a password"}
-_BETWEEN_TWINS = re.compile(r"@@@|\|+")  # SLING has the first.
-_COLUMN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_LAYOUTS = (
+    (GOOD, BAD),
+    (CONTEXT, GOOD, BAD),
+    (PROMPT, "twin", "right", "wrong"),
+    (PROMPT, "right", "wrong"),
+    (SENTENCE, "label"),
+    (CONTEXT, SENTENCE, "label"),
+    (SENTENCE,),
+)
+# A header with these names needs no key.
+_NAMED_BY_ROLE = (CONTEXT, GOOD, BAD), (PROMPT, "right", "wrong")
+_MORE = (
+    "Labels such as 0 and 1 need `good_label: 1` too, and bare sentences in twos `first: good` or "
+    "`first: bad`. A table with a word in each row is for `kind: reading`."
+)
 
 
-def read_suites(paths: Sequence[Path], reading: Reading) -> Iterator[Suite]:
+def read_suites(paths: Sequence[Path], keys: TableKeys) -> Iterator[Suite]:
     """Yields the suites in these files, folders and zips, each under a name of its own.
 
     A suite is named by its file's stem, with its folder's name if another file has that stem.
@@ -41,7 +54,7 @@ def read_suites(paths: Sequence[Path], reading: Reading) -> Iterator[Suite]:
     for path in files:
         name = _stem(path) if stems[_stem(path)] == 1 else f"{path.parent.name}/{_stem(path)}"
         try:
-            suites = list(_read_file(name, path, reading))
+            suites = list(_read_file(name, path, keys))
         except zipfile.BadZipFile as error:
             raise UserError(f"{path}: the zip is damaged ({error}). Fetch it again.") from None
         if not (suites and all(suite.items for suite in suites)):
@@ -56,11 +69,11 @@ def read_suites(paths: Sequence[Path], reading: Reading) -> Iterator[Suite]:
                 )
             origins[suite.name], heeded = str(path), heeded or suite.by_columns
             yield suite
-    if reading.columns and not heeded:
-        good, bad = reading.columns
+    if keys.columns and not heeded:
+        named = " and ".join(map(repr, keys.columns.values()))
         raise UserError(
-            f"{', '.join(map(str, paths[:3]))}: no table has both of the `columns` {good!r} and "
-            f"{bad!r}. Spell them as in its header, or remove the key."
+            f"{', '.join(map(str, paths[:3]))}: no table has all of the `columns` {named}. Spell "
+            "them as in its header, or remove the key. Under a header, numbers need `header: true`."
         )
 
 
@@ -85,154 +98,115 @@ def _stem(path: Path) -> str:
     return clean(Path(path.name.removesuffix(".gz")).stem)
 
 
-def _read_file(name: str, path: Path, reading: Reading) -> Iterator[Suite]:
-    data, suffixes = read_bytes(path, MAX_TABLE_BYTES), {suffix.lower() for suffix in path.suffixes}
-    is_header = partial(_is_header, reading=reading)
-    if kind := _UNREAD.get(data[:4]):
-        raise UserError(f"{path}: is {kind}. Save it as CSV, JSON Lines or XLSX.")
-    if data.startswith(_WORKBOOK):
-        grid = read_workbook(data, path, is_header)
+def _read_file(name: str, path: Path, keys: TableKeys) -> Iterator[Suite]:
+    sheet = read_table(path, keys, _is_known)
+    if not (sheet.header or keys.columns or keys.header is False) and _opens_with_sentence(sheet):
+        sheet = read_table(path, replace(keys, header=True), partial(_equals_first, sheet))
+    if not sheet.rows:
+        return
+    if sheet.keyed and _is_syntaxgym(sheet.header) and not sheet.rows[1:]:
+        document = {key: sheet.rows[0].value(key) for key in sheet.columns}
+        yield factorial.from_syntaxgym(name, str(path), document)
+        return
+    if len(sheet.columns) == 1 and keys.columns == {"label": 1, SENTENCE: 2}:
+        sheet = _cut_after_label(sheet)
+    sheet = sheet.where(keys.where)
+    by_number = any(isinstance(column, int) for column in keys.columns.values())
+    # In a folder, numbers are meant for the files that have no known header.
+    is_spared = by_number and keys.header is None and _is_known(sheet.header)
+    if not is_spared and (roles := given_roles(sheet, keys)):
+        yield replace(_by_roles(name, sheet, roles, keys), by_columns=True)
+    elif sheet.header:
+        yield from _by_header(name, sheet, keys)
     else:
-        text = decode(data, path, reading.encoding)
-        if re.match(r'\s*(\[\s*)?\{\s*"', text) or suffixes & {".json", ".jsonl", ".ndjson"}:
-            yield from _from_json(name, path, text, reading)
-            return
-        filled = ((row, line) for row, line in enumerate(text.split("\n"), 1) if clean(line))
-        lines = dict(dropwhile(lambda numbered: numbered[1].startswith("# "), filled))
-        top = (re.split('[,;|"]', line) for line in islice(lines.values(), _HEADER_WITHIN))
-        has_tabs = any("\t" in line.strip() for line in lines.values())
-        if has_tabs or suffixes & {".csv", ".tsv"} or any(map(is_header, top)):
-            grid = read_delimited(text, path, is_header)
-        else:
-            grid = _plain_lines(lines)
-    grid = {row: own for row, cells in grid.items() if any(own := list(map(clean, cells)))}
-    start = next((row for row in islice(grid, _HEADER_WITHIN) if is_header(grid[row])), None)
-    if start is not None:
-        body = {row: cells for row, cells in grid.items() if row > start}
-        yield from _from_table(name, SuiteTable.of_grid(str(path), grid[start], body), reading)
-    elif grid:
-        yield _from_headless(name, str(path), grid, reading)
+        yield _without_header(name, sheet, keys)
 
 
-def _plain_lines(lines: dict[int, str]) -> Grid:
-    """Lines without tabs, cut where most have a separator, or after a label that opens each."""
-    cut = {row: _BETWEEN_TWINS.split(line) for row, line in lines.items()}
-    if sum(len(cells) > 1 for cells in cut.values()) > len(cut) / 2:
-        return cut
-    cut = {row: re.split(r"[\s,;:]+", line.strip(), maxsplit=1) for row, line in lines.items()}
-    if {judgement(cells[0]) for cells in cut.values()} == {True, False}:
-        return cut
-    return {row: [line] for row, line in lines.items()}
-
-
-def _is_header(cells: Sequence[str], reading: Reading) -> bool:
-    names = [name for name in map(clean, cells) if name]
+def _is_known(names: Sequence[str]) -> bool:
     return bool(
-        _given_columns(names, reading)
-        or minimal_pairs.paired_columns(names)
+        paired_columns(names)
         or all(factorial.design_columns(names))
-        or (
-            find_column(names, minimal_pairs.SENTENCE_WORDS)
-            and find_column(names, minimal_pairs.LABEL_COLUMNS)
-        )
+        or (find_column(names, SENTENCE_WORDS) and find_column(names, LABEL_COLUMNS))
+        or any(names_all(roles, names) for roles in (*_NAMED_BY_ROLE, causalgym.COLUMNS))
+        or _is_syntaxgym(names)
     )
 
 
-def _given_columns(columns: Sequence[str], reading: Reading) -> list[tuple[str, str]]:
-    spelled = {column.lower(): column for column in columns}
-    good, bad = (spelled.get(str(name).lower()) for name in reading.columns or ("", ""))
-    return [(good, bad)] if good and bad else []
+def _is_syntaxgym(names: Sequence[str]) -> bool:
+    return "items" in names and not {"region_meta", "meta", "predictions"}.isdisjoint(names)
 
 
-def _from_json(name: str, path: Path, text: str, reading: Reading) -> Iterator[Suite]:
-    """One document, or JSON Lines. Numbers stay text, as they were written."""
-    document: Any
-    try:
-        document = json.loads(text, parse_int=str, parse_float=str)
-    except RecursionError:
-        raise UserError(f"{path}: its brackets nest too deeply to be a suite.") from None
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data":
-            raise UserError(
-                f"{path}, line {error.lineno}, character {error.colno}: not JSON ({error.msg}). "
-                "Mend it there."
-            ) from None
-        objects = list(read_objects(text, path))
-    else:
-        if isinstance(document, dict) and ("region_meta" in document or "items" in document):
-            yield factorial.from_syntaxgym(name, str(path), document)
-            return
-        objects = list(enumerate(document if isinstance(document, list) else [document], 1))
-    if odd := [row for row, value in objects if not isinstance(value, dict)]:
-        raise UserError(f"{path}, row {odd[0]}: not a JSON object. Give one object for each row.")
-    if objects:
-        yield from _from_table(name, SuiteTable.of_objects(str(path), objects), reading)
+def _opens_with_sentence(sheet: Sheet) -> bool:
+    """One such name makes a header of the first row alone, since a sentence may hold it too."""
+    return any(find_column(row.cells.values(), SENTENCE_WORDS) for row in sheet.rows[:1])
 
 
-def _from_table(name: str, table: SuiteTable, reading: Reading) -> Iterator[Suite]:
-    columns = table.columns
+def _equals_first(sheet: Sheet, cells: Sequence[str]) -> bool:
+    return list(cells) == [cell for cell in sheet.rows[0].cells.values() if cell]
+
+
+def _cut_after_label(sheet: Sheet) -> Sheet:
+    columns, rows = ("column_1", "column_2"), []
+    for row in sheet.rows:
+        label, _, text = row.cells[sheet.columns[0]].partition(" ")
+        rows.append(Row(row.line, dict(zip(columns, (label.rstrip(",;:"), text), strict=True))))
+    return replace(sheet, columns=columns, rows=tuple(rows))
+
+
+def _by_roles(name: str, sheet: Sheet, roles: Mapping[str, str], keys: TableKeys) -> Suite:
+    if PROMPT in roles:
+        return from_prompts(name, sheet, roles, keys)
+    if BAD in roles:
+        pair = roles.get(GOOD) or roles[SENTENCE], roles[BAD]
+        return minimal_pairs.from_rows(name, sheet, [pair], roles, keys.exact)
+    if "label" in roles:
+        return minimal_pairs.from_labelled_rows(name, sheet, roles, keys)
+    if keys.first and roles.keys() <= {SENTENCE, "item"}:
+        return minimal_pairs.from_bare_lines(name, sheet, roles[SENTENCE], keys)
+    return factorial.from_roles(name, sheet, roles, keys)
+
+
+def _by_header(name: str, sheet: Sheet, keys: TableKeys) -> Iterator[Suite]:
+    columns = sheet.columns
     item, condition = factorial.design_columns(columns)
-    if pairs := _given_columns(columns, reading):
-        yield replace(minimal_pairs.from_rows(name, table, pairs), by_columns=True)
-    elif pairs := minimal_pairs.paired_columns(columns):
-        yield minimal_pairs.from_rows(name, table, pairs)
+    sentence, label = find_column(columns, SENTENCE_WORDS), find_column(columns, LABEL_COLUMNS)
+    named = next((roles for roles in _NAMED_BY_ROLE if names_all(roles, columns)), ())
+    for column in filter(None, (item, condition, sentence, label)):
+        sheet.column(sheet.header[columns.index(column)])  # It must occur once.
+    if pairs := paired_columns(columns):
+        for column in (column for pair in pairs for column in pair):
+            sheet.column(sheet.header[columns.index(column)])
+        yield minimal_pairs.from_rows(name, sheet, pairs, {}, keys.exact)
     elif set(causalgym.COLUMNS) <= set(columns):
-        yield from causalgym.from_causalgym(name, table)
+        yield from causalgym.from_causalgym(name, sheet)
     elif item and condition:
-        yield factorial.from_design(name, table, item, condition)
-    elif labelled := minimal_pairs.labelled_columns(table):
-        yield minimal_pairs.from_labelled_rows(name, table, *labelled)
-    elif any(isinstance(cell, dict) and "templates" in cell for cell in table.rows[0][1].values()):
+        yield factorial.from_header(name, sheet, item, condition, keys)
+    elif named:
+        yield _by_roles(name, sheet, {role: str(sheet.column(role)) for role in named}, keys)
+    elif sentence and label and not keys.scores_only:
+        roles, pair = {SENTENCE: sentence, "label": label}, find_column(columns, PAIR_COLUMNS)
+        yield _by_roles(name, sheet, roles | ({"item": pair} if pair else {}), keys)
+    elif sentence and keys.scores_only:
+        yield factorial.from_roles(name, sheet, {SENTENCE: sentence}, keys)
+    elif sentence and not keys.columns:
+        yield minimal_pairs.from_bare_lines(name, sheet, sentence, keys)
+    elif any("templates" in cell for cell in sheet.rows[0].typed.values() if type(cell) is dict):
         raise UserError(
-            f"{table.origin}: holds CausalGym's templates, not sentences. Name a file of the rows "
+            f"{sheet.path}: holds CausalGym's templates, not sentences. Name a file of the rows "
             "drawn from them, such as its test.json."
         )
     else:
-        raise _open_columns(table.origin, columns)
+        raise no_roles(sheet, keys, "nothing says which sentence is good", _LAYOUTS, _MORE)
 
 
-def _from_headless(name: str, origin: str, grid: Grid, reading: Reading) -> Suite:
-    if sum(any(cells[1:]) for cells in grid.values()) > len(grid) / 2:
-        grid = dict(dropwhile(lambda row: not any(row[1][1:]), grid.items()))  # Titles.
-    first_row, *others = grid.values()
-    if others and _has_only_names(first_row) and not any(map(_has_only_names, others)):
-        grid = dict(islice(grid.items(), 1, None))  # A header, though of no known names.
-    filled = sorted({index for cells in grid.values() for index, cell in enumerate(cells) if cell})
-    table = SuiteTable.of_grid(origin, [str(index + 1) for index in range(filled[-1] + 1)], grid)
-    columns = [str(index + 1) for index in filled]
-    if pairs := _given_columns(columns, reading):
-        return replace(minimal_pairs.from_rows(name, table, pairs), by_columns=True)
-    values = {column: {text for _, (text,) in table.cells(column)} for column in columns}
-    judged = {column: list(map(judgement, cells)) for column, cells in values.items()}
-    labels = [
-        c
-        for c, judgements in judged.items()
-        if {True, False} <= {*judgements} and judgements.count(None) <= 2
-    ]
-    labels = [c for c in labels if len(values[c]) < max(3, len(grid))]  # An index starts 0, 1 too.
-    # A column of numbers is an index, and one that repeats itself names a construction.
-    worded = [c for c in columns if c not in labels and not all(map(str.isdecimal, values[c]))]
-    texts = [c for c in worded if len(worded) == 1 or len(values[c]) > len(grid) / 2]
-    if len(labels) == len(texts) == 1:
-        return minimal_pairs.from_labelled_rows(name, table, texts[0], labels[0])
-    # Beside bare sentences, only what twins share may stand. Anything else may say which is good.
-    rest = [cells for _, cells in table.cells(*(c for c in worded if c not in texts))]
-    if len(texts) == 1 and not labels and rest[: len(rest) // 2 * 2 : 2] == rest[1::2]:
-        lines = [(row, text) for row, (text,) in table.cells(*texts)]
-        return minimal_pairs.from_bare_lines(name, origin, lines, reading.first)
-    raise _open_columns(origin, first_row)
-
-
-def _has_only_names(cells: Sequence[str]) -> bool:
-    """Whether a row of several cells holds no sentence, but only such as `sent_more` and `0`."""
-    filled = list(filter(None, cells))
-    return len(filled) > 1 and all(map(_COLUMN_NAME.fullmatch, filled))
-
-
-def _open_columns(origin: str, first_row: Sequence[str]) -> UserError:
-    return UserError(
-        f"{origin}: nothing says which sentence is good. Its first row has "
-        f"{', '.join(map(repr, first_row))[:400]}. Add `columns: {{good: NAME, bad: NAME}}` to the "
-        "study, with the columns' numbers if there is no header. A factorial design needs the "
-        "columns `item` and `condition`."
-    )
+def _without_header(name: str, sheet: Sheet, keys: TableKeys) -> Suite:
+    """Bare lines, or CLAMS's format: a word such as True or False, a tab and a sentence."""
+    columns = list(sheet.others([]).values())
+    if len(columns) == 1 and not sheet.buried:
+        if keys.scores_only and not keys.first:
+            return factorial.from_roles(name, sheet, {SENTENCE: columns[0]}, keys)
+        return minimal_pairs.from_bare_lines(name, sheet, columns[0], keys)
+    for label, sentence in (columns, columns[::-1]) if len(columns) == 2 else ():
+        if judgement(sheet.rows[0].cells.get(label, "")) is not None and not sheet.buried:
+            return _by_roles(name, sheet, {SENTENCE: sentence, "label": label}, keys)
+    raise no_roles(sheet, keys, "nothing says which sentence is good", _LAYOUTS, _MORE)

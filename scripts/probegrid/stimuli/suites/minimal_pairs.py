@@ -1,12 +1,25 @@
 """Suites of a good and a bad sentence: in one row, on labelled lines, or on bare lines in twos."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from probegrid.errors import UserError
-from probegrid.stimuli.suites.record import BAD, GOOD, Suite, pair_suite
-from probegrid.stimuli.suites.table import SuiteTable, find_column, name_words
+from probegrid.stimuli.records import TableKeys
+from probegrid.stimuli.roles import find_column, name_words
+from probegrid.stimuli.sheets import Row, Sheet
+from probegrid.stimuli.suites.record import (
+    BAD,
+    CONTEXT,
+    CONTINUATION,
+    GOOD,
+    GOOD_IS_LIKELIER,
+    SENTENCE,
+    Condition,
+    Item,
+    Suite,
+)
 
 GOOD_WORDS = (
     *("good", "grammatical", "gram", "acceptable", "correct", "wellformed"),
@@ -22,25 +35,26 @@ LABEL_COLUMNS = (
     *(prefix + word for word in GOOD_WORDS for prefix in ("", "is")),
     *("label", "condition"),
 )
-_ID_COLUMNS = ("pairid", "pair", "itemid", "itemnumber", "item", "id")
-_CONTEXT_COLUMNS = (*SENTENCE_WORDS, "prefix", "context", "preamble", "prompt")
-_JUDGEMENTS = dict.fromkeys((*GOOD_WORDS, "true", "yes", "1"), True) | dict.fromkeys(
-    (*BAD_WORDS, "false", "no", "0", "*"), False
+PAIR_COLUMNS = ("pairid", "pair", "itemid", "itemnumber", "item")
+_CONTEXTS = ("prefix", "context", "preamble", "prompt")
+_JUDGEMENTS = dict.fromkeys((*GOOD_WORDS, "true", "yes"), True) | dict.fromkeys(
+    (*BAD_WORDS, "false", "no", "*"), False
 )
+_CONTINUATION_IS_LIKELIER = f"({CONTINUATION};%{GOOD}%) < ({CONTINUATION};%{BAD}%)"
 
 
 class Line(NamedTuple):
     """A sentence, its row, and whether it is good. `pair` is empty where only order pairs them."""
 
     row: int
-    text: str
+    sentence: Condition
     good: bool
     pair: str = ""
 
 
 def judgement(label: str) -> bool | None:
-    """Whether a label such as `True` or `ungrammatical` calls its sentence good, if it says."""
-    return _JUDGEMENTS.get(label.lower().removesuffix(".0"))
+    """Whether a word such as `True` or `ungrammatical` calls its sentence good, if it says."""
+    return _JUDGEMENTS.get(label.lower())
 
 
 def paired_columns(columns: Sequence[str]) -> list[tuple[str, str]]:
@@ -61,7 +75,9 @@ def paired_columns(columns: Sequence[str]) -> list[tuple[str, str]]:
             number = tuple(filter(str.isdecimal, words))
             found.setdefault((nouns, number), {}).setdefault(judgement(rest), []).append(column)
     # Beside columns of sentences, a bare `good` and `bad` may be the words that differ.
-    has_context = find_column(columns, _CONTEXT_COLUMNS) or any(nouns for nouns, _ in found)
+    has_context = find_column(columns, (*SENTENCE_WORDS, *_CONTEXTS)) or any(
+        nouns for nouns, _ in found
+    )
     pairs = []
     for (nouns, _), sides in sorted(found.items()):
         good, bad = sides.get(True) or sides.get(None, []), sides.get(False, [])
@@ -70,104 +86,198 @@ def paired_columns(columns: Sequence[str]) -> list[tuple[str, str]]:
     return pairs
 
 
-def from_rows(name: str, table: SuiteTable, pairs: Sequence[tuple[str, str]]) -> Suite:
-    """One item for each of a row's `pairs` of columns. It is named by the row's id, if unique."""
-    used = {column for pair in pairs for column in pair}
-    kinds = {_unnumbered(column) for column in used}
-    if alone := [c for c in table.columns if c not in used and _unnumbered(c) in kinds]:
-        logging.warning("%s: the column %s is not scored.", table.origin, ", ".join(alone))
-    ids = [cells[0] for _, cells in table.cells(find_column(table.columns, _ID_COLUMNS))]
+def from_rows(
+    name: str,
+    sheet: Sheet,
+    pairs: Sequence[tuple[str, str]],
+    roles: Mapping[str, str],
+    exact: bool,
+) -> Suite:
+    """One item for each of a row's `pairs` of columns, which continue its `context` if it has one.
+
+    With the role `sentence`, a pair's second column has only the word that replaces the last.
+    """
+    used, context = {column for pair in pairs for column in pair}, roles.get(CONTEXT)
+    others = sheet.others([*used, context])
+    kinds = {_unnumbered(column) for column in used if column in sheet.header}
+    if not roles and (alone := [c for c in others.values() if _unnumbered(c) in kinds]):
+        logging.warning("%s: the column %s is not scored.", sheet.path, ", ".join(alone))
+    if roles and not context and (unread := _unread(others.values())):
+        logging.warning(
+            f"{sheet.path}: the model does not read the column {unread}. If `good` and `bad` "
+            f"continue it, add `context: {unread}` to `columns`; if it holds answers, use the "
+            "roles prompt, twin, right and wrong."
+        )
+    items = []
+    for item, row in zip(item_names(sheet, roles.get("item")), sheet.rows, strict=True):
+        notes = notes_of(row, others)
+        for number, columns in enumerate(pairs, 1):
+            good, bad = (sheet.text(row, column, exact) for column in columns)
+            if SENTENCE in roles and bad.strip() and good.strip():
+                bad = good[: good.rindex(good.split()[-1])] + bad.strip()
+            if good or bad:
+                first, second = (
+                    _sentence(sheet, row, text, context, exact, notes) for text in (good, bad)
+                )
+                items.append((f"{item}_{number}" if pairs[1:] else item, row.line, first, second))
+    return _suite(name, sheet, items, others)
+
+
+def item_names(sheet: Sheet, column: str | None) -> list[str]:
+    """Each row's id, or else its number if some row has none of its own."""
+    column = column or find_column(sheet.columns, (*PAIR_COLUMNS, "id"))
+    ids = [row.cells.get(column or "", "") for row in sheet.rows]
     if not all(ids) or len(set(ids)) < len(ids):
-        ids = [str(number) for number in range(1, len(ids) + 1)]
-    rows = table.cells(*(column for pair in pairs for column in pair))
-    items = (
-        (item if len(pairs) == 1 else f"{item}_{number}", line, good, bad)
-        for item, (line, cells) in zip(ids, rows, strict=True)
-        for number, (good, bad) in enumerate(zip(cells[::2], cells[1::2], strict=True), 1)
-        if good or bad
-    )
-    return pair_suite(name, table.origin, items)
+        return [str(number) for number in range(1, len(ids) + 1)]
+    return ids
+
+
+def notes_of(row: Row, others: Mapping[str, str]) -> dict[str, str]:
+    """A row's annotations, given `Sheet.others`."""
+    return {name: row.cells.get(column, "") for name, column in others.items()}
+
+
+def _unread(others: Iterable[str]) -> str:
+    """A column with no role that is named as a context or an answer is."""
+    answers = {"answer", "answers", "idx"}
+    return next((c for c in others if answers & {*name_words(c)} or c.lower() in _CONTEXTS), "")
 
 
 def _unnumbered(column: str) -> tuple[str, ...]:
     return tuple(word for word in name_words(column) if not word.isdecimal()) or (column,)
 
 
-def labelled_columns(table: SuiteTable) -> tuple[str, str] | None:
-    """The sentence's column, and one that calls the first sentence good or bad, if both exist."""
-    sentence = find_column(table.columns, SENTENCE_WORDS)
-    labels = filter(None, (find_column(table.columns, [name]) for name in LABEL_COLUMNS))
-    for label in labels if sentence and table.rows else ():
-        if judgement(next(table.cells(label))[1][0]) is not None:
-            return str(sentence), label
-    return None
+def _sentence(
+    sheet: Sheet, row: Row, text: str, context: str | None, exact: bool, notes: Mapping[str, str]
+) -> Condition:
+    if context:
+        return Condition((sheet.text(row, context, exact), text), notes=notes)
+    text = text if exact else text.strip()
+    return Condition((text,), text, notes=notes)
 
 
-def from_labelled_rows(name: str, table: SuiteTable, sentence: str, label: str) -> Suite:
-    """One sentence a row. Rows are paired by an id that they share, or else by their order."""
-    lines = []
-    for row, (text, said, pair) in table.cells(
-        sentence, label, find_column(table.columns, _ID_COLUMNS)
-    ):
-        if (good := judgement(said)) is None:
+def from_labelled_rows(name: str, sheet: Sheet, roles: Mapping[str, str], keys: TableKeys) -> Suite:
+    """One sentence a row. Rows are paired by the `item` that they share, or else by their order."""
+    others, lines, said = sheet.others(roles.values()), [], dict[str, None]()
+    wanted = keys.good_label and keys.good_label.lower().removesuffix(".0")
+    # Under a header such as `acceptable`, 1 can only mean that.
+    says_good = find_column([roles["label"]], set(LABEL_COLUMNS) - {"label", "condition"})
+    for row in sheet.rows:
+        label = sheet.cell(row, roles["label"])
+        value = label.lower().removesuffix(".0")
+        said[value], good = None, judgement(value)
+        if wanted:
+            good = value == wanted if value and len(said) <= 2 else None
+        elif says_good and value in ("0", "1"):
+            good = value == "1"
+        if good is None:
+            fix = f"Mend it, or say which label is good, as in `good_label: {next(iter(said))}`."
+            fix = f"The rows above have {' and '.join([*said][:2])}. Mend it." if wanted else fix
             raise UserError(
-                f"{table.origin}, row {row}: the label {said!r} says neither good nor bad. "
-                "Use True and False, good and bad, or 1 and 0."
+                f"{sheet.place(row)}: the label {label!r} says neither good nor bad. {fix}"
             )
-        lines.append(Line(row, text, good, pair))
-    ids = {line.pair for line in lines}
-    if "" in ids or len(ids) == len(lines):
-        lines = [line._replace(pair="") for line in lines]
-    return from_labelled_lines(name, table.origin, lines)
+        text, notes = sheet.text(row, roles[SENTENCE], keys.exact), notes_of(row, others)
+        sentence = _sentence(sheet, row, text, roles.get(CONTEXT), keys.exact, notes)
+        lines.append(Line(row.line, sentence, good, sheet.cell(row, roles.get("item"))))
+    if wanted and wanted not in said:
+        raise UserError(
+            f"{sheet.path}: no row has the `good_label` {keys.good_label}. "
+            f"Choose from {', '.join(said)}."
+        )
+    suite = _from_lines(name, sheet, lines, others, keys.first == GOOD)
+    if "item" not in roles and not keys.columns and (ids := find_column(others, ["id"])):
+        _check_ids(sheet, suite, ids, roles)
+    return suite
 
 
-def from_labelled_lines(name: str, origin: str, lines: Sequence[Line]) -> Suite:
-    """A good sentence with several bad ones gives one item for each of them."""
+def _check_ids(sheet: Sheet, suite: Suite, ids: str, roles: Mapping[str, str]) -> None:
+    """An `id` may number the rows or the pairs. If the pairs, the order must agree with it."""
+    twins = [{s.notes[ids] for s in item.sentences.values()} for item in suite.items]
+    if len(set().union(*twins)) < len(sheet.rows) and any(len(found) > 1 for found in twins):
+        named = ", ".join(f"{role}: {column}" for role, column in roles.items())
+        raise UserError(
+            f"{sheet.path}: twins by their order do not share their {ids}. To pair them by it, "
+            f"add `columns: {{{named}, item: {ids}}}`; leave out `item` to pair them by order."
+        )
+
+
+def _from_lines(
+    name: str, sheet: Sheet, lines: Sequence[Line], others: Iterable[str], good_first: bool
+) -> Suite:
+    """Lines go in twos or, with `good_first`, each good one with all the bad ones after it."""
     groups: dict[str, list[Line]] = {}
-    in_twos = len(lines) % 2 == 0 and all(
-        a.good != b.good for a, b in zip(lines[::2], lines[1::2], strict=True)
-    )
     number = 0
     for index, line in enumerate(lines):
-        number += index % 2 == 0 if in_twos else line.good
+        number += line.good if good_first else index % 2 == 0
         groups.setdefault(line.pair or str(number), []).append(line)
-    return pair_suite(name, origin, (p for item in groups.items() for p in _pairs(*item, origin)))
+    return _suite(name, sheet, (p for item in groups.items() for p in _pairs(*item, sheet)), others)
 
 
-def _pairs(item: str, lines: list[Line], origin: str) -> Iterator[tuple[str, int, str, str]]:
+def _pairs(
+    item: str, lines: list[Line], sheet: Sheet
+) -> Iterator[tuple[str, int, Condition, Condition]]:
     good, bad = ([line for line in lines if line.good == side] for side in (True, False))
     if len(good) == len(bad) > 1 and lines[::2] in (good, bad):
         twins = list(zip(good, bad, strict=True))
     elif len(good) == 1 and bad:
         twins = [(good[0], line) for line in bad]
     else:
+        fix = "If a good sentence has several bad ones after it, add `first: good`."
+        if lines[0].pair:
+            fix = "To pair the rows by their order, give `columns` only `sentence` and `label`."
         raise UserError(
-            f"{origin}, row {lines[0].row}: {lines[0].text!r} has no {BAD if good else GOOD} twin "
-            "of its own. Follow each good sentence by its bad twin, or give twins one `pair`."
+            f"{sheet.path}, row {lines[0].row}: {lines[0].sentence.cells[-1]!r} has no "
+            f"{BAD if good else GOOD} twin of its own. Put twins next to each other, or give "
+            f"them one `pair`. {fix}"
         )
     for number, (first, second) in enumerate(twins, 1):
-        yield item if len(twins) == 1 else f"{item}_{number}", lines[0].row, first.text, second.text
+        name = item if len(twins) == 1 else f"{item}_{number}"
+        yield name, lines[0].row, first.sentence, second.sentence
 
 
-def from_bare_lines(
-    name: str, origin: str, lines: Sequence[tuple[int, str]], first: str | None
-) -> Suite:
-    """Lines in twos. `first` says which is good, unless the bad ones are starred."""
-    if any(text.startswith("*") for _, text in lines[:2]):
-        starred = [Line(row, text.lstrip("* "), text[0] != "*") for row, text in lines]
-        return from_labelled_lines(name, origin, starred)
-    if len(lines) % 2:
+def from_bare_lines(name: str, sheet: Sheet, column: str, keys: TableKeys) -> Suite:
+    """Lines in twos, of which a star marks the bad one, or else `first` says which is good."""
+    others, origin = sheet.others([column]), sheet.path
+    texts = [sheet.text(row, column, keys.exact) for row in sheet.rows]
+    starred = [text.lstrip().startswith("*") for text in texts]
+    if not (keys.first or any(starred[:2])):
         raise UserError(
-            f"{origin}: has {len(lines)} lines, but bare sentences must come in twos. Delete a "
+            f"{origin}: nothing says which of two lines is good, as with "
+            f"{' and '.join(map(repr, texts[:2]))}. Add `first: good` or `first: bad` to the "
+            "study, or `predictions: []` to score each line alone. If each line opens with its "
+            "label, add `columns: {label: 1, sentence: 2}`."
+        )
+    if len(texts) % 2 and not any(starred):
+        raise UserError(
+            f"{origin}: has {len(texts)} lines, but bare sentences must come in twos. Delete a "
             "heading or add the missing twin; if this is a table, save it as CSV or TSV."
         )
-    if first is None:
-        raise UserError(
-            f"{origin}: nothing says which of two lines is good, as with {lines[0][1]!r} and "
-            f"{lines[1][1]!r}. Add `first: good` or `first: bad` to the study."
-        )
-    judged = [
-        Line(row, text, (index % 2 == 0) == (first == GOOD))
-        for index, (row, text) in enumerate(lines)
-    ]
-    return from_labelled_lines(name, origin, judged)
+    lines = []
+    for index, (row, text) in enumerate(zip(sheet.rows, texts, strict=True)):
+        is_marked = not keys.first or any(starred[index & ~1 : (index | 1) + 1])
+        good = not starred[index] if is_marked else (index % 2 == 0) == (keys.first == GOOD)
+        text = text.lstrip("* ") if starred[index] else text
+        sentence = _sentence(sheet, row, text, None, keys.exact, notes_of(row, others))
+        lines.append(Line(row.line, sentence, good))
+    return _from_lines(name, sheet, lines, others, keys.first == GOOD)
+
+
+def _suite(
+    name: str,
+    sheet: Sheet,
+    pairs: Iterable[tuple[str, int, Condition, Condition]],
+    others: Iterable[str],
+) -> Suite:
+    """`pairs` has each item's name, its row, and its good and its bad sentence."""
+    items = [Item(item, row, {GOOD: good, BAD: bad}) for item, row, good, bad in pairs]
+    for item in items:
+        for side in (side for side, text in item.sentences.items() if not text.cells[-1].strip()):
+            raise UserError(
+                f"{sheet.path}, row {item.row}: the {side} sentence is empty. "
+                "Fill it in, or delete the row."
+            )
+    suite = Suite(name, str(sheet.path), (SENTENCE,), tuple(items), (GOOD_IS_LIKELIER,))
+    if items and len(items[0].sentences[GOOD].cells) > 1:
+        scored = (_CONTINUATION_IS_LIKELIER,)
+        suite = replace(suite, regions=(CONTEXT, CONTINUATION), predictions=scored)
+    return replace(suite, notes=tuple(others))

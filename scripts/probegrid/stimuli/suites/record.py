@@ -1,25 +1,35 @@
 """A test suite: items whose conditions are sentences cut into regions, and its predictions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
-from probegrid.errors import UserError
-from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.joining import join_lines
+from probegrid.stimuli.records import Dropped
 
 GOOD, BAD, SENTENCE = "good", "bad", "sentence"
 GOOD_IS_LIKELIER = f"(*;%{GOOD}%) < (*;%{BAD}%)"
+CONTEXT, CONTINUATION = "context", "continuation"
+# The regions and the conditions of prompts with their answers.
+PROMPT, ANSWER = "prompt", "answer"
+RIGHT, WRONG, TWIN = "right", "wrong", "twin"
+# Before `right` or `wrong`, it names the best of a set of answers, and not their sum.
+LIKELIEST = "likeliest_"
 # SyntaxGym's suites set a comma or a full stop apart even inside a region. No language does.
 _LOOSE_STOP = re.compile(r" (?=[.,](?: |$))")
 
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    """One cell a region. `text` is the exact sentence, or empty where the cells must be joined."""
+    """One cell a region. `text` is the exact sentence, or empty where the cells must be joined.
+
+    With `answers`, as texts or token ids, it is their prompt. `notes` has its row's annotations.
+    """
 
     cells: tuple[str, ...]
     text: str = ""
+    answers: tuple[str | int, ...] = ()
+    notes: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     def joined(self, spacing: str) -> str:
         """What the model reads.
@@ -29,7 +39,7 @@ class Condition:
         """
         if self.text:
             return self.text
-        text = join_cells(self.cells, spacing)[0]
+        text = join_lines(self.cells, spacing)
         return _LOOSE_STOP.sub("", text) if spacing == "natural" else text
 
 
@@ -54,7 +64,8 @@ class Suite:
     `origin` names the file in messages. `predictions` are formulas in SyntaxGym's notation, and
     are empty where the file has none. `start_token` is true where the file itself starts each
     sentence with one. With `answer_last`, the last region counts by its first token alone.
-    `by_columns` says that the study's `columns` told how to read it.
+    `by_columns` says that the study's `columns` told how to read it, and `notes` names the columns
+    that have no role.
     """
 
     name: str
@@ -65,34 +76,15 @@ class Suite:
     start_token: bool | None = None
     answer_last: bool = False
     by_columns: bool = False
+    notes: tuple[str, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+
+    @property
+    def has_answers(self) -> bool:
+        """Whether its items are prompts, each with a set of right and of wrong answers."""
+        return any(sentence.answers for sentence in self.items[0].sentences.values())
 
     @property
     def conditions(self) -> tuple[str, ...]:
         """The conditions' names, in the first item's order."""
         return tuple(self.items[0].sentences)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a study says about files that leave it open.
-
-    `columns` names the good and the bad sentence's column, by number from 1 if there is no
-    header. `first` says which of two bare lines comes first.
-    """
-
-    columns: tuple[str | int, str | int] | None = None
-    first: Literal["good", "bad"] | None = None
-    encoding: str | None = None
-
-
-def pair_suite(name: str, origin: str, pairs: Iterable[tuple[str, int, str, str]]) -> Suite:
-    """The suite of `pairs`, each an item's name, its row, and its good and its bad sentence."""
-    items = []
-    for item, row, good, bad in pairs:
-        if not (good and bad):
-            raise UserError(
-                f"{origin}, row {row}: the {BAD if good else GOOD} sentence is empty. "
-                "Fill it in, or delete the row."
-            )
-        items.append(Item(item, row, {GOOD: Condition((good,), good), BAD: Condition((bad,), bad)}))
-    return Suite(name, origin, (SENTENCE,), tuple(items), (GOOD_IS_LIKELIER,))

@@ -10,32 +10,36 @@ import regex
 
 from probegrid.errors import UserError
 from probegrid.stimuli.groups import difference
-from probegrid.stimuli.joining import join_cells
+from probegrid.stimuli.joining import SENTENCE, join_cells
 from probegrid.stimuli.pairs import check_target, filled_columns, settle_pairs
-from probegrid.stimuli.records import SPLITS, Dropped, Pair, PairTable, Recipe, Source, Twin
+from probegrid.stimuli.prompts import TARGET, WORD, annotated, prompt_pairs
+from probegrid.stimuli.records import (
+    SPLITS,
+    Dropped,
+    Pair,
+    PairTable,
+    Recipe,
+    Source,
+    TableKeys,
+    Twin,
+)
 from probegrid.stimuli.suites.files import read_suites
-from probegrid.stimuli.suites.record import Item, Reading, Suite
+from probegrid.stimuli.suites.record import Item, Suite
 from probegrid.stimuli.table import MAX_NAME
+from probegrid.text import clean
 
-TARGET = "TARGET"
 ALIGNED = ("BEFORE", "CUE", TARGET)
 
-# Where a script has no spaces, nothing marks a word's end, so each character counts as one.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Tibetan}\p{Line_Break=Complex_Context}]"
-_LETTERS = rf"[\w--{_UNSPACED}]+"
-_WORD = regex.compile(
-    rf"{_LETTERS}(?:(?:['’\p{{Hyphen}}]|[.,](?=\d)){_LETTERS})*|(?=\S)\X", regex.V1
-)
 _LAST_WORDS = "the twins differ only in their last words"
 _ONLY_TARGET = "the twins differ only in the target"
 
 
 def build(source: Source, recipe: Recipe) -> PairTable:
     """The pairs of a suite, checked and split. A file whose role names a split is that split."""
-    reading = Reading(recipe.columns, recipe.first, source.encoding)
     roles = sorted(source.files, key=[*SPLITS, "suite"].index)
-    suites = {role: _one_suite(source.files[role], reading, recipe.task) for role in roles}
-    suite = suites[roles[0]]
+    suites = {role: _one_suite(source.files[role], recipe.keys, recipe.task) for role in roles}
+    if (suite := suites[roles[0]]).has_answers:
+        return prompt_pairs(suites, str(source), recipe)
     pairs: list[Pair] = []
     for role, of_role in suites.items():
         if of_role.regions != suite.regions:
@@ -43,7 +47,7 @@ def build(source: Source, recipe: Recipe) -> PairTable:
                 f"{of_role.origin} has other regions than {suite.origin}. Name splits of one suite."
             )
         conditions = _conditions(of_role, recipe.conditions)
-        found = _one_way([_pair(item, conditions) for item in of_role.items])
+        found = _one_way([_pair(item, conditions, recipe.spacing) for item in of_role.items])
         if role in SPLITS:
             found = [replace(pair, id=f"{role}/{pair.id}", split=role) for pair in found]
         pairs += found
@@ -57,6 +61,9 @@ def build(source: Source, recipe: Recipe) -> PairTable:
             f"{', '.join(table.regions)}."
         )
     table = filled_columns(_swappable(table, str(source), recipe.target))
+    table = replace(
+        table, dropped=(*table.dropped, *(d for s in suites.values() for d in s.dropped))
+    )
     column = table.columns.index(recipe.target)
     is_shared = all(pair.first.cells[column] == pair.second.cells[column] for pair in table.pairs)
     answers = "surprisal" if is_shared else "pair"
@@ -78,9 +85,9 @@ def build(source: Source, recipe: Recipe) -> PairTable:
     )
 
 
-def _one_suite(path: Path, reading: Reading, task: str | None) -> Suite:
+def _one_suite(path: Path, keys: TableKeys, task: str | None) -> Suite:
     names = []
-    for suite in read_suites([path], reading):
+    for suite in read_suites([path], keys):
         if suite.name == task:
             return suite
         names.append(suite.name)
@@ -103,12 +110,14 @@ def _conditions(suite: Suite, named: Sequence[str] | None) -> Sequence[str]:
     return found
 
 
-def _pair(item: Item, conditions: Sequence[str]) -> Pair:
+def _pair(item: Item, conditions: Sequence[str], spacing: str) -> Pair:
     twins = []
     for condition in conditions:
         sentence = item.sentences[condition]
-        label = item.labels.get(condition, condition)
-        twins.append(Twin(label, sentence.cells, {"sentence": sentence.text}, item.row))
+        label, cells = item.labels.get(condition, condition), tuple(map(clean, sentence.cells))
+        text = sentence.text or (sentence.joined(spacing) if cells != sentence.cells else "")
+        text = sentence.joined(spacing) if spacing == "exact" else text
+        twins.append(Twin(label, cells, annotated({SENTENCE: text}, sentence.notes), item.row))
     return Pair(item.name, "", *twins)
 
 
@@ -127,8 +136,8 @@ def _one_way(pairs: list[Pair]) -> list[Pair]:
 
 def _aligned(pair: Pair) -> Pair:
     """The twins cut into what comes before, the words that differ, and what follows."""
-    texts = [twin.cells[0] for twin in pair.twins]
-    words = [list(_WORD.finditer(text)) for text in texts]
+    texts = [twin.annotations[SENTENCE] or twin.cells[0] for twin in pair.twins]
+    words = [list(WORD.finditer(text)) for text in texts]
     start, end = difference(*([word[0] for word in spelled] for spelled in words))
     # Where one twin only adds words, the other needs a word whose states can be swapped.
     if end and start + end == min(map(len, words)):
@@ -137,8 +146,8 @@ def _aligned(pair: Pair) -> Pair:
     for twin, text, twin_words in zip(pair.twins, texts, words, strict=True):
         edges = [*(word.start() for word in twin_words), len(text)]
         first, stop = edges[start], edges[len(twin_words) - end]
-        cells = (text[:first].strip(), text[first:stop].strip(), text[stop:])
-        twins.append(replace(twin, cells=cells, annotations={"sentence": text}))
+        cells = tuple(map(clean, (text[:first], text[first:stop], text[stop:])))
+        twins.append(replace(twin, cells=cells, annotations={**twin.annotations, SENTENCE: text}))
     return Pair(pair.id, pair.split, *twins)
 
 
@@ -187,6 +196,10 @@ def _swappable(table: PairTable, source: str, target: str) -> PairTable:
             others = "" if is_aligned else " Or choose other `conditions`, or another `target`."
             raise UserError(f"{source}: {message}{others}")
         logging.warning(message)
-    if not any(twin.annotations["sentence"] for pair in kept for twin in pair.twins):
-        kept = [Pair(p.id, p.split, *(replace(t, annotations={}) for t in p.twins)) for p in kept]
+    if not any(twin.annotations[SENTENCE] for pair in kept for twin in pair.twins):
+        kept = [Pair(p.id, p.split, *map(_without_sentence, p.twins)) for p in kept]
     return PairTable(table.columns, tuple(kept), tuple(dropped))
+
+
+def _without_sentence(twin: Twin) -> Twin:
+    return replace(twin, annotations={k: v for k, v in twin.annotations.items() if k != SENTENCE})
