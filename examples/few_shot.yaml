@@ -10,7 +10,7 @@ studies:
     suite: examples/reviews.csv
     columns: {prompt: praise, twin: complaint, right: verdict, wrong: opposite}
     both_directions: true
-    chat: {system: Is the review positive or negative? Answer with one word.}
+    chat: {system: "Is the review positive or negative? Answer with one word."}
     interventions: []
   - &few_shot
     <<: *reviews

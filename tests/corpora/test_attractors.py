@@ -52,7 +52,7 @@ def test_the_gold_file_is_found_beside_the_text(write):
         (TEXT, GOLD + "3\tis\tare\t0\n", "20 sentences, but .* 21 rows"),
         (TEXT, GOLD.replace("3", "4"), r"a\.gold, line 1: word 4 of"),
         (TEXT, GOLD.replace("\t1\n", "\n"), r"a\.gold, line 1: found 3 fields"),
-        (TEXT, GOLD.replace("1\n", "-1\n"), r"a\.gold, line 1: the number of attractors is '-1'"),
+        (TEXT, GOLD.replace("1\n", "no\n"), r"a\.gold, line 1: the number of attractors is 'no'"),
         (TEXT.replace("<eos>", "<eos> more"), GOLD, r"a\.text, line 1: words follow <eos>"),
         (TEXT, None, "half of a pair"),
     ],

@@ -97,7 +97,23 @@ class Engine(ABC):
         self, trials: Sequence[Trial], key: AnswerKey, stored: Stored = NOTHING_STORED
     ) -> Tensor:
         """Returns log P(right answer) and log P(wrong answer) [trial, 2], with no patch."""
-        return self.treated(trials, key, [()], stored)[0][0]
+        if stored.readers:
+            return self.treated(trials, key, [()], stored)[0][0]
+        questions = Questions(trials, key, self.device)
+        passes = questions.passes
+        table = torch.zeros(len(passes), questions.width, device=self.device)
+
+        def work(span: slice) -> None:
+            ids, done = self.indices([p.ids for p in passes[span]]), span.start
+            read = [
+                n * ids.shape[1] + p.trial.own.read(p.filled) for n, p in enumerate(passes[span])
+            ]
+            for logits in self.predictions(ids, self.indices(read)):
+                at = torch.arange(done, done := done + len(logits), device=self.device)
+                table[at] = questions.read(logits, at)
+
+        self._each_batch(passes, work, 1)
+        return questions.combine(table[None])[0]
 
     def treated(
         self,

@@ -14,10 +14,12 @@ from probegrid.jobs.stage import (
     RUN,
     Code,
     File,
+    FinalStage,
     Needs,
     Output,
     RunStage,
     Stage,
+    once,
     outputs_of,
 )
 from probegrid.methods.interface import code_of
@@ -109,7 +111,7 @@ class ShowExamples(RunStage, name="examples"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Section(RunStage, name="section"):
+class Section(FinalStage, name="section"):
     """One run's part of the report. A list of files is empty if the run lacks that table."""
 
     note: str
@@ -137,6 +139,7 @@ class Section(RunStage, name="section"):
     section = Output(RUN + "/report/section.json")
 
     @classmethod
+    @once
     def plan(cls, run: Run) -> Self:
         # The page draws each intervention's heat map itself, with the details on hover.
         judged = VerdictFigure.plan(run)
@@ -210,7 +213,7 @@ class Section(RunStage, name="section"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BehaviourSection(RunStage, name="behaviour_section"):
+class BehaviourSection(FinalStage, name="behaviour_section"):
     """A behaviour study's part of the report, for one model."""
 
     note: str
@@ -229,6 +232,11 @@ class BehaviourSection(RunStage, name="behaviour_section"):
     section = Output(RUN + "/report/behaviour.json")
 
     @classmethod
+    def serves(cls, run: Run) -> bool:
+        return run.kind.behavioural
+
+    @classmethod
+    @once
     def plan(cls, run: Run) -> Self:
         scored, judged = Surprisals.plan(run), Judge.plan(run)
         return cls(
