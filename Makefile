@@ -74,6 +74,7 @@ bench: install .venv-peers/installed
 	$(BENCH).heads
 	$(BENCH).extraction
 	$(BENCH).behaviour $(if $(BLIMP),--blimp $(BLIMP))
+	$(BENCH).texts
 	$(BENCH).threads
 	$(BENCH).scaling
 	$(BENCH).large study

@@ -106,13 +106,19 @@ def _contest(model: str, suite: Path, peers_python: str) -> tuple[float, float, 
     return min(times), theirs["seconds"][best], int(best), gap
 
 
-def _peaks(blimp: Path, sizes: list[int]) -> Iterator[tuple[int, float, float, float]]:
-    """The real jobs, on a narrow random GPT-2. It is quick, and its weights hide no growth."""
+def narrow_gpt2() -> Path:
+    """The folder of a narrow random GPT-2. It is quick, and its weights hide no growth."""
     folder = FOLDER / "narrow-gpt2"
     if not folder.exists():
         config = transformers.GPT2Config(n_embd=16, n_head=2, n_layer=2)
         transformers.AutoTokenizer.from_pretrained(_CAUSAL).save_pretrained(folder)
         transformers.GPT2LMHeadModel(config).save_pretrained(folder)
+    return folder
+
+
+def _peaks(blimp: Path, sizes: list[int]) -> Iterator[tuple[int, float, float, float]]:
+    """Those of the real jobs, on `narrow_gpt2`."""
+    folder = narrow_gpt2()
     for size in sizes:
         study = {"name": f"blimp-{size}", "kind": "behaviour", "suites": str(blimp)}
         workspace = Workspace(str(folder), study | {"size": {"test": size}})

@@ -38,4 +38,5 @@ dependencies:
       - torch==2.13.0
       - tqdm==4.70.2
       - transformers==5.27.1
+      - wordfreq==3.1.1
       - xlsxwriter==3.3.1

@@ -22,6 +22,6 @@ studies:
         - {user: What a waste of money., assistant: negative}
   - <<: *few_shot
     name: sentiment
-    size: {test: 12}
+    size: {test: 30}
     interventions: [interchange]
     layers: [0, 8, 16, 20, 24, 28]

@@ -14,6 +14,8 @@ rule surprisals:
         "results/{study}/{model}/tokens/scores.npz",
     log:
         "results/_logs/{study}/{model}/surprisals.log",
+    wildcard_constraints:
+        study=pipeline.studies_of(Surprisals),
     group:
         pipeline.group(Surprisals)
     conda:

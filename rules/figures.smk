@@ -11,7 +11,7 @@ rule figure:
     log:
         "results/_logs/{study}/{model}/{figure}/figure.log",
     wildcard_constraints:
-        figure=r"(?!(?:verdicts|probe_vs_effect|methods|accuracy|surprisal)\b)[\w.+-]+",
+        figure=r"(?!(?:verdicts|probe_vs_effect|methods|accuracy|surprisal|effects|words|reading_time|gain)\b)[\w.+-]+",
     group:
         pipeline.group(Figure)
     conda:
@@ -46,16 +46,16 @@ rule verdict_figure:
 
 
 rule behaviour_figure:
-    """A behaviour study's accuracy by suite, or its surprisal along the sentence."""
+    """One figure of a behaviour or a reading study."""
     input:
-        **pipeline.reads(BehaviourFigure, "scores", "surprisals"),
+        **pipeline.reads(BehaviourFigure, "scores", "surprisals", "predictions", "words", "times"),
     output:
         report("results/{study}/{model}/figures/{figure}.png", **caption(BehaviourFigure)),
         "results/{study}/{model}/figures/{figure}.pdf",
     log:
         "results/_logs/{study}/{model}/{figure}/behaviour_figure.log",
     wildcard_constraints:
-        figure="accuracy|surprisal",
+        figure="accuracy|surprisal|effects|words|reading_time|gain",
     group:
         pipeline.group(BehaviourFigure)
     conda:

@@ -1,4 +1,4 @@
-from probegrid.stages.report import TEMPLATES, BehaviourSection, ShowExamples, Report, Section
+from probegrid.stages.report import TEMPLATES, BehaviourSection, ReadingSection, ShowExamples, Report, Section
 
 
 report: str(TEMPLATES / "workflow.rst")
@@ -85,6 +85,25 @@ rule behaviour_section:
         **pipeline.resources(BehaviourSection),
     shell:
         command(BehaviourSection)
+
+
+rule reading_section:
+    """One model's part of the report, in a reading study."""
+    input:
+        **pipeline.reads(ReadingSection, "provenance", "scores", "claims", "start_token", "warnings", "figures"),
+    output:
+        "results/{study}/{model}/report/reading.json",
+    log:
+        "results/_logs/{study}/{model}/reading_section.log",
+    group:
+        pipeline.group(ReadingSection)
+    conda:
+        pipeline.conda
+    threads: pipeline.threads(ReadingSection)
+    resources:
+        **pipeline.resources(ReadingSection),
+    shell:
+        command(ReadingSection)
 
 
 rule report_page:

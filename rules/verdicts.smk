@@ -23,7 +23,7 @@ rule verdicts:
 rule claims:
     """What is shown of heads, paths, the lens and suites, with bounds that hold all at once."""
     input:
-        **pipeline.reads(Claims, "items", "swept", "probes", "suites", "surprisals"),
+        **pipeline.reads(Claims, "items", "swept", "probes", "suites", "surprisals", "times"),
     output:
         "results/{study}/{model}/claims.tsv",
     log:

@@ -187,3 +187,18 @@ def test_exact_text_keeps_its_leading_space(fault):
 def test_a_reply_is_scored_in_the_chat_template(fault):
     found = bits(fault("no_chat_in_behaviour"), "ANSWER")
     np.testing.assert_allclose(found, [15.83, 29.39, 14.92, 21.28], atol=0.01)
+
+
+def test_a_text_longer_than_the_window_is_scored(fault):
+    found = bits(fault("text_longer_than_the_window"), "VERB")
+    assert len(found) == 6
+    assert 25 < found[4] < found[5] < 45
+
+
+def test_a_word_in_each_row_is_a_text(fault):
+    with pytest.raises(UserError, match="`kind: reading`"):
+        planned(fault("word_per_row_text"))
+    keys = {"kind": "reading", "table": "story.tok", "suites": None, "predictions": None}
+    build(fault("word_per_row_text", **keys), "results/s/m/words.tsv.gz")
+    words = api.load_words("s", "m")
+    assert (len(words), words.word[1], words.surprisal.min() > 0) == (11, "heron", True)

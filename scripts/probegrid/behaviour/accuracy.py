@@ -9,6 +9,7 @@ from probegrid.behaviour.table import Scored
 from probegrid.scores.intervals import EFFECT, SHARE, TAIL, mean_intervals, mean_of_strata, means_of
 from probegrid.scores.tidy import Score
 from probegrid.stimuli.suites.formula import parse_formula
+from probegrid.stimuli.suites.record import Suite
 
 
 class PredictionScore(NamedTuple):
@@ -63,6 +64,16 @@ def _probabilities(scored: Scored, scoring: str, tail: float) -> list[Score]:
     return [
         Score._make([scoring, "", None, subset, m, *ends.tolist(), n, "", ""]) for m, ends in found
     ]
+
+
+def critical_regions(suites: Iterable[Suite]) -> dict[str, str]:
+    """For each factorial design whose predictions name a region, the first that they name."""
+    found: dict[str, str] = {}
+    for suite in (suite for suite in suites if suite.is_factorial):
+        parsed = (parse_formula(t, suite.conditions, suite.regions, "") for t in suite.predictions)
+        for region in (region for formula in parsed for region in formula.regions()):
+            found.setdefault(suite.name, suite.regions[region])
+    return found
 
 
 def right_items(scored: Scored) -> np.ndarray:

@@ -195,13 +195,15 @@ def _answer(
         for logits in pieces:
             here = (row >= done) & (row < done + len(logits))
             rows, asked = row[here] - done, token[here]
-            logs = logits.log_softmax(-1)
-            found, shares = logs[rows, asked.clamp(min=0)], logs.exp()
+            # Each pass over the vocabulary costs a tenth of the head, so there are few.
+            shares = logits.softmax(-1)
+            total = logits.amax(-1) - shares.amax(-1).log()
+            found = logits[rows, asked.clamp(min=0)] - total[rows]
             if sets is not None:
                 sums = shares[:, : len(sets)] @ sets
                 found = torch.where(asked < 0, sums[rows, asked.clamp(max=-1)].log(), found)
             nats[here, column] = -found
             if column == SURPRISAL:
-                nats[here, ENTROPY] = -shares.mul_(logs).nansum(-1)[rows]
+                nats[here, ENTROPY] = (total - shares.mul_(logits).nansum(-1))[rows]
             done += len(logits)
     return nats.cpu().double().numpy() / math.log(2)

@@ -22,6 +22,7 @@ from probegrid.stages.models import memory_of
 from probegrid.stages.runs import Run
 from probegrid.stages.stimuli import missing_downloads, preview
 from probegrid.stimuli.suites.storage import Suites
+from probegrid.stimuli.texts import Texts
 from probegrid.studies.defaults import complete_config
 from probegrid.tokens.layout import WHOLE, Layout
 from probegrid.tokens.tokenizer import Tokenizer
@@ -89,6 +90,12 @@ def _costs(plan: Plan, rows: Mapping[Run, int]) -> Iterator[str]:
 def _describe(run: Run) -> Generator[str, None, int]:
     """Yields the lines on a run's items, and returns the number of rows in each cache."""
     stimuli, tokenizer = preview(run.origin.job), _tokenizer(run.card.checkpoint)
+    if isinstance(stimuli, Texts):
+        texts, timed = stimuli.in_order(), sum(word.time == word.time for word in stimuli.words)
+        yield f"  Texts: {len(texts):,}. Words: {len(stimuli.words):,}. Times: {timed:,}."
+        yield "  The first begins: " + " ".join(stimuli.words[at].word for at in texts[0][:20])
+        yield f"  Columns kept in words.tsv.gz: {', '.join(stimuli.columns) or 'none'}."
+        return 0
     if isinstance(stimuli, Suites):
         job = Surprisals.plan(run)
         yield from describe_suites(stimuli, job.aligner(tokenizer), job.scoring)

@@ -32,6 +32,16 @@ class Kind:
         """Whether it only scores sentences, and never looks inside the model."""
         return not self.probes
 
+    @property
+    def has_suites(self) -> bool:
+        """Whether it scores items in conditions."""
+        return "suites" in self.readers
+
+    @property
+    def has_texts(self) -> bool:
+        """Whether it scores running texts."""
+        return "texts" in self.readers
+
 
 _CORPUS = ("corpus", "files", "table")
 _PROBING = ("linear", "mlp", "codelength", "shuffle_labels")
@@ -128,5 +138,17 @@ KINDS = {
         probes=(),
         metrics=(),
         region="sentence",
+    ),
+    "reading": Kind(
+        readers={
+            "table": "probegrid.stimuli.texts:from_table",
+            "texts": "probegrid.stimuli.texts:from_lines",
+        },
+        tokens="",
+        keys=(*_ROLES, "where", "spacing", "word_boundary", "scoring", "language"),
+        layouts=("word text? position? time? frequency?",),
+        probes=(),
+        metrics=(),
+        region="word",
     ),
 }

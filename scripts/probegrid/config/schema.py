@@ -350,6 +350,8 @@ class Study(Keys):
     task: Omitted[Text | None] = None
     conditions: Omitted[Annotated[list[Column], Field(min_length=2, max_length=2)] | None] = None
     suites: Omitted[Paths] = []
+    texts: Omitted[PathText] = ""
+    language: Annotated[Text, Field(exclude_if="en".__eq__)] = "en"
     corpus: Omitted[Text] = ""
     files: Omitted[Files | None] = None
     encoding: Omitted[Text | None] = None

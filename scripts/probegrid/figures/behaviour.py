@@ -20,6 +20,7 @@ _MEAN = "Mean over suites"
 _BARS = "bars are 95% intervals"
 _NAME, _REGION, _CONDITION = 28, 7.4, 12  # The most room for each, in ems.
 _MOST_CHARACTERS = 24
+_ROUND = range(-2, 4)  # In words.
 
 
 def mean_surprisals(path: Path) -> pd.DataFrame:
@@ -27,7 +28,7 @@ def mean_surprisals(path: Path) -> pd.DataFrame:
 
     The columns are suite, condition, region, text (the first item's), value, low, high and n.
     """
-    table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False)
+    table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, usecols=range(6))
     rows = []
     for names, group in table.groupby(["suite", "condition", "region"], sort=False):
         filled = group[(group["text"].str.strip() != "") & (group["surprisal"] != "")]
@@ -37,8 +38,64 @@ def mean_surprisals(path: Path) -> pd.DataFrame:
         found = mean_intervals(
             {"": (filled["surprisal"].to_numpy(float), AMOUNT)}, np.arange(len(filled))
         )
-        rows.append((*names, filled["text"].iloc[0], *found[""], len(filled)))
+        rows.append((*names, group["text"].iloc[0], *found[""], len(filled)))
     return pd.DataFrame(rows, columns=["suite", "condition", "region", "text", *ESTIMATE, "n"])
+
+
+def round_critical(path: Path, critical: Mapping[str, str]) -> pd.DataFrame:
+    """As `mean_surprisals` for a `words.tsv.gz`, with the words round each suite's critical region.
+
+    `region` is a word's distance from the first word of that region.
+    """
+    keys = ["suite", "item", "condition"]
+    table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, usecols=range(7))
+    table["position"] = table["position"].astype(int)
+    inside = table["position"].where(table["region"] == table["suite"].map(critical))
+    table["region"] = table["position"] - inside.groupby([table[key] for key in keys]).transform(
+        "min"
+    )
+    rows = []
+    for (suite, condition), words in table.groupby(["suite", "condition"], sort=False):
+        for distance in _ROUND if suite in critical else ():
+            near = words[(words["region"] == distance) & (words["surprisal"] != "")]
+            bits, ends = near["surprisal"].to_numpy(float), (np.nan,) * 3
+            if len(bits):
+                ends = mean_intervals({"": (bits, AMOUNT)}, np.arange(len(bits)))[""]
+            first = "".join(near["word"][near["item"] == words["item"].iloc[0]])
+            name = f"{distance:+}".replace("-", "−") if distance else critical[suite]
+            rows.append((suite, condition, name, first, *ends, len(bits)))
+    return pd.DataFrame(rows, columns=["suite", "condition", "region", "text", *ESTIMATE, "n"])
+
+
+def words(data: FigureData) -> Figure:
+    """Each condition word by word round the critical region, from `round_critical`."""
+    by_suite = dict(list(select(data.scores).groupby("suite")))
+    with house_style(data.style.font_size):
+        if not by_suite:
+            return empty_figure(data, "Surprisal word by word")
+        shown = natural_order(by_suite)[:MOST_PANELS]
+        page = _line_plots(data, {s: data.scores[data.scores["suite"] == s] for s in shown})
+        remark = "Words count from the critical region's first. Those shown are of one sentence."
+        return page.finish(f"Mean surprisal word by word; {_BARS}", {}, [remark])
+
+
+def effects(data: FigureData) -> Figure:
+    """Each comparison's effect in bits, from the rows of a `predictions.tsv`."""
+    rows = select(data.scores, metric="effect")
+    with house_style(data.style.font_size):
+        if rows.empty:
+            return empty_figure(data, "Effects")
+        names = (
+            rows["formula"]
+            if rows["suite"].nunique() == 1
+            else rows["suite"] + ": " + rows["formula"]
+        )
+        rows = rows.assign(suite=names, series="")
+        page, _ = _dot_plot(data, rows, list(dict.fromkeys(names)), "Effect (bits)")
+        for axes in page.figure.axes:
+            axes.axvline(0, color="black", linewidth=0.8)
+        heading = f"Each prediction's effect, {size_label(rows)} items; {_BARS}"
+        return page.finish(heading, {}, ["An effect is positive where the prediction holds."])
 
 
 def suite_accuracy(data: FigureData) -> Figure:
@@ -79,7 +136,7 @@ def surprisal(data: FigureData) -> Figure:
             page, palette = _dot_plot(data, rows, natural_order(by_suite), "Surprisal (bits)")
             heading = f"Mean surprisal of the whole sentence; {_BARS}"
             return page.finish(heading, samples(palette, "none"))
-        shown, remarks = divided[:MOST_PANELS], ["The words are those of a suite's first item."]
+        shown, remarks = divided[:MOST_PANELS], ["The words are those of a suite's first sentence."]
         if unscored.any():
             remarks.append("With no start token, a first word is not scored, and is left out.")
         if len(shown) < len(by_suite):
@@ -184,9 +241,9 @@ def _regions(table: pd.DataFrame) -> list[str]:
 
 
 def _first_words(table: pd.DataFrame) -> list[tuple[str, str]]:
-    """Each region's name, and its words in quotes. Both are cut short."""
-    words = select(table).drop_duplicates("region").set_index("region")["text"]
-    return [(_cut(region), f"“{_cut(words[region])}”") for region in _regions(table)]
+    """Each region's name, and in quotes its words in one sentence. Both are cut short."""
+    words = table[table["condition"] == table["condition"].iloc[0]].set_index("region")["text"]
+    return [(_cut(r), f"“{_cut(words[r])}”" if words[r] else "") for r in _regions(table)]
 
 
 def _cut(text: str) -> str:

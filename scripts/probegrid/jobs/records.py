@@ -21,7 +21,7 @@ from probegrid.jobs.stage import RESULTS, File, Stage
 
 _PACKAGES = (
     "concept_erasure", "h5py", "lemminflect", "matplotlib", "numpy", "openpyxl", "pandas",
-    "probegrid", "scipy", "sklearn", "tokenizers", "torch", "transformers",
+    "probegrid", "scipy", "sklearn", "tokenizers", "torch", "transformers", "wordfreq",
 )  # fmt: skip
 
 

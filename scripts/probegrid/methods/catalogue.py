@@ -37,7 +37,7 @@ _TAKEN = {
     "effect", "recovered_share", "pairwise_accuracy", "choice_error", "train_accuracy",
     "control_accuracy", "majority", "uniform_codelength", "majority_codelength", "subsets",
     "verdicts", "methods", "probe_vs_effect", "probe_accuracy", "probe_subsets", "circuit", "lens",
-    "tsne",
+    "tsne", "effects", "words", "reading_time", "gain",
 }  # fmt: skip
 
 

@@ -44,12 +44,16 @@ def behaviour_findings(
     scores: Sequence[Score],
     predictions: Sequence[PredictionScore],
     claims: Sequence[Claim],
+    factorial: bool = False,
 ) -> Iterator[str]:
-    """Sentences on the accuracy, on the best and worst suites, and on the effects in bits."""
+    """Sentences on the accuracy and on the effects in bits, with which a factorial design leads."""
     suites = by_suite(scores)
     if not suites:
         yield "No prediction was tested on any item, so the study gives surprisals and no accuracy."
         return
+    effects = [p for p in predictions if p.metric == "effect"]
+    named = [_effect(p) for p in effects] if len(effects) <= _MOST_NAMED else []
+    yield from named if factorial else ()
     mean = next(s for s in scores if s.subset == "all")
     worst, *_ = ranked = sorted(suites, key=lambda name: suites[name].value)
     where = f"On {worst}" if len(suites) == 1 else f"Averaged over {len(suites)} suites"
@@ -68,18 +72,19 @@ def behaviour_findings(
             f"On average the right answers have the probability {of_answers['p_correct']}, and "
             f"the wrong ones {of_answers['p_error']}."
         )
-    effects = [p for p in predictions if p.metric == "effect"]
-    if len(effects) <= _MOST_NAMED:
-        for p in effects:
-            claim = f"{p.formula} has a mean effect of"
-            if p.formula == GOOD_IS_LIKELIER:
-                claim = "the bad sentence's surprisal less the good one's is on average"
-            yield f"In {p.suite}, {claim} {estimate(p)} bits."
+    yield from () if factorial else named
     against = (c.subset for c in claims if (c.metric, c.shown) == ("effect", BELOW))
     if contrary := [subset.removeprefix("suite=") for subset in dict.fromkeys(against)]:
         names, more = contrary[:_MOST_NAMED], len(contrary) - _MOST_NAMED
         names += [f"{more} more"] if more > 0 else []
         yield f"A comparison's effect is shown to go against its prediction in {listing(names)}."
+
+
+def _effect(p: PredictionScore) -> str:
+    claim = f"{p.formula} has a mean effect of"
+    if p.formula == GOOD_IS_LIKELIER:
+        claim = "the bad sentence's surprisal less the good one's is on average"
+    return f"In {p.suite}, {claim} {estimate(p)} bits."
 
 
 def first_items(surprisals: Path) -> list[Item]:

@@ -51,6 +51,13 @@ _DEFINITIONS: dict[str, Sentence] = {
         "The error share is the mean of P(wrong) / (P(wrong) + P(right)) at {s.target}",
         [],
     ),
+    "log_likelihood_gain": (
+        "Each word's time was regressed on length, frequency and their product, for that word and "
+        "the three before it; the gain is what their surprisals add to the Gaussian log-likelihood "
+        "of held-out words, in ten folds drawn ten times. Intervals count texts or, with fewer "
+        "than 30, sentences",
+        ["goodkind2018"],
+    ),
     "restored": ("Effects are also given as a share of that of reading the twin's sentence", []),
 }
 _POOLED = {"first": "its first token's", "last": "its last word's", "mean": "its tokens' mean"}
@@ -96,7 +103,7 @@ def run_methods(
     ran = {s.method for s in scores} | {s.metric for s in scores}
     defined = {topic: (text.format(s=study), keys) for topic, (text, keys) in _DEFINITIONS.items()}
     found = {"stimuli": _stimuli(made, about), **dict(_design(study, scores))}
-    if study.kind not in ("pairs", "behaviour"):
+    if study.kind not in ("pairs", "behaviour", "reading"):
         found["design"] = "The design follows earlier studies by layer", ["jawahar2019", "dubey"]
     for name, description in about.methods.items():
         found |= {sentence[0]: sentence for sentence in description.sentences if name in ran}
@@ -160,6 +167,8 @@ def _stimuli(made: Provenance, about: Subject) -> Sentence:
         source = f"{len(files):,} files"
     if study.kind == "behaviour":
         return f"The test suites come from {source}", keys
+    if study.kind == "reading":
+        return f"The texts come from {source}", keys
     if study.has_prompts:
         return f"The stimuli are prompts and their twins, from {source}", keys
     if study.kind == "pairs":
@@ -181,7 +190,13 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
     layers = layer_runs(study.layers) if study.layers else "every layer"
     parts = listing([COMPONENTS[name].title for name in study.components])
     facts = {
-        "cells": named
+        "lens": study.kind == "reading" and named and "A layer's surprisal is the logit lens's",
+        "frequency": study.kind == "reading"
+        and scores
+        and not (study.columns and study.columns.frequency)
+        and f"Where the table has no frequencies, they are wordfreq's for {study.language}",
+        "cells": study.kind != "reading"
+        and named
         and f"We studied the {parts} in {layers}, "
         "where layer 0 is the embeddings; a cell is one region in one layer",
         "regions": study.target
@@ -213,7 +228,11 @@ def _reading(
     start = f"follow the start token {start_token}" if start_token else "have no start token added"
     yield "start", (f"A causal model's sentences {start}", [])
     ends = "the probability that the word ends there"
-    if study.word_boundary and study.kind == "behaviour":
+    if study.kind == "reading":
+        yield "windows", ("A text longer than the model's window was read in overlapping ones", [])
+        if study.word_boundary:
+            yield "boundary", (f"A word's surprisal includes {ends}", cited)
+    elif study.word_boundary and study.kind == "behaviour":
         yield "boundary", (f"A causal model's region includes, at its last word, {ends}", cited)
     elif study.word_boundary and "error_share" in ran:
         yield "boundary", (f"Where one answer's tokens begin another's, both include {ends}", cited)

@@ -29,6 +29,7 @@ from probegrid.report.findings import METRIC_NAMES, Subject, contrast, estimate,
 from probegrid.report.latex import methods_file, tables_file
 from probegrid.report.methods import model_phrase, paragraph, run_methods, smallest_effect
 from probegrid.report.origins import Provenance, origins, without_folders
+from probegrid.report.reading import reading_findings, regressions
 from probegrid.report.references import references
 from probegrid.report.series import onset_findings
 from probegrid.report.tables import NOTHING, Table
@@ -216,7 +217,11 @@ def behaviour_section(run: BehaviourResults, note: str) -> str:
     made = run.provenance
     about = Subject(made.model.name, "", "", "")
     found = {
-        "Behaviour": [*behaviour_findings(about.model, run.scores, run.predictions, run.claims)]
+        "Behaviour": [
+            *behaviour_findings(
+                about.model, run.scores, run.predictions, run.claims, "effects" in figures
+            )
+        ]
     }
     parts = {
         "behavioural": True,
@@ -225,6 +230,28 @@ def behaviour_section(run: BehaviourResults, note: str) -> str:
         "tables": [*tables.suites(run.scores, run.predictions)],
     }
     return json.dumps(_section(made, about, note, found, run.warnings, html) | parts)
+
+
+def reading_section(
+    made: Provenance,
+    scores: Sequence[Score],
+    claims: Sequence[Claim],
+    figures: Mapping[str, Path],
+    warnings: Sequence[str],
+    start_token: str,
+) -> str:
+    """The same as `run_section`, for a reading study."""
+    about, listed = Subject(made.model.name, "", "", ""), [*regressions(scores)]
+    html = _TEMPLATES.get_template("reading.html").render(
+        figures=_pictures(figures).values(), tables=listed, origins=origins(made)
+    )
+    parts = {
+        "ran": model_phrase(made, None),
+        "methods": run_methods(made, about, scores, [], claims, None, start_token),
+        "tables": listed,
+    }
+    found = {"Behaviour": [*reading_findings(about.model, scores, claims)]}
+    return json.dumps(_section(made, about, "", found, warnings, html) | parts)
 
 
 def _section(

@@ -2,10 +2,10 @@
 
 import csv
 import gzip
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, count, islice
-from math import isfinite
 from pathlib import Path
 
 from xlsxwriter import Workbook
@@ -18,8 +18,9 @@ _NUMBERS = {
     *("layer", "other_layer", "step", "n", "accuracy_n", "effect_n", "prediction", "comparison"),
     *("value", "low", "high", "model_value", "other_value", "floor", "chance", "surprisal"),
     *("accuracy", "accuracy_low", "accuracy_high", "smallest_effect"),
-    *("effect", "effect_low", "effect_high"),
+    *("effect", "effect_low", "effect_high", "entropy", "position", "tokens"),
 }
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+][0-9]{2})?")
 # A table's file, and the columns to put in front of it with their values.
 Part = tuple[Path, Mapping[str, str]]
 
@@ -42,7 +43,7 @@ def write_workbook(path: Path, sheets: Mapping[str, Sequence[Part]]) -> None:
                 for row, cells in enumerate(chain([header, first], islice(rows, MOST_ROWS - 2))):
                     look = text if row else bold
                     for column, cell in enumerate(cells):
-                        if row and cell and numeric[column] and isfinite(float(cell)):
+                        if row and numeric[column] and _NUMBER.fullmatch(cell):
                             sheet.write_number(row, column, float(cell))
                         elif cell.startswith("<r>"):  # XlsxWriter would take it for its own XML.
                             sheet.write_rich_string(row, column, "<", "r", cell[2:], look)
@@ -51,14 +52,26 @@ def write_workbook(path: Path, sheets: Mapping[str, Sequence[Part]]) -> None:
 
 
 def _rows(parts: Sequence[Part]) -> Iterator[list[str]]:
-    """The header, and then every part's rows."""
-    for place, (path, front) in enumerate(parts):
+    """The header, and then every part's rows. A user's columns may be in only some parts."""
+
+    def read(path: Path, front: Mapping[str, str]) -> Iterator[list[str]]:
         opener = gzip.open if path.suffix == ".gz" else open
         with opener(path, "rt", encoding="utf-8", newline="") as file:
             rows = csv.reader(file, delimiter="\t")
-            header = [*front, *next(rows)]
-            yield from [] if place else [header]
+            yield [*front, *next(rows)]
             yield from ([*front.values(), *row] for row in rows)
+
+    # A name that occurs twice in one header is two columns.
+    headers = [
+        [(name, names[:n].count(name)) for n, name in enumerate(names)]
+        for names in (next(read(*part)) for part in parts)
+    ]
+    columns = list(dict.fromkeys(chain(*headers)))
+    yield [name for name, _ in columns]
+    for part, header in zip(parts, headers, strict=True):
+        places = [header.index(column) if column in header else None for column in columns]
+        for row in islice(read(*part), 1, None):
+            yield ["" if place is None else row[place] for place in places]
 
 
 def _free_name(name: str, book: Workbook) -> str:

@@ -96,7 +96,7 @@ class Surprisals(ScoringStage, name="surprisals"):
 
     @classmethod
     def serves(cls, run: Run) -> bool:
-        return run.kind.behavioural
+        return run.kind.has_suites
 
     @classmethod
     @once
@@ -148,7 +148,7 @@ class Judge(FinalStage, name="behaviour"):
 
     @classmethod
     def serves(cls, run: Run) -> bool:
-        return run.kind.behavioural
+        return run.kind.has_suites
 
     @classmethod
     @once

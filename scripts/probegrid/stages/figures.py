@@ -13,9 +13,10 @@ from probegrid.methods.interface import Drawing
 from probegrid.scores.tidy import UNTOUCHED
 from probegrid.sites import BY_UNIT, RESIDUAL
 from probegrid.stages.activations import Tokenise
-from probegrid.stages.behaviour import Surprisals
+from probegrid.stages.behaviour import Judge, Surprisals
 from probegrid.stages.interventions import ScoreSweeps
 from probegrid.stages.probes import Project, probe_parts
+from probegrid.stages.reading import FitTimes
 from probegrid.stages.runs import Run
 from probegrid.stages.tables import tables
 from probegrid.stages.verdicts import (
@@ -25,6 +26,8 @@ from probegrid.stages.verdicts import (
     causal_verdicts,
     residual_verdicts,
 )
+from probegrid.stimuli.suites.storage import read_parts
+from probegrid.studies.series import Member
 from probegrid.tokens.items import Items
 from probegrid.tokens.trials import MASK
 
@@ -208,11 +211,14 @@ class VerdictFigure(FigureStage, name="verdict_figure"):
 
 @dataclass(frozen=True, kw_only=True)
 class BehaviourFigure(FigureStage, name="behaviour_figure"):
-    """A run's accuracy by suite, or its surprisal along the sentence."""
+    """A figure of a behaviour or a reading study. One of its fields holds what it draws."""
 
     model: str
     scores: list[File] = field(default_factory=list)
     surprisals: File | None = None
+    predictions: File | None = None
+    words: tuple[File, File] | None = None  # With the stimuli.
+    times: File | None = None
 
     @classmethod
     def serves(cls, run: Run) -> bool:
@@ -221,11 +227,21 @@ class BehaviourFigure(FigureStage, name="behaviour_figure"):
     @classmethod
     @once
     def plan(cls, run: Run) -> list[Self]:
-        along = {"surprisals": Surprisals.plan(run).table}
-        drawn: list[_Drawn] = [
-            ("accuracy", "behaviour:suite_accuracy", {"scores": tables(run)}),
-            ("surprisal", "behaviour:surprisal", along),
-        ]
+        drawn: list[_Drawn] = []
+        if run.kind.has_suites:
+            scored = Surprisals.plan(run)
+            if run.survey.factorial:
+                drawn += [
+                    ("effects", "behaviour:effects", {"predictions": Judge.plan(run).predictions}),
+                    ("words", "behaviour:words", {"words": (scored.words, scored.stimuli)}),
+                ]
+            drawn += [
+                ("accuracy", "behaviour:suite_accuracy", {"scores": tables(run)}),
+                ("surprisal", "behaviour:surprisal", {"surprisals": scored.table}),
+            ]
+        elif run.survey.timed:
+            drawn += [("reading_time", "reading:reading_time", {"times": FitTimes.plan(run).fit})]
+            drawn += [("gain", "reading:gain", {"scores": tables(run)})] * bool(run.study.layers)
         return [
             cls.of(run, name, code, model=run.card.name, **fields) for name, code, fields in drawn
         ]
@@ -235,11 +251,24 @@ class BehaviourFigure(FigureStage, name="behaviour_figure"):
         return outputs_of(job for run in runs for job in cls.plan(run))
 
     def run(self) -> None:
-        from probegrid.figures.behaviour import mean_surprisals
+        import pandas as pd
+
+        from probegrid.behaviour.accuracy import critical_regions
+        from probegrid.behaviour.times import TimesFit
+        from probegrid.figures.behaviour import mean_surprisals, round_critical
         from probegrid.figures.page import read_frame
+        from probegrid.figures.reading import binned_times
 
         if self.surprisals:
             self.draw(mean_surprisals(self.surprisals.path))
+        elif self.predictions:
+            path = self.predictions.path
+            self.draw(pd.read_csv(path, sep="\t", dtype={"suite": str}, keep_default_na=False))
+        elif self.words:
+            words, stimuli = (file.path for file in self.words)
+            self.draw(round_critical(words, critical_regions(read_parts(stimuli))))
+        elif self.times:
+            self.draw(binned_times(TimesFit.load(self.times.path)))
         else:
             self.draw(read_frame(file.path for file in self.scores))
 
@@ -250,6 +279,7 @@ class ModelsFigure(FigureStage, name="models_figure"):
 
     blocks: dict[str, int]
     scores: dict[str, list[File]]
+    steps: dict[str, tuple[str, int | None]]  # Each checkpoint's series, and its step.
 
     png = Output(RESULTS + "/{study}/figures/models.png")
     pdf = Output(RESULTS + "/{study}/figures/models.pdf")
@@ -263,15 +293,21 @@ class ModelsFigure(FigureStage, name="models_figure"):
         runs = [run for run in runs if run.study.name == study and run.trained]
         if len(runs) < 2 or RESIDUAL not in runs[0].study.components:
             return None
+        first, code = runs[0], "comparisons:models_side_by_side"
+        if first.kind.behavioural:
+            code = "behaviour:suite_accuracy" if first.kind.has_suites else "reading:models"
+        if first.kind.has_texts and not first.survey.timed:
+            return None
         # Interchange is the full effect; a study without it shows its first intervention.
         methods = map(runs[0].methods.intervention, runs[0].study.interventions)
         edits = sorted((m for m in methods if not m.whole), key=lambda method: not method.decides)
         shown = [method.name for method in edits[:1]]
-        by_suite = runs[0].kind.behavioural
+        members = (run.model for run in runs if isinstance(run.model, Member))
         return cls.of(
             runs[0],
             "models",
-            "behaviour:suite_accuracy" if by_suite else "comparisons:models_side_by_side",
+            code,
+            steps={member.name: (member.series, member.step) for member in members},
             heading=study,
             regions=tuple(_rows(max(runs, key=lambda run: len(run.regions)))),
             blocks={run.card.name: run.card.blocks for run in runs},
@@ -292,8 +328,9 @@ class ModelsFigure(FigureStage, name="models_figure"):
         from probegrid.figures.page import read_frame
 
         frames = [
-            read_frame(file.path for file in files).assign(model=model)
+            read_frame(file.path for file in files).assign(model=model, series=series, step=step)
             for model, files in self.scores.items()
+            for series, step in [self.steps.get(model, ("", None))]
         ]
         self.draw(pd.concat(frames, ignore_index=True), blocks=self.blocks)
 

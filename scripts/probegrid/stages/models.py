@@ -116,7 +116,7 @@ class EngineSetup:
         """The setup of a run's model."""
         checked, config = CheckEngine.plan(run), run.config
         # The check refuses a model that cannot be patched, but behaviour needs no patches.
-        unchecked = run.kind.behavioural and checked.family is None
+        unchecked = run.kind.behavioural and not run.study.layers and checked.family is None
         memory = Memory(run.card.sizes, model_memory_mb(run), prompts_of(run))
         settings = config.precision, config.device, config.batch_size, memory
         return cls(None if unchecked else checked.choice, run.card.checkpoint, *settings)

@@ -31,6 +31,7 @@ from probegrid.stages.behaviour import Judge, Surprisals
 from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, VerdictFigure
 from probegrid.stages.interventions import Swept
 from probegrid.stages.models import EngineSetup, running
+from probegrid.stages.reading import FitTimes, ScoreWords
 from probegrid.stages.runs import Run
 from probegrid.stages.series import Differences, Series, TrainingFigure, by_study
 from probegrid.stages.tables import WriteProvenance, tables
@@ -233,7 +234,7 @@ class BehaviourSection(FinalStage, name="behaviour_section"):
 
     @classmethod
     def serves(cls, run: Run) -> bool:
-        return run.kind.behavioural
+        return run.kind.has_suites
 
     @classmethod
     @once
@@ -275,6 +276,55 @@ class BehaviourSection(FinalStage, name="behaviour_section"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReadingSection(FinalStage, name="reading_section"):
+    """A reading study's part of the report, for one model."""
+
+    templates: str
+    provenance: File
+    scores: File
+    claims: list[File]
+    start_token: File
+    warnings: File
+    figures: dict[str, File]
+    notices: list[str]
+
+    section = Output(RUN + "/report/reading.json")
+
+    @classmethod
+    def serves(cls, run: Run) -> bool:
+        return run.kind.has_texts
+
+    @classmethod
+    @once
+    def plan(cls, run: Run) -> Self:
+        return cls(
+            **run.names,
+            templates=_templates_hash("reading.html"),
+            provenance=WriteProvenance.plan(run).provenance,
+            scores=FitTimes.plan(run).scores,
+            claims=outputs_of([Claims.plan(run)]),
+            start_token=ScoreWords.plan(run).start_record,
+            warnings=Cautions.plan(run).warnings,
+            figures={job.figure: job.png for job in BehaviourFigure.plan(run)},
+            notices=run.origin.notices,
+        )
+
+    def run(self) -> None:
+        from probegrid.report.page import reading_section
+        from probegrid.verdicts.claims import read_claims
+
+        section = reading_section(
+            Provenance.model_validate_json(self.provenance.path.read_bytes()),
+            read_scores([self.scores.path]),
+            read_claims(file.path for file in self.claims),
+            {name: file.path for name, file in self.figures.items()},
+            _warnings(self),
+            self.start_token.path.read_text(encoding="utf-8"),
+        )
+        self.draft(self.section).write_text(section, encoding="utf-8")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report(Stage, name="report"):
     """The report as one page, its parts for a paper, and the tables as a workbook."""
 
@@ -297,7 +347,12 @@ class Report(Stage, name="report"):
 
     @classmethod
     def finals(cls, runs: Sequence[Run]) -> Iterable[File]:
-        parts = ((BehaviourSection if run.kind.behavioural else Section).plan(run) for run in runs)
+        parts = (
+            s.plan(run)
+            for run in runs
+            for s in (Section, BehaviourSection, ReadingSection)
+            if s.serves(run)
+        )
         dropped = {run.study.name: run.origin.job.dropped for run in runs}
         return cls(
             templates=_templates_hash("page.html", "page.css", "page.js", "references.yaml"),
@@ -342,7 +397,10 @@ def _sheets(runs: Sequence[Run]) -> dict[str, list[tuple[File, dict[str, str]]]]
     for run in runs:
         add("scores", tables(run, "probes", "interventions"), run.names)
         add("claims", outputs_of([Claims.plan(run)]), run.names)
-        if run.kind.behavioural:
+        if run.kind.has_texts:
+            add(f"words {run.study.name}", [ScoreWords.plan(run).words], run.names)
+            continue
+        if run.kind.has_suites:
             add("predictions", [Judge.plan(run).predictions], run.names)
             add("surprisals", [Surprisals.plan(run).table], run.names)
             continue
@@ -353,13 +411,13 @@ def _sheets(runs: Sequence[Run]) -> dict[str, list[tuple[File, dict[str, str]]]]
         add("differences", outputs_of([Differences.plan(of_study)]), {"study": study})
         add("milestones", outputs_of([Series.plan(of_study)])[1:], {"study": study})
         add("dropped", [of_study[0].origin.job.dropped], {"study": study, "model": ""})
-    for run in runs:
-        lost = Surprisals.plan(run).unscored if run.kind.behavioural else Tokenise.plan(run).dropped
+    for run in (run for run in runs if not run.kind.has_texts):
+        lost = Surprisals.plan(run).unscored if run.kind.has_suites else Tokenise.plan(run).dropped
         add("dropped", [lost], run.names)
     return sheets | {f"stimuli {r.study.name}": [(r.origin.job.stimuli, {})] for r in runs}
 
 
-def _warnings(job: Section | BehaviourSection) -> list[str]:
+def _warnings(job: Section | BehaviourSection | ReadingSection) -> list[str]:
     """All that the screen showed of a run's results, as it was planned and as its jobs ran."""
     recorded = recorded_warnings(file for files in job.inputs.values() for file in files)
     return [*job.warnings.path.read_text(encoding="utf-8").splitlines(), *recorded, *job.notices]

@@ -11,6 +11,7 @@ from probegrid.scores.tidy import Score, read_rows, read_scores, write_table
 from probegrid.stages.behaviour import Surprisals
 from probegrid.stages.figures import FigureStage
 from probegrid.stages.interventions import Swept
+from probegrid.stages.reading import FitTimes
 from probegrid.stages.runs import Run
 from probegrid.stages.tables import ListItems, tables
 from probegrid.stages.verdicts import Claims, Decide
@@ -115,7 +116,7 @@ class TrainingFigure(FigureStage, StudyStage, name="training_figure"):
     @classmethod
     @once
     def plan(cls, runs: tuple[Run, ...]) -> Self | None:
-        if not (series := Series.plan(runs)):
+        if runs[0].kind.has_texts or not (series := Series.plan(runs)):
             return None
         fields = {"heading": series.study, "milestones": series.milestones}
         return cls.of(runs[0], "training", "training:training", **fields)
@@ -159,7 +160,10 @@ class Differences(StudyStage, name="differences"):
         first, models = runs[0], {}
         for run in runs:
             series = run.model.series if isinstance(run.model, Member) else ""
-            if run.kind.behavioural:
+            if run.kind.has_texts:
+                fitted = FitTimes.plan(run)
+                models[run.card.name] = Compared(fitted.fit, scoring=fitted.scoring)
+            elif run.kind.has_suites:
                 scored = Surprisals.plan(run)
                 models[run.card.name] = Compared(scored.table, scoring=scored.scoring)
             elif listed := ListItems.plan(run):
@@ -182,7 +186,7 @@ class Differences(StudyStage, name="differences"):
             study=first.study.name,
             models=models,
             pairs=_pairs(runs),
-            suites=first.origin.job.stimuli if first.kind.behavioural else None,
+            suites=first.origin.job.stimuli if first.kind.has_suites else None,
             by_text=first.study.kind != "pairs",
             metrics=[metric.name for metric in first.metrics],
             needs=Needs.reading(first.survey.items["test"] * max(1, cells) // 10),
@@ -191,7 +195,12 @@ class Differences(StudyStage, name="differences"):
     def run(self) -> None:
         from probegrid.verdicts.differences import Difference
 
-        rows = self._by_suite(self.suites) if self.suites else self._by_cell()
+        if self.suites:
+            rows = self._by_suite(self.suites)
+        else:
+            rows = (
+                self._by_word() if any(m.scoring for m in self.models.values()) else self._by_cell()
+            )
         write_table(self.draft(self.table), Difference._fields, rows)
 
     def _by_cell(self) -> "Iterator[Difference]":
@@ -210,6 +219,15 @@ class Differences(StudyStage, name="differences"):
         for model, other in self.pairs:
             one_series = self.models[model].series == self.models[other].series != ""
             yield from cell_differences(read(model), read(other), one_series)
+
+    def _by_word(self) -> "Iterator[Difference]":
+        from probegrid.behaviour.times import TimesFit
+        from probegrid.verdicts.differences import gain_differences
+
+        for names in self.pairs:
+            method = "/".join(dict.fromkeys(self.models[name].scoring for name in names))
+            fits = [TimesFit.load(self.models[name].outcomes.path) for name in names]
+            yield from gain_differences(names, method, *fits)
 
     def _by_suite(self, stimuli: File) -> "Iterator[Difference]":
         import pandas as pd

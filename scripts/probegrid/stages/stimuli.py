@@ -28,6 +28,7 @@ from probegrid.stimuli.suites.listing import suite_files
 from probegrid.stimuli.suites.storage import Suites
 from probegrid.stimuli.survey import Survey, guess, survey
 from probegrid.stimuli.templates import template_files
+from probegrid.stimuli.texts import Texts
 from probegrid.usage import captured_warnings
 
 if TYPE_CHECKING:
@@ -110,7 +111,7 @@ def write_dropped(path: Path, dropped: Iterable[Dropped]) -> None:
     write_table(path, ("stimulus", "text", "reason"), ((d.item, d.text, d.reason) for d in dropped))
 
 
-def preview(job: MakeStimuli) -> PairTable | Corpus | Suites:
+def preview(job: MakeStimuli) -> PairTable | Corpus | Suites | Texts:
     """The stimuli that the job will make, even if it reads those of a study that has yet to run."""
     with tempfile.TemporaryDirectory() as folder:
         files = dict(job.source.files)
@@ -151,7 +152,7 @@ def plan_origins(config: Config, methods: Catalogue) -> list[Origin]:
 
 
 def _own_files(study: Study) -> dict[str, Path]:
-    files = dict(study.files or {"table": study.table, "blimp": study.blimp})
+    files = dict(study.files or {"table": study.table, "blimp": study.blimp, "texts": study.texts})
     files |= {"suite": study.suite} if isinstance(study.suite, str) else dict(study.suite)
     files |= {f"treebank{index:03}": tree for index, tree in enumerate(study.treebank)}
     suites = suite_files(Path(path).expanduser() for path in study.suites)
@@ -206,6 +207,7 @@ def _origin(
             balance=study.balance,
             keys=_table_keys(study),
             chat=bool(study.chat),
+            language=study.language,
             task=study.task,
             conditions=study.conditions,
             predictions=study.predictions,
@@ -216,7 +218,8 @@ def _origin(
         needs=Needs.reading(sum(path.stat().st_size for path in users_files) // 50),
     )
     if missing_downloads(job):
-        return Origin(job, guess(job.recipe, kind.region, study.kind == "attractors"), note)
+        guessed = guess(job.recipe, kind.region, study.kind == "attractors")
+        return Origin(job, replace(guessed, factorial=study.corpus == "syntaxgym"), note)
     key = [job.key, kind.region, fingerprint(f"{__name__}:_first_look")]
     found, contents, notices = remembered(key, lambda: _first_look(job, kind.region))
     sys.stderr.writelines(f"Warning: Study {study.name}: {notice}\n" for notice in notices)
@@ -257,7 +260,7 @@ def _first_look(job: MakeStimuli, region: str) -> tuple[object, dict[str, str], 
     return asdict(survey(stimuli, job.recipe, region)), contents, list(dict.fromkeys(notices))
 
 
-def _write(stimuli: PairTable | Corpus | Suites, folder: Path) -> dict[str, str]:
+def _write(stimuli: PairTable | Corpus | Suites | Texts, folder: Path) -> dict[str, str]:
     write_stimuli(stimuli, folder / "stimuli.tsv")
     write_dropped(folder / "dropped.tsv", stimuli.dropped)
     return {role: sha256(folder / f"{role}.tsv") for role in MakeStimuli.declared}

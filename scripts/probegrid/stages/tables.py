@@ -25,6 +25,7 @@ from probegrid.stages.behaviour import Judge
 from probegrid.stages.interventions import ScoreSweeps, Swept
 from probegrid.stages.models import EngineSetup
 from probegrid.stages.probes import component_parts, judged_files, probe_parts, read_judged
+from probegrid.stages.reading import FitTimes
 from probegrid.stages.runs import Run
 
 # Rows that come with a metric.
@@ -130,7 +131,7 @@ class WriteProvenance(FinalStage, name="provenance"):
             | stimuli.hashes,
             stand_in=run.origin.note,
         )
-        stages = [stage for stage in (Join, ListItems, Judge) if stage.serves(run)]
+        stages = [stage for stage in (Join, ListItems, Judge, FitTimes) if stage.serves(run)]
         made = [file for stage in stages for file in stage.finals([run])]
         return cls(**run.names, known=known, engine=EngineSetup.plan(run).choice, tables=made)
 
@@ -170,7 +171,7 @@ class Gather(Stage, name="gather"):
 def tables(run: Run, *names: str) -> list[File]:
     """Those of the named tidy tables that the run has. A behaviour study has one for all."""
     if run.kind.behavioural:
-        return [Judge.plan(run).scores]
+        return [(Judge if run.kind.has_suites else FitTimes).plan(run).scores]
     return [job.joined for name in names if (job := Join.plan(run, name))]
 
 

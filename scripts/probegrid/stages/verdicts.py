@@ -20,6 +20,7 @@ from probegrid.stages.interventions import (
     task_kind,
 )
 from probegrid.stages.probes import judged_files, probed_cells, read_judged
+from probegrid.stages.reading import FitTimes
 from probegrid.stages.runs import Run
 from probegrid.stages.tables import tables
 from probegrid.studies.series import Member
@@ -112,6 +113,7 @@ class Claims(FinalStage, name="claims"):
     probes: list[tuple[str, Site, File]] = field(default_factory=list)  # Of a corpus.
     suites: File | None = None
     surprisals: File | None = None
+    times: File | None = None
     scoring: str = ""
 
     table = Output(RUN + "/claims.tsv")
@@ -123,7 +125,10 @@ class Claims(FinalStage, name="claims"):
     @classmethod
     @once
     def plan(cls, run: Run) -> Self | None:
-        if run.kind.behavioural:
+        if run.kind.has_texts:
+            fitted = FitTimes.plan(run)
+            return cls(**run.names, times=fitted.fit, scoring=fitted.scoring)
+        if run.kind.has_suites:
             scored, needs = Surprisals.plan(run), Needs.reading(run.survey.sentences, 200)
             return cls(
                 **run.names,
@@ -152,7 +157,10 @@ class Claims(FinalStage, name="claims"):
     def run(self) -> None:
         from probegrid.verdicts.claims import Claim, claim_rows
 
-        claims = self._of_items(Items.load(self.items.path)) if self.items else self._of_suites()
+        if self.items:
+            claims = self._of_items(Items.load(self.items.path))
+        else:
+            claims = self._of_times(self.times) if self.times else self._of_suites()
         write_table(self.draft(self.table), Claim._fields, claim_rows(claims))
 
     def _of_items(self, items: Items) -> "Iterator[Claim]":
@@ -167,6 +175,14 @@ class Claims(FinalStage, name="claims"):
             rows = [score_at(probe, cell, *row) for row in held_out_rows(judged, items, risk)]
             overall = {s.metric: s for s in rows if s.subset == "all"}
             yield claim(overall["accuracy"], overall["majority"].value)
+
+    def _of_times(self, times: File) -> "Iterator[Claim]":
+        from probegrid.behaviour.times import GAIN, TimesFit
+        from probegrid.verdicts.claims import claim
+
+        fit = TimesFit.load(times.path)
+        scores = fit.scores(self.scoring, risk_per_bound(len(fit.layers)))
+        return (claim(score, 0) for score in scores if score.metric == GAIN)
 
     def _of_suites(self) -> "Iterator[Claim]":
         from probegrid.behaviour.accuracy import judge_suites
@@ -275,7 +291,8 @@ class Cautions(FinalStage, name="cautions"):
     @once
     def plan(cls, run: Run) -> Self:
         if run.kind.behavioural:
-            return cls(**run.names, on_tokens=Surprisals.plan(run).warnings)
+            stage = Surprisals if run.kind.has_suites else FitTimes
+            return cls(**run.names, on_tokens=stage.plan(run).warnings)
         verdicts = causal_verdicts(run)
         return cls(
             **run.names,

@@ -56,6 +56,7 @@ class TableKeys:
     compared: tuple[str, ...] = ()
     scores_only: bool = False
     encoding: str | None = None
+    most_rows: int = MAX_ROWS
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Recipe:
     fits_labels: bool = True  # Whether it fits to the twins' labels, and so needs two.
     keys: TableKeys = field(default_factory=TableKeys)
     chat: bool = False
+    language: str = "en"
     predictions: list[str] | dict[str, list[str]] | None = None
     spacing: str = "natural"
     task: str | None = None

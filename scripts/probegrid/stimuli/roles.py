@@ -48,7 +48,7 @@ def read_table(path: Path, keys: TableKeys, is_known: IsHeader = lambda cells: F
     def is_header(cells: Sequence[str]) -> bool:
         return (bool(names) and names_all(names, cells)) or is_known(cells)
 
-    return read_sheet(path, is_header, keys.encoding, keys.header, keys.exact)
+    return read_sheet(path, is_header, keys.encoding, keys.header, keys.exact, keys.most_rows)
 
 
 def given_roles(sheet: Sheet, keys: TableKeys) -> dict[str, str]:
@@ -62,7 +62,7 @@ def given_roles(sheet: Sheet, keys: TableKeys) -> dict[str, str]:
         return {}
     if not sheet.header and keys.header is None:
         first = [sheet.rows[0].cells.get(column, "") for column in found.values()]
-        if "word" not in found and all(map(_NAME.fullmatch, first)):
+        if all(map(_NAME.fullmatch, first)):
             raise UserError(
                 f"{sheet.place(sheet.rows[0])}: {', '.join(map(repr, first))} may be a header or "
                 "data. Add `header: true` or `header: false` to the study."

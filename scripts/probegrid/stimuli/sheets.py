@@ -125,6 +125,7 @@ def read_sheet(
     encoding: str | None = None,
     header: bool | None = None,
     exact: bool = False,
+    most_rows: int = MAX_ROWS,
 ) -> Sheet:
     """Reads TSV, CSV, lines of text, XLSX, JSON or JSON Lines, told apart by content.
 
@@ -145,7 +146,7 @@ def read_sheet(
     text = decode(data, path, encoding)
     if re.match(r'\s*(\[\s*)?\{\s*"', text) or re.search(r"\.(nd)?jsonl?\b", path.name.lower()):
         return _from_objects(_json_rows(text, path, is_header), path)
-    _check_length(path, text.count("\n") - 1)
+    _check_length(path, text.count("\n") - 1, most_rows)
     grid = split_text(text, path, names_columns, bool(header), exact)
     return _from_grid(grid, path, names_columns, bool(header))
 
@@ -209,9 +210,9 @@ def _whole_row(sheet: Sheet, row: Row, names: Mapping[str, str]) -> Row:
     return Row(row.line, cells, typed)
 
 
-def _check_length(path: Path, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise UserError(f"{path}: over the limit of {MAX_ROWS:,} rows. Use a sample of them.")
+def _check_length(path: Path, rows: int, most: int = MAX_ROWS) -> None:
+    if rows > most:
+        raise UserError(f"{path}: over the limit of {most:,} rows. Use a sample of them.")
 
 
 def _unused(name: str, taken: Iterable[str]) -> str:

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from probegrid.stimuli.records import Corpus, Mark, Pair, PairTable, Sentence, Twin
 from probegrid.stimuli.suites.storage import Suites
+from probegrid.stimuli.texts import Texts
 
 _PAIR = ("pair", "label", "split")
 _SENTENCE = ("sentence", "split", "text", "start", "end", "label")
 
 
-def write_stimuli(stimuli: PairTable | Corpus | Suites, path: Path) -> None:
+def write_stimuli(stimuli: PairTable | Corpus | Suites | Texts, path: Path) -> None:
     """Write stimuli as a TSV file, without the dropped items."""
-    if isinstance(stimuli, Suites):
+    if isinstance(stimuli, Suites | Texts):
         stimuli.write(path)
         return
     rows = _pair_rows(stimuli) if isinstance(stimuli, PairTable) else _corpus_rows(stimuli)

@@ -13,6 +13,7 @@ from probegrid.stimuli.splits import limits
 from probegrid.stimuli.storage import annotation_names
 from probegrid.stimuli.suites.record import PROMPT
 from probegrid.stimuli.suites.storage import Suites
+from probegrid.stimuli.texts import Texts
 
 _LETTERS_A_WORD, _LONGEST = 6, 200
 # The size of a SentEval task.
@@ -37,6 +38,8 @@ class Survey:
     start_token: bool | None = None
     cut_at_difference: bool = False
     prompts: list[str] = field(default_factory=list)  # The longest.
+    factorial: bool = False  # Some suite has predictions about its regions.
+    timed: bool = False  # Texts have reading times.
 
 
 def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
@@ -45,12 +48,18 @@ def guess(recipe: Recipe, region: str, has_subsets: bool) -> Survey:
     return Survey([region], counts, sum(counts.values()), 20, 20, has_subsets)
 
 
-def survey(stimuli: PairTable | Corpus | Suites, recipe: Recipe, region: str) -> Survey:
+def survey(stimuli: PairTable | Corpus | Suites | Texts, recipe: Recipe, region: str) -> Survey:
     """Counts the stimuli. `region` is the one region of a corpus."""
+    if isinstance(stimuli, Texts):
+        count, timed = len(stimuli.in_order()), any(w.time == w.time for w in stimuli.words)
+        counts = {"train": 0, "dev": 0, "test": len(stimuli.words)}
+        return Survey([region], counts, count, len(stimuli.words) / count, 0, False, timed=timed)
     if isinstance(stimuli, Suites):
         counts = {"train": 0, "dev": 0, "test": stimuli.items}
         words = stimuli.characters / stimuli.sentences / _LETTERS_A_WORD
-        return Survey([region], counts, stimuli.sentences, words, 2, False)
+        return Survey(
+            [region], counts, stimuli.sentences, words, 2, False, factorial=stimuli.factorial
+        )
     notes = [name for name in annotation_names(stimuli) if name != FOLD or not recipe.folds]
     notes = [name for name in notes if not is_identifier(name, _values(stimuli, name))]
     if isinstance(stimuli, Corpus):

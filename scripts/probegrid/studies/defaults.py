@@ -288,10 +288,17 @@ def _check_roles(study: Study, kind: Kind, where: str) -> None:
 
 
 def _only_scored(study: Study, where: str) -> Study:
-    """A behaviour study, which lacks even the keys that all other kinds share."""
-    shared = ("regions", "layers", "probes", "metrics", "split_by")
-    if key := next((key for key, value in study if value and key in shared), None):
-        raise UserError(f"{where}: `{key}` means nothing for `kind: behaviour`. Remove it.")
+    """A behaviour or reading study, which lacks even the keys that all other kinds share."""
+    shared = (
+        "regions",
+        "probes",
+        "metrics",
+        "split_by",
+        "size" if study.kind == "reading" else "layers",
+    )
+    given = (key for key in shared if key in study.model_fields_set and getattr(study, key))
+    if key := next(given, None):
+        raise UserError(f"{where}: `{key}` means nothing for `kind: {study.kind}`. Remove it.")
     if study.size.train or study.size.dev:
         raise UserError(f"{where}: nothing is trained here. Give `size` only a `test`.")
     return study

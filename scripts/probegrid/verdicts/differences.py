@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from probegrid.behaviour.times import GAIN, TimesFit
 from probegrid.scores.intervals import (
     DIFFERENCE_OF_SHARES,
+    EFFECT,
     TAIL,
     Means,
     Scale,
@@ -193,6 +195,17 @@ def suite_differences(
         ends, n = mean_of_strata(gaps, DIFFERENCE_OF_SHARES), sum(row.n for row in rows)
         means = np.mean([(row.model_value, row.other_value) for row in rows], 0)
         yield _row(names, measure, "all", ends, n, "", *means)
+
+
+def gain_differences(
+    names: tuple[str, str], method: str, fit: TimesFit, other: TimesFit
+) -> Iterator[Difference]:
+    """The difference of two outputs' gains in predicting reading times, word by word."""
+    gains = np.column_stack([fit.gains[:, 0], other.gains[:, 0]])
+    if (both := ~np.isnan(gains).any(1)).any():
+        ends = means_of(gains[both, :1] - gains[both, 1:], fit.units[both]).intervals(EFFECT)[0]
+        measure = Measure(method, "word", "", "", "", GAIN)
+        yield _row(names, measure, "all", ends, int(both.sum()), "", *gains[both].mean(0))
 
 
 def matching_layers(

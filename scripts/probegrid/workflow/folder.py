@@ -24,7 +24,7 @@ _OUTDATED = Path(RESULTS, "_outdated")
 _REPORT = Path(RESULTS, "report.html")
 _TABLES = ".tsv", ".xlsx"
 _BINARY = ".h5", ".npz"
-_SECTIONS = "section.json", "behaviour.json"
+_SECTIONS = "section.json", "behaviour.json", "reading.json"
 _MOST_CAUSES, _MOST_FINDINGS = 10, 8
 
 

@@ -128,6 +128,11 @@ class Pipeline:
             names.setdefault(run.card.blocks, {})[re.escape(run.card.name)] = None
         return {blocks: "|".join(of_depth) for blocks, of_depth in names.items()}
 
+    def studies_of(self, stage: type[Stage]) -> str:
+        """A pattern that matches the names of the studies that a stage serves."""
+        names = {re.escape(run.study.name) for run in self.plan.runs if stage.serves(run)}
+        return "|".join(sorted(names)) or "(?!)"
+
     def everything(self, wildcards: Any) -> list[str]:
         """The files that a run with no target brings up to date."""
         return [str(file.path) for file in folder.wanted(self.plan)]

@@ -44,6 +44,12 @@ geva2023:
   title: "Dissecting Recall of Factual Associations in Auto-Regressive Language Models"
   year: 2023
   booktitle: Proceedings of the 2023 Conference on Empirical Methods in Natural Language Processing
+goodkind2018:
+  author: ["Goodkind, Adam", "Bicknell, Klinton"]
+  title: "Predictive power of word surprisal for reading times is a linear function of language model quality"
+  year: 2018
+  booktitle: Proceedings of the 8th Workshop on Cognitive Modeling and Computational Linguistics
+  pages: 10--18
 gulordava2018:
   author: ["Gulordava, Kristina", "Bojanowski, Piotr", "Grave, Edouard", "Linzen, Tal", "Baroni, Marco"]
   title: "Colorless Green Recurrent Networks Dream Hierarchically"

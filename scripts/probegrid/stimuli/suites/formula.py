@@ -70,6 +70,14 @@ class Chain:
             if isinstance(operand, Chain):
                 yield from operand.comparisons()
 
+    def regions(self) -> Iterator[int]:
+        """The regions that it names, in reading order."""
+        for operand in self.operands:
+            if isinstance(operand, Chain):
+                yield from operand.regions()
+            elif isinstance(operand, Surprisal) and operand.region is not None:
+                yield operand.region
+
     def effect(self, bits: np.ndarray) -> np.ndarray:
         """[item]: the bits by which a comparison holds. For `=` it is left minus right."""
         left, right = (operand.value(bits) for operand in self.operands)

@@ -80,6 +80,12 @@ class Suite:
     dropped: tuple[Dropped, ...] = ()
 
     @property
+    def is_factorial(self) -> bool:
+        """Whether it is a design with regions, in which an effect's size matters."""
+        is_choice = self.answer_last or self.regions in ((CONTEXT, CONTINUATION), (PROMPT, ANSWER))
+        return bool(self.predictions and self.regions[1:]) and not is_choice
+
+    @property
     def has_answers(self) -> bool:
         """Whether its items are prompts, each with a set of right and of wrong answers."""
         return any(sentence.answers for sentence in self.items[0].sentences.values())

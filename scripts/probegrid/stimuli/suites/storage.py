@@ -35,11 +35,13 @@ class Suites:
     sentences: int
     characters: int
     dropped: tuple[Dropped, ...] = ()
+    factorial: bool = False
 
     @classmethod
     def of(cls, suites: Iterable[Suite]) -> "Suites":
         """Takes one suite at a time."""
         packed, items, sentences, characters, dropped = io.BytesIO(), 0, 0, 0, list[Dropped]()
+        factorial = False
         with gzip.open(packed, "wt", compresslevel=1, encoding="utf-8", newline="") as file:
             writer = csv.writer(file, delimiter="\t", lineterminator="\n")
             writer.writerow(_COLUMNS)
@@ -47,9 +49,10 @@ class Suites:
                 writer.writerows(_rows(suite))
                 items += len(suite.items)
                 dropped += suite.dropped
+                factorial |= suite.is_factorial
                 sentences += len(suite.items) * len(suite.conditions)
                 characters += sum(len(s.text) for i in suite.items for s in i.sentences.values())
-        return cls(packed.getvalue(), items, sentences, characters, tuple(dropped))
+        return cls(packed.getvalue(), items, sentences, characters, tuple(dropped), factorial)
 
     def write(self, path: Path) -> None:
         """Writes the table."""
