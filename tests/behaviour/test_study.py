@@ -145,7 +145,16 @@ def test_each_key_reaches_the_stages_that_it_should(config):
     before = keys()
     Path("suites/pairs.csv").write_text(PAIRS.replace(",", ";").replace("\n", "\r\n"))
     recorded = {"provenance", "behaviour_section", "report"}
-    judged = {"behaviour", "claims", "accuracy", "surprisal", "gather", *recorded}
+    judged = {
+        "behaviour",
+        "claims",
+        "accuracy",
+        "surprisal",
+        "words",
+        "effects",
+        "gather",
+        *recorded,
+    }
     assert due() == {"stimuli", *recorded}
     before = keys()
     assert due(seed=1) == {"stimuli", *recorded}

@@ -193,7 +193,7 @@ def test_users_text_stays_text(page):
 
 def test_every_figure_shows_and_nothing_is_wider_than_the_screen(page):
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 29
+    assert len(widths) == 33
     assert min(widths) > 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 

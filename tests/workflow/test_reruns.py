@@ -92,6 +92,7 @@ def delete_caches(project):
 def test_the_project_has_a_job_of_every_stage():
     # These are in tests/behaviour/test_study.py.
     apart = {"surprisals", "behaviour", "behaviour_figure", "behaviour_section"}
+    apart |= {"words", "reading", "reading_section"}  # In tests/behaviour/test_reading.py.
     apart |= {"claims"}  # In test_circuits.py.
     apart |= {"series", "training_figure"}  # In tests/series/test_training.py.
     assert {job.split()[0] for job in EVERYTHING} | apart == {stage.name for stage in all_stages()}
@@ -338,7 +339,7 @@ def test_named_targets_are_explained_and_run_only_their_own_jobs(project):
     assert "model_gpt2 (The tables and figures of the model gpt2" in listed
     assert "figure_reflection (The figure reflection" in listed
     shutil.rmtree(project.results)
-    summary = SECTIONS | {"gather", "examples own/bert"}
+    summary = {"gather", "report"}
     assert project.due("study_own") == (OWN | model("bert")) - summary
     gpt2 = model("gpt2") | whole("made/gpt2") | {"stimuli made", "join made/gpt2/interventions"}
     assert project.due("model_gpt2") == gpt2 - summary - SIDE_BY_SIDE

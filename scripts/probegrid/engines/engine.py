@@ -97,8 +97,10 @@ class Engine(ABC):
         self, trials: Sequence[Trial], key: AnswerKey, stored: Stored = NOTHING_STORED
     ) -> Tensor:
         """Returns log P(right answer) and log P(wrong answer) [trial, 2], with no patch."""
-        if stored.readers:
-            return self.treated(trials, key, [()], stored)[0][0]
+        return self.treated(trials, key, [()], stored)[0][0]
+
+    def predicted(self, trials: Sequence[Trial], key: AnswerKey) -> Tensor:
+        """As `untouched`, with each prefix read once. Its rounding is not that of `treated`."""
         questions = Questions(trials, key, self.device)
         passes = questions.passes
         table = torch.zeros(len(passes), questions.width, device=self.device)

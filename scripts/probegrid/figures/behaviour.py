@@ -75,7 +75,7 @@ def words(data: FigureData) -> Figure:
             return empty_figure(data, "Surprisal word by word")
         shown = natural_order(by_suite)[:MOST_PANELS]
         page = _line_plots(data, {s: data.scores[data.scores["suite"] == s] for s in shown})
-        remark = "Words count from the critical region's first. Those shown are of one sentence."
+        remark = "Words count from the critical region's first. Those shown are one item's."
         return page.finish(f"Mean surprisal word by word; {_BARS}", {}, [remark])
 
 
@@ -136,7 +136,7 @@ def surprisal(data: FigureData) -> Figure:
             page, palette = _dot_plot(data, rows, natural_order(by_suite), "Surprisal (bits)")
             heading = f"Mean surprisal of the whole sentence; {_BARS}"
             return page.finish(heading, samples(palette, "none"))
-        shown, remarks = divided[:MOST_PANELS], ["The words are those of a suite's first sentence."]
+        shown, remarks = divided[:MOST_PANELS], ["The words are those of a suite's first item."]
         if unscored.any():
             remarks.append("With no start token, a first word is not scored, and is left out.")
         if len(shown) < len(by_suite):
@@ -241,9 +241,9 @@ def _regions(table: pd.DataFrame) -> list[str]:
 
 
 def _first_words(table: pd.DataFrame) -> list[tuple[str, str]]:
-    """Each region's name, and in quotes its words in one sentence. Both are cut short."""
-    words = table[table["condition"] == table["condition"].iloc[0]].set_index("region")["text"]
-    return [(_cut(r), f"“{_cut(words[r])}”" if words[r] else "") for r in _regions(table)]
+    """Each region's name, and in quotes its words in the first item. Both are cut short."""
+    words = table[table["text"] != ""].drop_duplicates("region").set_index("region")["text"]
+    return [(_cut(r), f"“{_cut(words[r])}”" if r in words else "") for r in _regions(table)]
 
 
 def _cut(text: str) -> str:

@@ -44,6 +44,7 @@ class Task:
     stored: Stored = NOTHING_STORED
     known: Sequence[Outcomes] = ()
     context: Sequence[Callable[[int], object]] = ()  # What else a method is given, by item.
+    patched: bool = True  # Whether the untouched outcomes are to be compared with patched ones.
 
     def content(self, treatments: Iterable[Treatment] = ()) -> np.ndarray:
         """Returns the hash [trial] by which each trial is known."""
@@ -75,6 +76,7 @@ def run_baseline(task: Task) -> Outcomes:
     logs, _ = outcomes.recalled(task.known)
     if len(new := np.flatnonzero(np.isnan(logs[:, 0]))):
         work = partial(task.engine.untouched, key=task.key, stored=task.stored)
+        work = work if task.patched else partial(task.engine.predicted, key=task.key)
         with torch.inference_mode():
             logs[new] = in_rounds([task.trials[index] for index in new.tolist()], work)
     return replace(outcomes, before=logs)

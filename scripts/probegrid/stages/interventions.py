@@ -164,6 +164,7 @@ class Baseline(AnswerStage, name="baseline"):
 
     answer_set: str
     rivals: File
+    patched: bool
     # As `task_cautions` takes them, for the study's own answers.
     cautions: tuple[bool, bool] | None = field(compare=False)
 
@@ -176,6 +177,7 @@ class Baseline(AnswerStage, name="baseline"):
             run,
             answer_set,
             {Site.at(run.card.blocks)} if _is_extracted(run) else set(),
+            patched=bool(run.interventions),
             cautions=task_kind(run) if answer_set == _OWN else None,
             answer_set=answer_set,
             rivals=SpellAnswers.plan(run, answer_set).rivals,
@@ -186,7 +188,10 @@ class Baseline(AnswerStage, name="baseline"):
         from probegrid.interventions import sweep
 
         with self.opened() as given:
-            task, rivals = given.task(), Rivals.load(self.rivals.path)
+            task, rivals = (
+                replace(given.task(), patched=self.patched),
+                Rivals.load(self.rivals.path),
+            )
             outcomes = sweep.with_full_swap(task, sweep.run_baseline(task))
             outcomes = sweep.with_preferred(task, outcomes, given.items.labels, rivals)
         outcomes.save(self.draft(self.outcomes))
@@ -200,7 +205,7 @@ class Baseline(AnswerStage, name="baseline"):
 def task_kind(run: Run) -> tuple[bool, bool]:
     """Whether an answer is one word, which may be unlikely, and whether it is all the rest."""
     endings = run.survey.cut_at_difference and run.study.target == "TARGET"
-    return run.study.answers in ("pair", "surprisal", LISTED), endings
+    return run.is_answered and run.study.answers in ("pair", "surprisal", LISTED), endings
 
 
 def _is_extracted(run: Run) -> bool:

@@ -108,7 +108,7 @@ def _values(stimuli: PairTable | Corpus, name: str) -> list[tuple[str, str]]:
 
 
 def _gives_subsets(stimuli: PairTable | Corpus, name: str) -> bool:
-    return 1 < len({value for _, value in _values(stimuli, name)}) <= MOST_SUBSETS
+    return len({value for _, value in _values(stimuli, name)}) <= MOST_SUBSETS
 
 
 def _is_sparse(table: PairTable, region: str, both: bool, recipe: Recipe) -> bool:

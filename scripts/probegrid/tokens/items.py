@@ -117,6 +117,6 @@ class Items(JsonFile):
             values = np.array(column, dtype=object)
             found = sorted(set(values[test]) - {""})
             names_items = is_identifier(name, zip(self.stimulus, column, strict=True))
-            if len(found) <= MOST_SUBSETS and len(set(column)) > 1 and not names_items:
+            if len(found) <= MOST_SUBSETS and not names_items:
                 masks |= {f"{name}={value}": test & (values == value) for value in found}
         return masks
