@@ -25,6 +25,7 @@ dependencies:
       - protobuf==7.37.1
       - psutil==7.2.2
       - pydantic==2.14.4
+      - pygraphviz==2.0.4
       - pyparsing==3.3.4
       - pyyaml==6.0.5
       - regex==2026.12.23

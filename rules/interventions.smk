@@ -1,4 +1,5 @@
 from probegrid.stages.interventions import Baseline, ScoreSweeps, SpellAnswers, Sweep
+from probegrid.stages.products import Publish
 
 
 rule answers:
@@ -32,6 +33,7 @@ rule baseline:
             "layout",
             "trials",
             "answers",
+            "tokenizer",
             "engine",
             "items",
             "rivals",
@@ -62,6 +64,7 @@ rule sweep:
             "layout",
             "trials",
             "answers",
+            "tokenizer",
             "engine",
             "baseline",
             "caches",
@@ -114,3 +117,24 @@ rule score:
         **pipeline.resources(ScoreSweeps),
     shell:
         command(ScoreSweeps)
+
+
+rule publish:
+    """One of a method's own files, such as a search's units."""
+    input:
+        **pipeline.reads(Publish, "outcomes"),
+    output:
+        "results/{study}/{model}/{product}",
+    log:
+        "results/_logs/{study}/{model}/{product}/publish.log",
+    wildcard_constraints:
+        product=pipeline.values_of(Publish, "product"),
+    group:
+        pipeline.group(Publish)
+    conda:
+        pipeline.conda
+    threads: pipeline.threads(Publish)
+    resources:
+        **pipeline.resources(Publish),
+    shell:
+        command(Publish)

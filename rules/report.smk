@@ -41,6 +41,7 @@ rule report_section:
             "items",
             "dropped",
             "figures",
+            "findings",
         ),
     output:
         "results/{study}/{model}/report/section.json",

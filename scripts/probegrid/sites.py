@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-RESIDUAL, SCORE, CIRCUIT = "residual", "score", "circuit"
+RESIDUAL, SCORE, MLP_SIDES, CIRCUIT = "residual", "score", "mlp_sides", "circuit"
 # The region of every token that the model reads, special ones too. No column can have this name.
 ALL = ""
 # The layer of a circuit, which has none.
@@ -17,6 +17,7 @@ class Component(NamedTuple):
     probed: bool = False
     unit: str = ""  # How a unit is named. Blocks and units count from 0.
     counted_by: str = ""  # The attribute of a `ModelCard` that has the units of one block.
+    single: bool = False  # Each unit is one value.
 
 
 _HEADS = "L{block}H{number}", "heads"
@@ -34,12 +35,20 @@ COMPONENTS = {
     "value": Component("values", False, *_HEADS),
     # The weights with which a token attends.
     "pattern": Component("attention patterns", False, *_HEADS),
+    # What goes into the MLP's last matrix.
+    "neuron": Component("neurons", False, "MLP{block}N{number}", "sizes.mlp_width", True),
+    # For a transcoder, side by side: the MLP's input before and after its norm's weights, and its
+    # output. No config names it.
+    MLP_SIDES: Component("MLPs' inputs and outputs"),
     # What is added to the target's attention to a token, before softmax. No config names it.
     SCORE: Component("attention scores", False, *_HEADS),
 }
-LISTED = tuple(name for name in COMPONENTS if name != SCORE)
+IN_ATTENTION = ("query", "key", "value", "pattern", SCORE)
+LISTED = tuple(name for name in COMPONENTS if name not in (SCORE, MLP_SIDES))
 PROBED = tuple(name for name in LISTED if COMPONENTS[name].probed)
 BY_UNIT = tuple(name for name in LISTED if COMPONENTS[name].unit)
+# The name of a head, an MLP or a neuron.
+UNIT = re.compile(r"L{0}H{0}|MLP{0}(N{0})?".format("(0|[1-9][0-9]*)"))
 _NUMBERS = re.compile(r"-?\d+")
 
 
@@ -69,6 +78,32 @@ class Site(NamedTuple):
         if not (name := COMPONENTS[component].unit):
             raise ValueError(f"The component {component} has no units.")
         return cls(region, layer, component, name.format(block=layer - 1, number=number))
+
+    @classmethod
+    def named(cls, name: str) -> "Site":
+        """Returns the site of a head, an MLP or a neuron, at every token.
+
+        >>> [Site.named(name)[1:] for name in ("L9H6", "MLP9", "MLP9N1")]
+        [(10, 'head', 'L9H6'), (10, 'mlp', ''), (10, 'neuron', 'MLP9N1')]
+        """
+        block, *number = map(int, _NUMBERS.findall(name))
+        component = "head" if name.startswith("L") else "neuron" if number else "mlp"
+        return cls.at(block + 1, component, next(iter(number), None))
+
+    @property
+    def name(self) -> str:
+        """The name of a unit or an MLP."""
+        return self.unit or f"MLP{self.layer - 1}"
+
+    @property
+    def depth(self) -> int:
+        """Orders the sites as they are computed: a block's attention, its MLP, the stream."""
+        return (
+            3 * self.layer
+            - 2
+            + (self.component in ("mlp", "neuron", MLP_SIDES))
+            + 2 * (self.start == self.layer)
+        )
 
     @property
     def number(self) -> int | None:

@@ -13,6 +13,7 @@ from block_loop import BlockLoop, Route, Step
 from in_process import Model, Study, cut_attention, table_of
 from probegrid.engines.engine import Stored
 from probegrid.engines.general import GeneralEngine
+from probegrid.engines.gradients import attributed
 from probegrid.engines.treatments import OUTPUT, Patch
 from probegrid.errors import UserError
 from probegrid.methods.interchange import interchange as take_twin
@@ -168,7 +169,7 @@ def test_attribution_is_the_effect_of_a_small_edit(tiny, engines, family):
     ]
     for name, engine in engines(family).items():
         up, down = np.split(np.diff(outcomes(engine, study, nudged)[1:])[..., 0], 2)
-        estimates = engine.attributed(study.trials, study.key, treatments).numpy()
+        estimates = attributed(engine, study.trials, study.key, treatments).numpy()
         assert np.abs(estimates).max() > 0.01
         np.testing.assert_allclose(estimates, (up - down) / (2 * step), 0.01, 1e-3, err_msg=name)
 
@@ -180,7 +181,7 @@ def test_with_one_answer_attribution_estimates_the_change_of_surprisal(tiny, eng
     treatments = [(Patch(site, lambda t, s=s: (1 + s) * t.values, None),) for s in (step, -step)]
     for engine in engines(family).values():
         _, up, down = outcomes(engine, study, treatments)[..., 0]
-        estimate = engine.attributed(study.trials, study.key, treatments)[0]
+        estimate = attributed(engine, study.trials, study.key, treatments)[0]
         np.testing.assert_allclose(estimate, (down - up) / 2, rtol=0.02)
 
 

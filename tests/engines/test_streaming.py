@@ -10,6 +10,7 @@ import torch
 from in_process import Study, table_of
 from probegrid.behaviour.surprisal import token_scores
 from probegrid.engines.choice import Choice
+from probegrid.engines.gradients import attributed
 from probegrid.engines.lockstep import Lockstep
 from probegrid.engines.registry import family_of
 from probegrid.engines.treatments import Patch
@@ -59,7 +60,7 @@ def test_streamed_weights_give_the_same_numbers(tiny, tmp_path, family, tuned):
 
     treatments = [(Patch(Site.at(n, "head", 1, region="SUBJ"), interchange),) for n in (1, 3)]
     engines = streaming(model, tuned, gradients=True), held
-    found, expected = (own.attributed(study.trials, study.key, treatments) for own in engines)
+    found, expected = (attributed(own, study.trials, study.key, treatments) for own in engines)
     assert expected.abs().max() > 1e-3
     torch.testing.assert_close(found, expected, rtol=0, atol=1e-4)
 

@@ -6,6 +6,7 @@ import torch
 
 from block_loop import BlockLoop, Route, Step
 from in_process import Study, cut_attention, table_of
+from probegrid.engines.gradients import attributed
 from probegrid.engines.treatments import OUTPUT, Patch
 from probegrid.methods.interchange import interchange
 from probegrid.sites import Site
@@ -80,7 +81,7 @@ def test_the_lens_and_attribution_include_the_boundary(tiny):
     torch.testing.assert_close(engine.lens(*asked)[-1], before, rtol=0, atol=1e-4)
     change = (after - before).diff()[..., 0].float()
     assert change.abs().min() > 1e-4
-    torch.testing.assert_close(engine.attributed(*asked, small), change, rtol=0.03, atol=2e-5)
+    torch.testing.assert_close(attributed(engine, *asked, small), change, rtol=0.03, atol=2e-5)
 
 
 @pytest.mark.parametrize(("short", "long"), [("New", "New York"), ("他", "他们")])

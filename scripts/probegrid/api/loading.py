@@ -1,6 +1,5 @@
 """A results folder's tables, caches and probes. `model` is the short name that its paths use."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from probegrid.errors import UserError
 from probegrid.jobs.records import check_record
 from probegrid.jobs.stage import RESULTS, Output
 from probegrid.probes.probe import Probe
+from probegrid.scores.frames import read_table
 from probegrid.sites import RESIDUAL, Site
 from probegrid.stages.activations import Extract, Tokenise
 from probegrid.stages.behaviour import Surprisals
@@ -18,20 +18,15 @@ from probegrid.stages.probes import FitProbe, stored_at
 from probegrid.stages.tables import Gather, ListItems
 from probegrid.tokens.items import Items
 
-_NUMBERS = {
-    **dict.fromkeys(("item", "layer", "n", "fold", "position", "tokens"), "Int64"),
-    **dict.fromkeys(("value", "low", "high", "surprisal", "entropy"), "float64"),
-}
-
 
 def load_scores(results: str | Path = "results") -> pd.DataFrame:
     """Every score of every study and model, one a row."""
-    return _table(_find(results, Gather.scores))
+    return read_table(_find(results, Gather.scores))
 
 
 def load_items(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
     """Each test item's outcome in each cell."""
-    table = _table(_find(results, ListItems.table, study=study, model=model))
+    table = read_table(_find(results, ListItems.table, study=study, model=model))
     for column in table.columns[table.columns.get_loc("layer") + 1 :]:  # The metrics come next.
         if column.startswith("#") or column in ("fold", "component"):
             break
@@ -41,13 +36,13 @@ def load_items(study: str, model: str, results: str | Path = "results") -> pd.Da
 
 def load_surprisals(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
     """Each region's surprisal in bits, for every sentence of a behaviour study."""
-    return _table(_find(results, Surprisals.table, study=study, model=model), ["surprisal"])
+    return read_table(_find(results, Surprisals.table, study=study, model=model), ["surprisal"])
 
 
 def load_words(study: str, model: str, results: str | Path = "results") -> pd.DataFrame:
     """Each word's surprisal and entropy in bits, with the other columns of the user's table."""
     path = _find(results, Surprisals.words, study=study, model=model)
-    return _table(path, ["position", "surprisal", "entropy", "tokens"])
+    return read_table(path, ["position", "surprisal", "entropy", "tokens"])
 
 
 def load_cache(
@@ -115,11 +110,3 @@ def _find(results: str | Path, output: Output, **wildcards: object) -> Path:
         raise UserError(f"{path} does not exist. Check the names, or run the study first.")
     check_record(planned, Path(results))
     return path
-
-
-def _table(path: Path, numbers: Iterable[str] = _NUMBERS) -> pd.DataFrame:
-    """Words such as `NA` and `007` stay words."""
-    table = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
-    for column in table.columns.intersection(list(numbers)):
-        table[column] = table[column].replace("", None).astype("float64").astype(_NUMBERS[column])
-    return table

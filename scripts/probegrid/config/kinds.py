@@ -45,7 +45,7 @@ class Kind:
 
 _CORPUS = ("corpus", "files", "table")
 _PROBING = ("linear", "mlp", "codelength", "shuffle_labels")
-INSIDE = ("components", "groups", "window", "circuits", "paths", "patch_top")
+INSIDE = ("components", "groups", "window", "circuits", "paths", "discover", "patch_top")
 _PAIRING = (
     "target",
     "answers",

@@ -23,7 +23,7 @@ from pydantic import (
 )
 
 from probegrid.errors import choose
-from probegrid.sites import LISTED, RESIDUAL
+from probegrid.sites import LISTED, RESIDUAL, UNIT
 
 T = TypeVar("T")
 
@@ -305,8 +305,13 @@ def _known_component(name: str) -> str:
     return name
 
 
-_HEAD = re.compile(r"L(0|[1-9][0-9]*)H(0|[1-9][0-9]*)")
-Heads = Filled[Unique[Annotated[str, _matching(_HEAD, "a name such as L9H6, counting from 0")]]]
+_UNIT_HINT = "a name such as L9H6, MLP9 or MLP9N123, counting from 0"
+Units = Filled[Unique[Annotated[str, _matching(UNIT, _UNIT_HINT)]]]
+_SENDER = re.compile(f"head|mlp|{UNIT.pattern}")
+Senders = Annotated[
+    Filled[Unique[Annotated[str, _matching(_SENDER, f"head, mlp or {_UNIT_HINT}")]]],
+    BeforeValidator(lambda v: [v] if isinstance(v, str) else v),
+]
 Members = Annotated[
     Annotated[Literal["all"], Tag("[all]")] | Annotated[Filled[Unique[Column]], Tag("[list]")],
     Discriminator(lambda value: "[list]" if isinstance(value, list) else "[all]"),
@@ -314,26 +319,85 @@ Members = Annotated[
 
 
 class Circuit(Keys):
-    """An entry of `circuits`."""
+    """An entry of `circuits`: heads, MLPs and neurons, or a `file` of EAP-IG's layout."""
 
     name: Text
-    heads: Heads
+    heads: Omitted[Units] = []
+    file: Omitted[PathText] = ""
+
+    @model_validator(mode="after")
+    def _is_given_once(self) -> "Circuit":
+        if self.heads and self.file:
+            raise ValueError("it has `heads` and `file`. Remove one.")
+        if not (self.heads or self.file):
+            raise ValueError("`heads` is missing. Add it, or a `file`.")
+        return self
 
 
 class Receivers(Keys):
-    """The heads at which a path ends, and their input that it reaches."""
+    """The heads, MLPs or neurons at which a path ends, and the heads' input that it reaches."""
 
-    heads: Heads
-    input: Literal["query", "key", "value"]
+    heads: Units
+    input: Omitted[Literal["query", "key", "value"] | None] = None
+
+    @model_validator(mode="after")
+    def _suit_the_input(self) -> "Receivers":
+        has_heads = any(name.startswith("L") for name in self.heads)
+        if has_heads and not self.input:
+            raise ValueError("`input` is missing. Add query, key or value.")
+        if self.input and not has_heads:
+            raise ValueError("an MLP has only one input. Remove `input`.")
+        return self
 
 
 class Route(Keys):
-    """An entry of `paths`."""
+    """An entry of `paths`. With `direct`, the MLPs on the way keep their values too."""
 
     name: Name
     to: Annotated[
         Annotated[Literal["output"], Tag("[output]")] | Annotated[Receivers, Tag("[heads]")],
         Discriminator(lambda to: "[heads]" if isinstance(to, dict | Receivers) else "[output]"),
+    ]
+    senders: Omitted[Senders] = []
+    direct: Omitted[bool] = False
+
+
+class Search(Keys):
+    """An entry of `discover`."""
+
+    over: Literal["edges", "nodes", "neurons", "features"]
+    name: Name
+    metric: Text = "log_odds"
+    steps: Annotated[int, Field(ge=1, le=100)] = 5
+    sizes: Omitted[
+        Annotated[
+            Annotated[Literal["mib"], Tag("[mib]")]
+            | Annotated[Filled[Unique[Annotated[int, Field(ge=1)]]], Tag("[list]")],
+            Discriminator(lambda value: "[mib]" if value == "mib" else "[list]"),
+        ]
+    ] = []
+    exact: Annotated[int, Field(ge=0)] = 50
+    held_out: bool = True
+    dictionaries: Omitted[Paths] = []
+
+    @model_validator(mode="after")
+    def _has_its_dictionaries(self) -> "Search":
+        if self.over == "features" and not self.dictionaries:
+            raise ValueError("`dictionaries` is missing. Add a folder, or a name on the hub.")
+        if self.over != "features" and self.dictionaries:
+            raise ValueError("`dictionaries` is for `over: features`. Remove it.")
+        return self
+
+
+def _searches(given: object) -> object:
+    """One word is short for a search over those units, which also name it."""
+    entries = given if isinstance(given, list) else [given]
+    entries = [{"over": entry} if isinstance(entry, str) else entry for entry in entries]
+    return [
+        {"name": "search" if type(e.get("over")) is not str else e["over"]} | e
+        if isinstance(e, dict)
+        else e
+        for e in entries
     ]
 
 
@@ -379,6 +443,7 @@ class Study(Keys):
     window: Annotated[int, Field(ge=1)] = 1
     circuits: Omitted[list[Circuit]] = []
     paths: Omitted[list[Route]] = []
+    discover: Omitted[Annotated[list[Search], BeforeValidator(_searches)]] = []
     patch_top: Omitted[Annotated[int, Field(ge=1)] | None] = None
     restored: bool = False
     target: Omitted[Text] = ""

@@ -1,6 +1,7 @@
 """Attention step by step, so that both engines can step in between its parts."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +10,6 @@ from torch import Tensor
 # By component, a function from its values [token, width] to those that the model goes on with.
 Taps = Mapping[str, Callable[[Tensor], Tensor]]
 NO_TAPS: Taps = {}
-IN_ATTENTION = ("query", "key", "value", "pattern", "score")
 
 
 def tapped_attention(
@@ -58,3 +58,46 @@ def tapped_attention(
         pattern = pattern.masked_fill(scores.amax(-1, keepdim=True).isneginf(), 0)
     del scores
     return tap("pattern", pattern) @ v
+
+
+class Past(NamedTuple):
+    """One block's keys and values [prefix, key head, token, head width] of tokens that are done.
+
+    Sentence i of a batch goes on from prefix i modulo their number.
+    """
+
+    keys: Tensor
+    values: Tensor
+
+    @property
+    def length(self) -> int:
+        """The tokens of each prefix."""
+        return self.keys.shape[2]
+
+
+def attention_after(
+    past: Past,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor,
+    scale: float | None,
+    cap: float | None,
+) -> Tensor:
+    """As `tapped_attention`, for tokens that follow a `past`, which is never copied.
+
+    `mask` [query, key] has the past's keys first.
+    """
+    prefixes, shared = past.keys.shape[:2]
+    q = q * (scale or q.shape[-1] ** -0.5)
+
+    def by_prefix(x: Tensor) -> Tensor:
+        return x.unflatten(1, (shared, -1)).unflatten(0, (-1, prefixes))
+
+    k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], dim=1) for x in (k, v))
+    early = torch.einsum("spkgtw,pklw->spkgtl", by_prefix(q), past.keys)
+    scores = torch.cat([early.flatten(2, 3).flatten(0, 1), q @ k.mT], -1)
+    scores = cap * torch.tanh(scores / cap) if cap else scores
+    weights = scores.masked_fill_(~mask, -torch.inf).softmax(-1)
+    early = torch.einsum("spkgtl,pklw->spkgtw", by_prefix(weights[..., : past.length]), past.values)
+    return early.flatten(2, 3).flatten(0, 1) + weights[..., past.length :] @ v

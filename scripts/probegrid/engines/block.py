@@ -6,8 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from probegrid.engines.attention import IN_ATTENTION, NO_TAPS, Taps, tapped_attention
+from probegrid.engines.attention import (
+    NO_TAPS,
+    Past,
+    Taps,
+    attention_after,
+    tapped_attention,
+)
 from probegrid.engines.weights import Weights
+from probegrid.sites import IN_ATTENTION, MLP_SIDES
 
 
 @dataclass(frozen=True)
@@ -61,27 +68,50 @@ class Block:
         self, rows: Tensor, grid: Grid, tokens: Tensor | None = None, taps: Taps = NO_TAPS
     ) -> Tensor:
         """Returns the heads' outputs [token, width] at `tokens`. Taps see every token."""
+        context = self.heads(*self.split(grid.spread(self.project(rows))), taps)
+        return context if tokens is None else context.index_select(0, tokens)
+
+    def project(self, rows: Tensor) -> Tensor:
+        """Returns the queries, keys and values [row, width] of the block's input, side by side."""
+        return self._linear("qkv", self.attention_input(rows))
+
+    def split(self, qkv: Tensor, first: int = 0) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns q, k and v [sentence, head, token, head width] as attention compares them.
+
+        `qkv` [sentence, token, width] starts at the position `first`. Heads that share a key and a
+        value may each have a copy.
+        """
         shape = self._shape
-        by_role = [shape.heads, shape.key_heads, shape.key_heads]
-        qkv = self._linear("qkv", self._attention_input(rows))
-        if self._has("q_norm.weight"):
-            q, k, v = qkv.split([n * shape.head_width for n in by_role], dim=-1)
-            qkv = torch.cat([self._norm("q_norm", q), self._norm("k_norm", k), v], dim=-1)
-        heads = grid.spread(qkv).unflatten(-1, (-1, shape.head_width)).transpose(1, 2)
-        q, k, v = heads.split(by_role, dim=1)
+        heads = qkv.unflatten(-1, (-1, shape.head_width))
+        count = (heads.shape[2] - shape.heads) // 2
+        if self._has("q_norm.weight"):  # It may span all heads, and then each set of copies.
+            q, k, v = heads.split([shape.heads, count, count], dim=2)
+            sets = k.unflatten(2, (shape.key_heads, -1)).transpose(2, 3)
+            k = self._norm("k_norm", sets.flatten(2)).view(sets.shape).transpose(2, 3).flatten(2, 3)
+            heads = torch.cat([self._norm("q_norm", q.flatten(2)).view(q.shape), k, v], dim=2)
+        both, v = heads.transpose(1, 2).split([shape.heads + count, count], dim=1)
         if self._has("rotary"):
-            both = self._weights.rotate(self._name + "rotary", heads[:, : -shape.key_heads])
-            q, k = both.split(by_role[:2], dim=1)
-        mask, scale = self._window(grid.length, rows.device), shape.score_scale
-        if taps.keys() & IN_ATTENTION or shape.score_cap:
-            context = tapped_attention(q, k, v, taps, shape.causal, mask, scale, shape.score_cap)
+            both = self._weights.rotate(self._name + "rotary", both, first)
+        return both[:, : shape.heads], both[:, shape.heads :], v
+
+    def heads(
+        self, q: Tensor, k: Tensor, v: Tensor, taps: Taps = NO_TAPS, past: Past | None = None
+    ) -> Tensor:
+        """Returns the heads' outputs [token, width], for all sentences one after another."""
+        shape, length = self._shape, q.shape[2]
+        scale, cap = shape.score_scale, shape.score_cap
+        mask = self._window(length, past.length if past else 0, q.device)
+        if past:
+            assert mask is not None
+            context = attention_after(past, q, k, v, mask, scale, cap)
+        elif taps.keys() & IN_ATTENTION or cap:
+            context = tapped_attention(q, k, v, taps, shape.causal, mask, scale, cap)
         else:
-            causal, grouped = shape.causal and mask is None, shape.key_heads != shape.heads
+            causal, grouped = shape.causal and mask is None, k.shape[1] != shape.heads
             context = F.scaled_dot_product_attention(
                 q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=grouped
             )
-        context = context.transpose(1, 2).reshape(-1, shape.heads * shape.head_width)
-        return context if tokens is None else context.index_select(0, tokens)
+        return context.transpose(1, 2).reshape(-1, shape.heads * shape.head_width)
 
     def attend_once(self, rows: Tensor, grid: Grid, tokens: Tensor) -> Tensor:
         """As `attend`, for one token of each of the grid's sentences.
@@ -94,7 +124,7 @@ class Block:
         shape, by_head = self._shape, (self._shape.heads, self._shape.head_width)
         w_q, w_k, w_v = self._weights.tensor(self._name + "qkv.weight").chunk(3)
         b_q, _, b_v = self._weights.tensor(self._name + "qkv.bias").chunk(3)
-        inputs = self._attention_input(rows)
+        inputs = self.attention_input(rows)
         x = grid.spread(inputs)
         q = F.linear(grid.pick(inputs, tokens), w_q, b_q).unflatten(1, by_head).transpose(0, 1)
         q = torch.bmm(q * shape.head_width**-0.5, w_k.unflatten(0, by_head)).transpose(0, 1)
@@ -109,31 +139,47 @@ class Block:
         """Returns the output [token, width], given the heads' outputs and the block's input."""
         context = taps["head"](context) if "head" in taps else context
         x = self._add("mix", context, residual, taps, "attention")
-        if self._shape.pre_norm:
-            inputs = self._norm("mlp_norm", residual if self._shape.parallel else x)
-            return self._add("down", self._hidden(inputs), x, taps, "mlp")
-        x = self._norm("attention_norm", x)
-        return self._norm("mlp_norm", self._add("down", self._hidden(x), x, taps, "mlp"))
+        if not self._shape.pre_norm:
+            x = self._norm("attention_norm", x)
+        read = residual if self._shape.parallel else x
+        if MLP_SIDES in taps:
+            added = self.mlp(read, taps)
+            sides = [self._weights.standardised(read)[0], self._mlp_input(read), added]
+            x = x + taps[MLP_SIDES](torch.cat(sides, -1))[:, -x.shape[1] :]
+        else:
+            x = self._add("down", self._hidden(read, taps), x, taps, "mlp")
+        return x if self._shape.pre_norm else self._norm("mlp_norm", x)
 
-    def _window(self, length: int, device: torch.device) -> Tensor | None:
-        """Where [query, key] a token may attend, or None if no window is in the way."""
-        if self._sliding_window is None or length <= self._sliding_window + 1:
+    def mlp(self, stream: Tensor, taps: Taps = NO_TAPS) -> Tensor:
+        """Returns what the MLP adds [token, width], given the stream that it reads."""
+        added = self._norm("down_norm", self._linear("down", self._hidden(stream, taps)))
+        return taps["mlp"](added) if "mlp" in taps else added
+
+    def attention_input(self, rows: Tensor) -> Tensor:
+        """Returns the block's input [..., width] as the heads read it."""
+        return self._norm("attention_norm", rows) if self._shape.pre_norm else rows
+
+    def _window(self, length: int, done: int, device: torch.device) -> Tensor | None:
+        """Where [query, key] a token may attend after `done` others, or None if that is plain."""
+        window = done + length if self._sliding_window is None else self._sliding_window
+        if not done and length <= window + 1:
             return None
-        near = torch.ones(length, length, dtype=torch.bool, device=device).triu(
-            -self._sliding_window
-        )
-        return near.tril(0 if self._shape.causal else self._sliding_window)
+        near = torch.ones(length, done + length, dtype=torch.bool, device=device)
+        return near.triu(done - window).tril(done if self._shape.causal else window)
 
     def _has(self, name: str) -> bool:
         return self._name + name in self._weights.names
 
-    def _attention_input(self, rows: Tensor) -> Tensor:
-        return self._norm("attention_norm", rows) if self._shape.pre_norm else rows
+    def _mlp_input(self, stream: Tensor) -> Tensor:
+        return self._norm("mlp_norm", stream) if self._shape.pre_norm else stream
 
-    def _hidden(self, x: Tensor) -> Tensor:
+    def _hidden(self, stream: Tensor, taps: Taps) -> Tensor:
+        x, activation = self._mlp_input(stream), self._shape.activation
         if self._has("gate.weight"):
-            return self._linear("up", x).mul_(self._linear("gate", x, self._shape.activation))
-        return self._linear("up", x, self._shape.activation)
+            neurons = self._linear("up", x).mul_(self._linear("gate", x, activation))
+        else:
+            neurons = self._linear("up", x, activation)
+        return taps["neuron"](neurons) if "neuron" in taps else neurons
 
     def _add(self, name: str, x: Tensor, residual: Tensor, taps: Taps, component: str) -> Tensor:
         """The residual plus the `component`: a sublayer's last linear map, and any norm of it."""

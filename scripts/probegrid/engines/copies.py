@@ -13,7 +13,8 @@ from torch import Tensor
 
 from probegrid.engines.passes import Pass
 from probegrid.engines.treatments import OUTPUT, Activations, Donor, Patch, Treatment
-from probegrid.sites import PROBED, Site
+from probegrid.errors import UserError
+from probegrid.sites import COMPONENTS, PROBED, Site
 
 # The components that other tokens read in the same block.
 SHARED = ("key", "value")
@@ -120,7 +121,7 @@ class Batch:
         changed, rewrites = torch.zeros_like(self._is_read), []
         for patch in treatment:
             site, receivers = patch.site, patch.receivers
-            if receivers and site.layer >= max(receiver.layer for receiver in receivers):
+            if receivers and site.depth >= max(receiver.depth for receiver in receivers):
                 continue
             rewrite = self.rewrite(patch)
             # With no attention to come, no token can reach the one that is read.
@@ -254,9 +255,10 @@ def receivers_of(treatment: Treatment) -> tuple[Site, ...] | None:
     if any(patch.receivers != receivers for patch in treatment):
         raise ValueError("The patches of a treatment must have the same receivers.")
     if receivers is not None and not (
-        senders <= {*PROBED} and all(site.component in ("query", *SHARED) for site in receivers)
+        senders <= {*PROBED, "neuron"}
+        and all(site.component in ("query", *SHARED, "neuron") for site in receivers)
     ):
-        raise ValueError("A path goes from the residual stream to queries, keys or values.")
+        raise ValueError("A path leads through the residual stream, into heads or neurons.")
     return receivers
 
 
@@ -274,10 +276,15 @@ def needs(treatments: Iterable[Treatment], blocks: int) -> dict[Donor | None, se
 
 
 def columns(site: Site, values: Tensor, heads: int) -> slice:
-    """Returns the site's part of the values [..., width] of all heads."""
+    """Returns the site's part of the values [..., width] of all units."""
     if site.number is None:
         return slice(None)
-    each = values.shape[-1] // heads
+    each = 1 if COMPONENTS[site.component].single else values.shape[-1] // heads
+    if site.number * each >= values.shape[-1]:
+        raise UserError(
+            f"The model has no {site.unit}: that block has {values.shape[-1] // each:,} such "
+            "units, which count from 0. Name another."
+        )
     return slice(site.number * each, (site.number + 1) * each)
 
 

@@ -17,7 +17,6 @@ from probegrid.engines.copies import (
     Batch,
     Copies,
     Placed,
-    Rewrite,
     columns,
     needs,
     receivers_of,
@@ -129,7 +128,7 @@ class Engine(ABC):
         Where the mask [treatment, trial] is false, the treatment provably changes nothing and
         was not run: the untouched model's values stand.
         """
-        questions, needed = Questions(trials, key, self.device), self._needs(treatments)
+        questions, needed = Questions(trials, key, self.device), self.needs(treatments)
         passes = questions.passes
         table = torch.zeros(len(treatments), len(passes), questions.width, device=self.device)
         moves = torch.zeros(table.shape[:2], dtype=torch.long, device=self.device)
@@ -139,7 +138,7 @@ class Engine(ABC):
             groups[start_of(treatment, self.blocks), receivers_of(treatment)].append(index)
 
         def work(span: slice) -> None:
-            batch = self._batch(passes[span], needed, stored, lent)
+            batch = self.batch(passes[span], needed, stored, lent)
             for group in groups.values():
                 like = treatments[group[0]]
                 for turn in self._turns(batch, {index: treatments[index] for index in group}):
@@ -159,52 +158,6 @@ class Engine(ABC):
         together = min(_TREATMENTS, max(map(len, groups.values())))
         self._each_batch(passes, work, max(together, len(needed[None] | lent) // _SITES))
         return questions.combine(table), questions.by_trial(moves) > 0
-
-    @torch.inference_mode(False)
-    @torch.no_grad()
-    def attributed(
-        self,
-        trials: Sequence[Trial],
-        key: AnswerKey,
-        treatments: Sequence[Treatment],
-        stored: Stored = NOTHING_STORED,
-    ) -> Tensor:
-        """Returns the first-order change [treatment, trial] of log P(wrong) − log P(right).
-
-        It takes one forward and one backward pass for all treatments (Syed, Rager and Conmy 2023),
-        and an engine with gradients. With no wrong answer, it is the change of −log P(right).
-        """
-        patches = [patch for treatment in treatments for patch in treatment]
-        if any(p.receivers is not None or p.site.component == "score" for p in patches):
-            raise ValueError("Paths and cuts have no first-order estimate.")
-        questions, needed = Questions(trials, key, self.device), self._needs(treatments)
-        passes, sites = questions.passes, list(dict.fromkeys(p.site.whole for p in patches))
-        table = torch.zeros(len(passes), questions.width, device=self.device)
-        if questions.several.any():  # A pass's weight in its answer depends on the other passes.
-            table = self._lens(questions, [self.blocks], stored)[0]
-        estimates = torch.zeros(len(treatments), len(passes), device=self.device)
-
-        def work(span: slice) -> None:
-            batch, layer = self._batch(passes[span], needed, stored), min(p.start for p in sites)
-            each = torch.arange(len(batch.ids), device=self.device)
-            places = torch.arange(batch.ids.numel(), device=self.device)
-            zeros = [torch.zeros_like(batch.own[p].flatten(0, 1)).requires_grad_() for p in sites]
-            nudges = [Rewrite(p, places, z, torch.add) for p, z in zip(sites, zeros, strict=True)]
-            copies = Copies(layer, batch.ids, batch.own[Site.at(layer)], batch.read, each, nudges)
-            with torch.enable_grad():
-                read = questions.read(self.resume(copies), each + span.start)
-                logs = questions.combine(table.index_put((each + span.start,), read)[None])[0]
-                odds = logs[:, 1].nan_to_num(neginf=0) - logs[:, 0]
-                slopes = dict(zip(sites, torch.autograd.grad(odds.sum(), zeros), strict=True))
-            estimates[:, span] = 0
-            for index, treatment in enumerate(treatments):
-                for r in map(batch.rewrite, treatment):
-                    each_token = (batch.change(r) * slopes[r.site][r.places, r.columns]).sum(-1)
-                    estimates[index, span].index_add_(0, r.places // batch.ids.shape[1], each_token)
-
-        # The backward pass keeps every block's workings.
-        self._each_batch(passes, work, max(self.blocks // 2, len(needed[None]) // _SITES, 1))
-        return questions.by_trial(estimates)
 
     def lens(
         self, trials: Sequence[Trial], key: AnswerKey, stored: Stored = NOTHING_STORED
@@ -245,11 +198,6 @@ class Engine(ABC):
         for site in sites:
             if site.start < 0 or site.layer > self.blocks:
                 raise ValueError(f"The engine has no {site}.")
-            if site.number is not None and not 0 <= site.number < self.heads:
-                raise UserError(
-                    f"The model has no head {site.unit}: each of its blocks has "
-                    f"{self.heads}, which count from 0. Name another."
-                )
 
     def batches(
         self, lengths: Sequence[int], work: Callable[[slice], T], copies: int = 1, start: int = 0
@@ -352,7 +300,7 @@ class Engine(ABC):
         table = torch.zeros(len(layers), len(passes), questions.width, device=self.device)
 
         def work(span: slice) -> None:
-            batch = self._batch(passes[span], {None: set(map(Site.at, layers))}, stored)
+            batch = self.batch(passes[span], {None: set(map(Site.at, layers))}, stored)
             each = torch.arange(len(batch.ids), device=self.device)
             for index, layer in enumerate(layers):
                 copies = Copies(self.blocks, batch.ids, batch.own[Site.at(layer)], batch.read, each)
@@ -361,7 +309,8 @@ class Engine(ABC):
         self._each_batch(passes, work, max(1, len(layers) // _SITES))
         return table
 
-    def _needs(self, treatments: Sequence[Treatment]) -> dict[Donor | None, set[Site]]:
+    def needs(self, treatments: Sequence[Treatment]) -> dict[Donor | None, set[Site]]:
+        """Returns the sites whose untouched values a `batch` needs, the items' under None."""
         patches = [patch for treatment in treatments for patch in treatment]
         self.require({site for p in patches for site in (p.site, *(p.receivers or ()))})
         needed = needs(treatments, self.blocks)
@@ -375,13 +324,14 @@ class Engine(ABC):
         return set(map(Site.at, layers)).intersection(stored.readers)
 
     @torch.no_grad()
-    def _batch(
+    def batch(
         self,
         passes: Sequence[Pass],
         needed: Mapping[Donor | None, set[Site]],
-        stored: Stored,
+        stored: Stored = NOTHING_STORED,
         lent: Collection[Site] = (),
     ) -> Batch:
+        """Returns passes of one length with their untouched values, and their donors'."""
         contexts = {p.ids: p.trial.own for p in passes}
         all_stored = all(stored.row_of(*context) is not None for context in contexts.items())
         sites = needed[None].union(lent if all_stored else ())

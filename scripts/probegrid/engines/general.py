@@ -14,7 +14,7 @@ from probegrid.engines.engine import Engine
 from probegrid.engines.hook_points import HookPoints, find_hook_points, replace_forward
 from probegrid.engines.shortcuts import Shortcuts, autocast, model_logits
 from probegrid.errors import UserError
-from probegrid.sites import Site
+from probegrid.sites import MLP_SIDES, SCORE, Site
 
 # Stands in for a block: it gets the block's index, its input, and the block as a function.
 Around = Callable[[int, Tensor, Callable[[Tensor], Tensor]], Tensor]
@@ -71,7 +71,8 @@ class GeneralEngine(Engine):
         for site in sites:
             known = site.component == "residual" or not 0 < site.layer <= self.blocks
             if not known and site.component not in self._hook_points[site.start].components:
-                name = "cut_attention" if site.component == "score" else site.component
+                uses = {SCORE: "cut_attention", MLP_SIDES: "a transcoder"}
+                name = uses.get(site.component, site.component)
                 has = [c for c in self._hook_points[site.start].components if c != "score"]
                 raise UserError(
                     f"`{name}` cannot be used with {self.model.name_or_path}: layer {site.layer} "

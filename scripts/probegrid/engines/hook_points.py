@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from probegrid.engines.attention import IN_ATTENTION, Taps, tapped_attention
+from probegrid.engines.attention import Taps, tapped_attention
+from probegrid.sites import IN_ATTENTION
 
 _Run = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
 class HookPoints:
-    """The modules that give a block's `attention` and `mlp`, and the one that takes its heads.
+    """The modules that give a block's `attention` and `mlp`, and those that take their units.
 
     `is_open` says that its attention can be replaced by `tapped_attention`.
     """
@@ -28,11 +29,13 @@ class HookPoints:
     mlp: nn.Module | None = None
     projection: nn.Module | None = None
     is_open: bool = False
+    down: nn.Module | None = None
 
     @property
     def components(self) -> list[str]:
         """Those that can be tapped."""
         modules = {"attention": self.attention, "mlp": self.mlp, "head": self.projection}
+        modules["neuron"] = self.down
         return [c for c, m in modules.items() if m is not None] + [*IN_ATTENTION] * self.is_open
 
     def attach(self, taps: Taps, undo: ExitStack) -> None:
@@ -44,6 +47,9 @@ class HookPoints:
             undo.enter_context(self.mlp.register_forward_hook(lambda _, x, y: taps["mlp"](y)))
         if "head" in taps and self.projection is not None:
             hook = self.projection.register_forward_pre_hook(lambda _, x: taps["head"](x[0]))
+            undo.enter_context(hook)
+        if "neuron" in taps and self.down is not None:
+            hook = self.down.register_forward_pre_hook(lambda _, x: taps["neuron"](x[0]))
             undo.enter_context(hook)
         if taps.keys() & IN_ATTENTION:
             # Importing transformers takes seconds, which the tuned engine's jobs are spared.
@@ -108,6 +114,10 @@ def find_hook_points(
     if not linear:
         return HookPoints(causal)
     found, heads = HookPoints(causal, once[a].module, once[m].module), linear[-1].given
+    # A mixture of experts has no one last matrix.
+    last = [once[m].result, once[m].given]
+    for call in (call for call in once[a + 1 : m + 1] if _is_linear(call.module)):
+        found = replace(found, down=call.module) if any(map(call.result.equal, last)) else found
     if not (count := getattr(config, "num_attention_heads", 0)) or heads.shape[1] % count:
         return found
     found = replace(found, projection=linear[-1].module)

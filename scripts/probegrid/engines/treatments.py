@@ -78,18 +78,19 @@ class Patch:
         """Returns the positions to edit, and the donor's for each. None where they cannot meet."""
         other = self.donor(trial) if self.donor else trial.own
         pair = trial if other is trial.twin else Trial(trial.item, trial.own, other)
-        if self.site.region != ALL and self.site.component != "pattern":
-            return pair.aligned(self.site.region, slots)
-        parts, twin = _parts(pair.own, slots), _parts(pair.twin, slots)
-        if parts != twin and self.site.component == "pattern":
+        if self.site.component == "pattern" and _parts(pair.own, slots) != _parts(pair.twin, slots):
             return [], []  # Its weights would fall on other words.
-        if self.site.region != ALL:
-            return pair.aligned(self.site.region, slots)
-        met: dict[int, int] = {}
-        for here, there in zip(parts, twin, strict=True):
-            last = slice(0 if len(here) == len(there) else -1, None)
-            met.update(zip(here[last], there[last], strict=False))
-        return sorted(met), [met[position] for position in sorted(met)]
+        region = self.site.region
+        return all_aligned(pair, slots) if region == ALL else pair.aligned(region, slots)
+
+
+def all_aligned(trial: Trial, slots: int = 1) -> tuple[list[int], list[int]]:
+    """Returns every position that meets one of the twin's, and those."""
+    met: dict[int, int] = {}
+    for here, there in zip(_parts(trial.own, slots), _parts(trial.twin, slots), strict=True):
+        last = slice(0 if len(here) == len(there) else -1, None)
+        met.update(zip(here[last], there[last], strict=False))
+    return sorted(met), [met[position] for position in sorted(met)]
 
 
 # The patches of one forward pass. Each edit is given what the patches below it have brought about,

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from probegrid.engines.attention import IN_ATTENTION
+from probegrid.engines.attention import Past
 from probegrid.engines.block import Block, Grid
 from probegrid.engines.copies import SHARED, Copies, attending, number, rewritten
 from probegrid.engines.engine import Engine
@@ -14,7 +14,7 @@ from probegrid.engines.prefixes import share_prefixes
 from probegrid.engines.products import Product
 from probegrid.engines.weight_map import WeightMap
 from probegrid.engines.weights import StreamedWeights, Weights
-from probegrid.sites import Site
+from probegrid.sites import IN_ATTENTION, Site
 
 # The logits of this many tokens take under 32 MiB with GPT-2's vocabulary, so malloc reuses them.
 _HEAD_TOKENS = 160
@@ -39,19 +39,19 @@ class TunedEngine(Engine):
     ) -> None:
         super().__init__(weight_map.shape.blocks, weight_map.shape.causal, torch.device(device))
         self.heads, dtype = weight_map.shape.heads, getattr(torch, precision)
-        self._weights = Weights(weight_map, product, dtype, self.device)
+        self.weights = Weights(weight_map, product, dtype, self.device)
         self._head_weights = Weights(weight_map, head_product or product, dtype, self.device)
         if streamed:
             passing = StreamedWeights(weight_map, product, dtype, self.device)
-            self._weights, self._head_weights, self._lockstep = passing, passing, passing.lockstep
-        self._stack = [Block(self._weights, index) for index in range(self.blocks)]
+            self.weights, self._head_weights, self._lockstep = passing, passing, passing.lockstep
+        self.stack = [Block(self.weights, index) for index in range(self.blocks)]
 
     def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
         length = ids.shape[1]
         rows, grid = self._embed_once(ids)
         yield grid.spread(rows)
-        for block in self._stack:
-            if wanted is not None and block is self._stack[-1]:
+        for block in self.stack:
+            if wanted is not None and block is self.stack[-1]:
                 tokens = wanted.flatten().nonzero()[:, 0]
                 blank = rows.new_zeros(ids.numel(), rows.shape[1])
                 rows = blank.index_copy_(0, tokens, block(rows, grid, tokens))
@@ -63,20 +63,20 @@ class TunedEngine(Engine):
     def resume(self, copies: Copies) -> Tensor:
         stream = _Stream(copies, self.causal)
         for layer in range(copies.layer + 1, self.blocks):
-            stream.through(self._stack[layer - 1], layer)
-        return self._head(stream.end(self._stack[-1], self.blocks))
+            stream.through(self.stack[layer - 1], layer)
+        return self.head(stream.end(self.stack[-1], self.blocks))
 
     def observe(self, copies: Copies, sites: Collection[Site]) -> dict[Site, Tensor]:
         stream = _Stream(copies, self.causal, sites)
         for layer in range(copies.layer + 1, max(site.layer for site in sites) + 1):
-            stream.through(self._stack[layer - 1], layer)
+            stream.through(self.stack[layer - 1], layer)
         return stream.seen
 
     def predictions(self, ids: Tensor, wanted: Tensor) -> Iterator[Tensor]:
-        length, (*below, top) = ids.shape[1], self._stack
+        length, (*below, top) = ids.shape[1], self.stack
         if self.causal:
             tokens, slots = share_prefixes(ids, wanted)
-            rows, grid = self._embed(ids.flatten()[tokens], tokens % length), Grid(length, slots)
+            rows, grid = self.embed(ids.flatten()[tokens], tokens % length), Grid(length, slots)
             for block in below:
                 rows = block(rows, grid, tokens)
             rows = top(rows, grid, wanted)
@@ -85,23 +85,37 @@ class TunedEngine(Engine):
             for block in below:
                 rows, grid = block(rows, grid), Grid(length)
             rows = top.finish(top.attend_once(rows, grid, wanted), grid.pick(rows, wanted))
-        return map(self._head, rows.tensor_split(-(-len(rows) // _HEAD_TOKENS)))
+        return map(self.head, rows.tensor_split(-(-len(rows) // _HEAD_TOKENS)))
+
+    @torch.no_grad()
+    def past(self, ids: Tensor) -> list[Past]:
+        """Returns each block's keys and values of a causal model's prefixes [prefix, token]."""
+        rows = self.embed(ids, torch.arange(ids.shape[1], device=self.device)).flatten(0, 1)
+        found = []
+        for block in self.stack:
+            q, k, v = block.split(block.project(rows).unflatten(0, ids.shape))
+            found.append(Past(k.contiguous(), v.contiguous()))
+            if block is not self.stack[-1]:
+                rows = block.finish(block.heads(q, k, v), rows)
+        return found
 
     def _embed_once(self, ids: Tensor) -> tuple[Tensor, Grid]:
         """Equal tokens at one position share a row, and so the first block's projections."""
         length = ids.shape[1]
         placed = ids * length + torch.arange(length, device=self.device)
         distinct, slots = placed.unique(return_inverse=True)
-        return self._embed(distinct // length, distinct % length), Grid(length, slots)
+        return self.embed(distinct // length, distinct % length), Grid(length, slots)
 
-    def _embed(self, ids: Tensor, positions: Tensor) -> Tensor:
-        weights = self._weights
+    def embed(self, ids: Tensor, positions: Tensor) -> Tensor:
+        """Returns layer 0 [..., width] of some tokens."""
+        weights = self.weights
         x = weights.rows("embed.tokens.weight", ids) * weights.shape.embedding_scale
         if "embed.positions.weight" in weights.names:
             x = x + weights.rows("embed.positions.weight", positions)
         return weights.norm("embed.norm", x)
 
-    def _head(self, x: Tensor) -> Tensor:
+    def head(self, x: Tensor) -> Tensor:
+        """Returns the logits [token, vocabulary] of the last layer's states."""
         weights = self._head_weights
         if "head.dense.weight" in weights.names:
             x = weights.norm("head.dense_norm", x)

@@ -59,6 +59,18 @@ class Weights:
                 self._linears[name] = self._product(weight, bias, self._dtype_of(name))
         return self._linears[name]
 
+    def matrix(self, name: str) -> Tensor:
+        """Returns a linear map's weight [out, in], in an engine with gradients."""
+        product = self.linear(name)
+        assert type(product) is Product
+        return product.weight
+
+    def standardised(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns x [..., width] as a norm has it before its weights, and what it multiplied by."""
+        x = x if self.shape.rms_norm else x - x.mean(-1, keepdim=True)
+        factor = (x.square().mean(-1, keepdim=True) + self.shape.eps).rsqrt()
+        return x * factor, factor
+
     def norm(self, name: str, x: Tensor) -> Tensor:
         """Applies the normalisation of that name to x [row, width], if the model has it.
 
@@ -74,18 +86,20 @@ class Weights:
             -2
         )
 
-    def rotate(self, name: str, x: Tensor) -> Tensor:
+    def rotate(self, name: str, x: Tensor, first: int = 0) -> Tensor:
         """Rotary positions (Su et al. 2021) on x [sentence, head, token, head width].
 
-        `name` has the frequencies, which may turn only the first part of a head.
+        `name` has the frequencies, which may turn only the first part of a head. The tokens'
+        positions count from `first`.
         """
-        angles = torch.arange(x.shape[-2], device=x.device)[:, None] * self.tensor(name)
+        positions = torch.arange(first, first + x.shape[-2], device=x.device)
+        angles = positions[:, None] * self.tensor(name)
         cos, sin = angles.cos() * self.shape.rotary_scale, angles.sin() * self.shape.rotary_scale
         half = angles.shape[1]
-        first, second = slice(half), slice(half, 2 * half)
+        low, high = slice(half), slice(half, 2 * half)
         turned = x * F.pad(cos.repeat(1, 2), (0, x.shape[-1] - 2 * half), value=1)
-        turned[..., first].addcmul_(x[..., second], sin, value=-1)
-        turned[..., second].addcmul_(x[..., first], sin)
+        turned[..., low].addcmul_(x[..., high], sin, value=-1)
+        turned[..., high].addcmul_(x[..., low], sin)
         return turned
 
     def _dtype_of(self, name: str) -> torch.dtype:
@@ -124,6 +138,9 @@ class StreamedWeights(Weights):
 
     def linear(self, name: str) -> LinearMap:
         return partial(self._apply, name)
+
+    def matrix(self, name: str) -> Tensor:
+        return self._matrix(f"{name}.weight").float()
 
     def _apply(self, name: str, x: Tensor, activation: str, residual: Tensor | None) -> Tensor:
         self.lockstep.wait_for(self._block_of(name))

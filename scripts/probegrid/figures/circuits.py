@@ -25,13 +25,13 @@ from probegrid.figures.page import (
     size_label,
 )
 from probegrid.figures.style import GREY, METRIC_LABELS, ems, house_style, looks, wrap
-from probegrid.sites import BY_UNIT, place_of
+from probegrid.sites import BY_UNIT, Site, place_of
 from probegrid.verdicts.verdict import UNDECIDED, USED
 
 _SIGNED = "RdBu_r"
 _TOWARD, _AWAY = "#B2182B", "#2166AC"
-_EDGES, _WIDEST = 8, 9
-_THROUGH_MLPS = "A path skips all other heads, but includes whatever runs through the MLPs between."
+_EDGES, _WIDEST, _MOST_ROWS = 8, 9, 40
+_THROUGH_MLPS = "A path skips all other heads. One via MLPs includes whatever runs through them."
 
 
 def _effects(data: FigureData) -> tuple[pd.DataFrame, str]:
@@ -86,7 +86,8 @@ def heads(data: FigureData) -> Figure:
     """A head × layer map of `data.method` for each region and component, on one scale."""
     rows, metric = _effects(data)
     rows = rows[rows["component"].isin(BY_UNIT)]
-    heading = f"The effect of {data.title_of(data.method)}, by head"
+    unit = "neuron" if set(rows["component"]) == {"neuron"} else "head"
+    heading = f"The effect of {data.title_of(data.method)}, by {unit}"
     with house_style(data.style.font_size):
         if rows.empty:
             return empty_figure(data, heading)
@@ -104,42 +105,58 @@ def heads(data: FigureData) -> Figure:
         remarks = [remarks[0] + ", ".join(idle) + "."] if idle else []
         remarks += [data.caveat] if data.caveat else []
         layers = sorted(rows["layer"].unique())
-        count = 1 + max(place_of(name)[1] for name in rows["head"].unique())
+        numbers = {
+            component: sorted({place_of(name)[1] for name in of_component["head"].unique()})
+            for component, of_component in rows.groupby("component")
+        }
+        count = min(_MOST_ROWS, max(map(len, numbers.values())))
+        if count < max(map(len, numbers.values())):
+            remarks.append(f"Each panel has the {count} rows with the largest effects.")
         cell = 3.2 if len(shown) == 1 else 1.5
         size = max(12, cell * len(layers)) + 3, max(8, min(2, 0.8 * cell) * count) + 4
         page = Page(data, len(shown), 2 if len(shown) == 4 else 3, size, aside=9)
         panels = page.panels([f"{component} at {region}" for component, region in shown])
         used = [v for v in data.verdicts if v.verdict == USED and v.head]
         for axes, (component, region) in zip(panels, shown, strict=True):
-            values = np.full((count, len(layers)), np.nan)
             in_panel = select(rows, component=component, region=region)
+            strongest = in_panel.sort_values("value", key=np.abs, ascending=False)["head"]
+            listed = sorted([*dict.fromkeys(place_of(name)[1] for name in strongest)][:count])
+            in_panel = in_panel[[place_of(name)[1] in listed for name in in_panel["head"]]]
+            values = np.full((len(listed), len(layers)), np.nan)
             for name, layer, value in zip(
                 in_panel["head"], in_panel["layer"], in_panel["value"], strict=True
             ):
-                values[place_of(name)[1], layers.index(layer)] = value
+                values[listed.index(place_of(name)[1]), layers.index(layer)] = value
             axes.imshow(
                 values, cmap=_SIGNED, norm=_scale(rows), aspect="auto", interpolation="none"
             )
-            _label_heads(axes, page, layers, count)
-            for v in (v for v in used if (v.component, v.region) == (component, region)):
-                corner = layers.index(v.layer) - 0.5, place_of(v.head)[1] - 0.5
+            _label_units(
+                axes, page, layers, listed, "Neuron (N)" if component == "neuron" else "Head (H)"
+            )
+            drawn = {(component, region, name) for name in in_panel["head"]}
+            for v in (v for v in used if (v.component, v.region, v.head) in drawn):
+                corner = layers.index(v.layer) - 0.5, listed.index(place_of(v.head)[1]) - 0.5
                 axes.add_patch(Rectangle(corner, 1, 1, fill=False, lw=1.3, clip_on=False, zorder=3))
         _key(panels, page, metric)
         key = {"shown to be used": Rectangle((0, 0), 1, 1, fill=False, lw=1.3)} if used else {}
         figure = page.finish(f"{heading}; {size_label(rows)}", key, remarks)
         if len(panels) == 1:
-            print_values(panels[0], page, [""] * count)
+            print_values(panels[0], page, [""] * len(listed))
             for text in [text for text in panels[0].texts if text.get_text() == "0.00"]:
                 text.remove()
         return figure
 
 
-def _label_heads(axes: Axes, page: Page, layers: Sequence[int], count: int) -> None:
+def _label_units(
+    axes: Axes, page: Page, layers: Sequence[int], numbers: Sequence[int], name: str
+) -> None:
     across = layer_ticks([n - 1 for n in layers], range(len(layers)), page.panel_width - 3)
-    down = layer_ticks(range(count), range(count), 1.6 * (page.panel_height - 4))
+    down = layer_ticks(numbers, range(len(numbers)), 1.6 * (page.panel_height - 4))
+    if numbers[-1] >= len(numbers):  # With gaps among them, each needs its label.
+        down = dict(enumerate(map(str, numbers)))
     axes.set_xticks(list(across), list(across.values()))
     axes.set_yticks(list(down), list(down.values()))
-    axes.set(xlabel="Block (L, from 0)", ylabel="Head (H)")
+    axes.set(xlabel="Block (L, from 0)", ylabel=name)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=2)
 
@@ -147,6 +164,8 @@ def _label_heads(axes: Axes, page: Page, layers: Sequence[int], count: int) -> N
 def path_edges(claims: pd.DataFrame) -> pd.DataFrame:
     """Each path's strongest senders of those shown to have an effect, in their strongest region."""
     rows = claims.assign(size=claims["value"].abs())[claims["shown"] != UNDECIDED]
+    mlps = "MLP" + (rows["layer"] - 1).astype(str)
+    rows = rows.assign(head=rows["head"].where(rows["head"] != "", mlps))
     rows = rows.sort_values("size", ascending=False).drop_duplicates(["method", "head"])
     return rows.groupby("method").head(_EDGES)
 
@@ -161,14 +180,14 @@ def circuit(data: FigureData) -> Figure:
             return empty_figure(data, heading, ["No path is shown to have an effect."])
         # From the left: paths into the lowest heads first, and those to the output last.
         ends = {m: data.receivers[m] for m in edges["method"].unique()}
-        paths = sorted(ends, key=lambda m: max(map(place_of, ends[m][1]), default=(np.inf, 0)))
+        paths = sorted(ends, key=lambda m: max(map(_order, ends[m][1]), default=(np.inf, 0)))
         sent = [edges[edges["method"] == method].set_index("head") for method in paths]
         # A head is drawn again in each column where it sends or receives, so no edge crosses a box.
         present = zip(
             [*(set(edges.index) for edges in sent), set[str]()], ["", *paths], strict=True
         )
         columns = [
-            sorted(senders.union(ends[left][1] if left else ()), key=place_of)
+            sorted(senders.union(ends[left][1] if left else ()), key=_order)
             for senders, left in present
         ]
         across = 2 * len(paths) + bool(columns[-1])
@@ -187,7 +206,7 @@ def circuit(data: FigureData) -> Figure:
         largest = float(edges["size"].max())
         for x, method in enumerate(paths):
             entry, receivers = ends[method]
-            text = wrap(method.partition(":")[2], 8) + f"\n({entry or 'output'},\nvia MLPs)"
+            text = wrap(method.partition(":")[2], 8) + f"\n({entry})"
             end = _box(axes, 2 * x + 1, 0.5, text, "#EEEEEE")
             for name, value in sent[x]["value"].items():
                 look = {
@@ -207,6 +226,11 @@ def circuit(data: FigureData) -> Figure:
             "strongest senders of those shown to have an effect, where they send most."
         )
         return page.finish(f"{heading}; {size_label(rows)}", key, [remark, _THROUGH_MLPS])
+
+
+def _order(name: str) -> tuple[int, int]:
+    site = Site.named(name)
+    return site.depth, site.number or 0
 
 
 def _box(axes: Axes, x: float, y: float, text: str, colour: str) -> Text:

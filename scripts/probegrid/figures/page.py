@@ -59,6 +59,8 @@ class FigureData:
     # By a path's method: the input that it reaches and of which heads, or none for the output.
     receivers: Mapping[str, tuple[str, list[str]]] = field(default_factory=dict)
     labels: Sequence[str] = ()  # Each span's phrase type.
+    files: Mapping[str, Path] = field(default_factory=dict)  # The method's own, by name.
+    untrained_files: Mapping[str, Path] = field(default_factory=dict)
 
     def title_of(self, method: str) -> str:
         """How the figure names a method."""

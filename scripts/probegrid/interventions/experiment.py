@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,18 @@ import numpy as np
 from probegrid.activations.cache import Cache
 from probegrid.engines.engine import NOTHING_STORED, Engine, Stored
 from probegrid.engines.treatments import Edit, Patch, Treatment
+from probegrid.errors import UserError
 from probegrid.interventions.fitting import Training, content_of, fit_patches
 from probegrid.interventions.outcomes import Outcomes
 from probegrid.interventions.rows import Rows
 from probegrid.interventions.scope import Design
 from probegrid.interventions.stopping import Schedule
-from probegrid.interventions.sweep import Task, run_sweep
+from probegrid.interventions.sweep import Task, run_sweep, unscored
 from probegrid.probes.probe import Store
 from probegrid.sites import Site
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items
+from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import Trial
 
 
@@ -33,6 +36,8 @@ class Experiment:
     readout: AnswerKey
     items: Items
     table: Rows
+    tokenizer: Callable[[], Tokenizer]
+    rest: Sequence[Trial] = ()  # The study's other trials, if a method has asked for all.
     design: Design = field(default_factory=Design)
     before: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # The untouched outcomes.
     seed: int = 0
@@ -57,6 +62,32 @@ class Experiment:
         return Training(
             task, self.items, self.caches, self.probes, self.seed, self.test, self.table
         )
+
+    def with_training(self, units: np.ndarray) -> "Experiment":
+        """Returns the experiment with `train` apart from `test`.
+
+        With folds or no training pairs, half of the test items' `units` [item] become those.
+        """
+        if self.train and not self.items.fold:
+            return self
+        of_trial = units[[trial.item for trial in self.test]]
+        half = np.random.default_rng(self.seed).permutation(np.unique(of_trial))[1::2]
+        if not (trains := np.isin(of_trial, half)).any():
+            raise UserError("There is one independent pair, so none can be held out. Add pairs.")
+        train, test = (list(compress(self.test, kept)) for kept in (trains, ~trains))
+        return replace(self, train=train, test=test, before=self.before[~trains])
+
+    def changed(
+        self, engine: Engine, cells: Sequence[Site], untouched: np.ndarray, after: np.ndarray
+    ) -> Outcomes:
+        """Returns the outcomes `after` [cell, trial, column] of a pass with its own `untouched`.
+
+        So the difference between its rounding and the baseline's is no effect.
+        """
+        outcomes = unscored(self.task(engine), dict.fromkeys(cells, ()), self.before)
+        with np.errstate(invalid="ignore"):
+            after = after + np.nan_to_num(self.before - untouched)
+        return replace(outcomes, after=after, eligible=~outcomes.eligible)
 
     def treatments(self, patch: Callable[[Site], Patch]) -> dict[Site, Treatment]:
         """Returns each cell's patches, given the patch at each single site."""

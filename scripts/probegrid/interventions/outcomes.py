@@ -1,7 +1,8 @@
 """Each test item's outcome under an intervention, and the scores that follow from it."""
 
+import json
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 
@@ -46,6 +47,8 @@ class Outcomes:
     # Of the untouched model, [trial]: the label whose answer is likeliest, of so many `options`.
     preferred: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=str))
     options: np.ndarray = field(default_factory=lambda: np.array(2))
+    # The bytes of a JSON object, with the text of each of the method's own files.
+    files: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.uint8))
 
     @classmethod
     def load(cls, path: Path) -> "Outcomes":
@@ -57,6 +60,14 @@ class Outcomes:
         """Writes the arrays as an npz file."""
         with path.open("wb") as file:
             np.savez(file, **vars(self))
+
+    def with_files(self, texts: Mapping[str, str]) -> "Outcomes":
+        """Returns the outcomes with the text of each of the method's `Products`, by its name."""
+        return replace(self, files=np.frombuffer(json.dumps(texts).encode(), dtype=np.uint8))
+
+    def file(self, name: str) -> str:
+        """Returns the text of one of those files."""
+        return json.loads(self.files.tobytes())[name]
 
     def recalled(self, known: Iterable["Outcomes"]) -> tuple[np.ndarray, np.ndarray]:
         """Returns `before` and `after` where `known` has trials of that content, or else NaN."""

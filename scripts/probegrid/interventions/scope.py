@@ -1,6 +1,7 @@
 """The cells that a sweep covers, and the sites that each one edits. It needs no torch."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from probegrid.sites import ALL, RESIDUAL, Site
 
@@ -17,17 +18,19 @@ class Scope:
     components: list[str] = field(default_factory=lambda: [RESIDUAL])
     units: dict[str, int] = field(default_factory=dict)
     window: int = 1
+    named: list[Site] = field(default_factory=list)  # Single units, besides the `components`.
 
     def cells(self) -> list[Site]:
         """Each region in each layer, component and unit. Only the residual stream has a layer 0."""
-        return [
-            Site.at(layer, component, number, region)
+        sites = [
+            Site.at(layer, component, number)
             for layer in self.layers
             for component in self.components
             if layer or component == RESIDUAL
             for number in (range(self.units[component]) if component in self.units else [None])
-            for region in self.regions
         ]
+        sites += [site for site in self.named if site.layer in self.layers]
+        return [s._replace(region=region) for s in dict.fromkeys(sites) for region in self.regions]
 
     def parts(self, cell: Site) -> list[Site]:
         """The single sites of a cell: its group's regions, in each layer of its window.
@@ -52,7 +55,6 @@ class Design:
 
     scope: Scope = field(default_factory=lambda: Scope({}, []))
     receivers: list[Site] = field(default_factory=list)  # With none, a path ends at the output.
-    circuits: dict[str, list[str]] = field(default_factory=dict)
-    top: int = 0
+    settings: dict[str, Any] = field(default_factory=dict)  # As JSON.
     passes: float = field(default=4, compare=False)  # Of each item, if it takes all layers at once.
-    most_claims: int | None = field(default=None, compare=False)  # If not one for each cell.
+    claims: int | None = field(default=None, compare=False)  # If not one for each cell.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from probegrid.engines.treatments import Treatment
     from probegrid.interventions.experiment import Experiment
     from probegrid.interventions.sweep import Task
+    from probegrid.models.card import ModelCard
 
 
 @experiment(
@@ -45,9 +45,9 @@ def attribution(given: Experiment) -> Outcomes:
     return completed(task, outcomes, estimated)
 
 
-def _top_design(study: Study, scope: Scope, variant: str) -> Design:
+def _top_design(study: Study, scope: Scope, variant: str, card: ModelCard) -> Design:
     top = study.patch_top or 0
-    return Design(scope, top=top, passes=4 + top, most_claims=top)
+    return Design(scope, settings={"top": top}, passes=4 + top, claims=min(top, len(scope.cells())))
 
 
 def _top_sentences(study: Study, variant: str) -> list[Sentence]:
@@ -71,26 +71,21 @@ def interchange_top(given: Experiment) -> Outcomes:
     """
     from probegrid.interventions.sweep import Task
 
+    given = given.with_training(given.items.effect_units())
     choosing = given.train
-    if given.items.fold or not choosing:
-        pairs = given.items.effect_units()[[trial.item for trial in given.test]]
-        half = np.random.default_rng(given.seed).permutation(np.unique(pairs))[1::2]
-        chooses = np.isin(pairs, half)
-        choosing = list(compress(given.test, chooses))
-        scored = list(compress(given.test, ~chooses))
-        given = replace(given, test=scored, before=given.before[~chooses])
     treatments = given.edited(interchange)
     change = _estimates(Task(given.start(True), choosing, given.key), treatments)
     if np.isneginf(given.before[:, 1]).all():  # As in `surprisal_change`.
         change *= [trial.sign for trial in choosing]
     cells = list(treatments)
-    top = np.argsort(-np.abs(change.sum(1)), kind="stable")[: given.design.top]
+    top = np.argsort(-np.abs(change.sum(1)), kind="stable")[: given.design.settings["top"]]
     return given.sweep({cells[index]: treatments[cells[index]] for index in top})
 
 
 def _estimates(task: Task, treatments: Mapping[Site, Treatment]) -> np.ndarray:
     """The estimated change in the log odds [cell, trial]."""
+    from probegrid.engines.gradients import attributed
     from probegrid.interventions.sweep import in_rounds
 
     listed = list(treatments.values())
-    return in_rounds(task.trials, lambda some: task.engine.attributed(some, task.key, listed), 1)
+    return in_rounds(task.trials, lambda some: attributed(task.engine, some, task.key, listed), 1)

@@ -1,21 +1,24 @@
-"""Whether a set of heads is necessary and sufficient (Wang et al. 2023), beside random sets."""
+"""Whether a circuit is necessary and sufficient (Wang et al. 2023), beside random sets."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from probegrid.config.description import Sentence
+from probegrid.errors import UserError
+from probegrid.graph import read_circuit
 from probegrid.interventions.outcomes import RETAINED, Outcomes
 from probegrid.interventions.scope import Design, Scope
 from probegrid.methods.ablations import mean
 from probegrid.methods.interchange import interchange
 from probegrid.methods.interface import experiment
-from probegrid.sites import CIRCUIT, NO_LAYER, Site, place_of
+from probegrid.sites import CIRCUIT, NO_LAYER, Site
 from probegrid.text import listing
 
 if TYPE_CHECKING:
@@ -23,11 +26,10 @@ if TYPE_CHECKING:
 
     from probegrid.config.schema import Study
     from probegrid.engines.engine import Engine
-    from probegrid.engines.treatments import Activations, Edit, Patch
+    from probegrid.engines.treatments import Activations, Edit
     from probegrid.interventions.experiment import Experiment
-    from probegrid.report.findings import Subject
-    from probegrid.scores.tidy import Score
-    from probegrid.verdicts.claims import Claim
+    from probegrid.models.card import ModelCard
+    from probegrid.report.findings import Evidence
 
 _EFFECTS = {
     "restored": "the share of a full swap's effect",
@@ -36,22 +38,34 @@ _EFFECTS = {
 }
 
 
-def _design(study: Study, scope: Scope, variant: str) -> Design:
-    circuits = {circuit.name: circuit.heads for circuit in study.circuits}
-    return Design(scope, circuits=circuits, passes=2 + len(circuits), most_claims=0)
+def _design(study: Study, scope: Scope, variant: str, card: ModelCard) -> Design:
+    units, edges = dict[str, object](), dict[str, object]()
+    for circuit in study.circuits:
+        names, where = circuit.heads, f"Study {study.name}, circuit {circuit.name}"
+        if circuit.file:
+            graph, names, found = read_circuit(Path(circuit.file).expanduser())
+            if (graph.blocks, graph.heads) != (card.blocks, card.heads):
+                raise UserError(
+                    f"{where}: {circuit.file} has {graph.blocks} blocks of {graph.heads} heads, "
+                    f"and {card.name} has {card.blocks} of {card.heads}. Name another file."
+                )
+            edges |= {circuit.name: found} if found else {}
+        card.require(names, where)
+        units |= {circuit.name: names} if names else {}
+    settings = {"units": units, "edges": edges}
+    return Design(scope, settings=settings, passes=2 + len(study.circuits), claims=0)
 
 
 def _sentences(study: Study, variant: str) -> list[Sentence]:
-    return [(f"The circuit {each.name} is {listing(each.heads)}", []) for each in study.circuits]
+    parts = {c.name: listing(c.heads or [f"that of {Path(c.file).name}"]) for c in study.circuits}
+    return [(f"The circuit {name} is {text}", []) for name, text in parts.items()]
 
 
-def circuit_findings(
-    about: Subject, scores: Sequence[Score], claims: Sequence[Claim]
-) -> Iterator[str]:
+def circuit_findings(given: Evidence) -> Iterator[str]:
     """A sentence or two on each circuit, the one with the largest effect first."""
     from probegrid.report.findings import estimate
 
-    rows = [s for s in scores if s.subset == "all"]
+    about, rows = given.about, [s for s in given.scores if s.subset == "all"]
     found = {(s.region, s.method, s.metric): s for s in rows if s.component == CIRCUIT}
     necessities = [
         next(found[name, "necessity", m] for m in _EFFECTS if (name, "necessity", m) in found)
@@ -66,7 +80,8 @@ def circuit_findings(
         )
         if kept := found.get((name, "sufficiency", "retained")):
             text += (
-                f" With all other heads mean-ablated it retains {estimate(kept)} of the log odds, "
+                f" With all others of its kinds mean-ablated it retains {estimate(kept)} of the "
+                "log odds, "
                 f"against {estimate(found[name, 'sufficiency_random', 'retained'])}."
             )
         yield text
@@ -76,14 +91,14 @@ def circuit_findings(
     key="circuits", regional=False, design=_design, findings=circuit_findings, heading="Circuit"
 )
 def necessity(given: Experiment) -> Outcomes:
-    """A circuit's necessity is the effect of interchange on all its heads."""
-    return _interchanged(given, at_random=False)
+    """A circuit's necessity is the effect of interchange on all its parts."""
+    return _tested(given, alone=False, at_random=False)
 
 
 @experiment(key="circuits", regional=False, design=_design, sentence="")
 def necessity_random(given: Experiment) -> Outcomes:
     """Returns the necessity of random circuits of the same size."""
-    return _interchanged(given, at_random=True)
+    return _tested(given, alone=False, at_random=True)
 
 
 @experiment(
@@ -95,59 +110,101 @@ def necessity_random(given: Experiment) -> Outcomes:
     describe=_sentences,
 )
 def sufficiency(given: Experiment) -> Outcomes:
-    """Its sufficiency is the share of the log odds that remains with all other heads mean-ablated;
-    both are compared with random circuits of its size."""
-    return _alone(given, at_random=False)
+    """Its sufficiency is the share of the log odds that remains with all other parts of its
+    kinds mean-ablated; both are compared with random circuits of its size."""
+    return _tested(given, alone=True, at_random=False)
 
 
 @experiment(key="circuits", regional=False, design=_design, outcome=RETAINED, sentence="")
 def sufficiency_random(given: Experiment) -> Outcomes:
     """Returns the sufficiency of random circuits of the same size."""
-    return _alone(given, at_random=True)
+    return _tested(given, alone=True, at_random=True)
 
 
-def _interchanged(given: Experiment, at_random: bool) -> Outcomes:
+def _tested(given: Experiment, alone: bool, at_random: bool) -> Outcomes:
+    """Each circuit is interchanged or, if it is to stand `alone`, all else is mean-ablated."""
     from probegrid.engines.treatments import Patch
-
-    engine, treatments = given.start(False), {}
-    for cell, inside in (circuits := _circuits(given, engine, at_random)).items():
-        layers = inside.any(0).any(-1).nonzero().flatten().tolist()
-        patches = (Patch(Site.at(layer, "head"), interchange) for layer in layers)
-        treatments[cell] = tuple(_only(inside, patch) for patch in patches)
-    return given.sweep(treatments, given.task(engine, circuits if at_random else None))
-
-
-def _alone(given: Experiment, at_random: bool) -> Outcomes:
     from probegrid.interventions.fitting import fit_patches
 
-    engine = given.start(False)
-    sites = [Site.at(block + 1, "head") for block in range(engine.blocks)]
-    means, fitted = fit_patches(mean, sites, given.training(engine))
-    circuits = _circuits(given, engine, at_random)
-    treatments = {
-        cell: tuple(_only(~inside, patch) for patch in means.values())
-        for cell, inside in circuits.items()
+    settings = given.design.settings
+    engine = given.start(bool(settings["edges"]))
+    circuits = {
+        Site(name, NO_LAYER, CIRCUIT): _masks(given, engine, names, at_random)
+        for name, names in settings["units"].items()
     }
-    return given.sweep(treatments, given.task(engine, [fitted, circuits]))
+    sites = list(dict.fromkeys(site for masks in circuits.values() for site in masks))
+    patches, fitted = {site: Patch(site, interchange) for site in sites}, None
+    if alone and sites:
+        patches, fitted = fit_patches(mean, sites, given.training(engine))
+    treatments = {
+        cell: tuple(
+            replace(patches[site], edit=partial(_masked, inside != alone, patches[site].edit))
+            for site, inside in masks.items()
+            if (inside != alone).any()
+        )
+        for cell, masks in circuits.items()
+    }
+    task = given.task(engine, [fitted, circuits] if alone or at_random else None)
+    found = given.sweep(treatments, task)
+    if not settings["edges"]:
+        return found
+    more = _of_edges(given, engine, alone, at_random)
+    rows = ("sites", "eligible", "after")
+    return replace(
+        found, **{n: np.concatenate([getattr(o, n) for o in (found, more)]) for n in rows}
+    )
 
 
-def _circuits(given: Experiment, engine: Engine, at_random: bool) -> dict[Site, Tensor]:
-    """Each circuit as a mask [item, layer, head]. Of random ones, each pair draws its own."""
-    pairs, found = given.items.stimuli(), {}
-    for name, heads in given.design.circuits.items():
-        inside = np.zeros((pairs.max() + 1, engine.blocks + 1, engine.heads), dtype=bool)
-        for layer, head in map(place_of, heads):
-            inside[:, layer, head] = True
+def _masks(
+    given: Experiment, engine: Engine, names: Sequence[str], at_random: bool
+) -> dict[Site, Tensor]:
+    """A circuit as a mask [item, unit] at each site of its kinds. A random one is drawn by pair.
+
+    An MLP of which it names only neurons is taken by neuron.
+    """
+    pairs, named = given.items.stimuli(), [*map(Site.named, names)]
+    layers, kinds = range(1, engine.blocks + 1), {site.component for site in named}
+    split = {
+        s.layer for s in named if s.component == "neuron" and Site.at(s.layer, "mlp") not in named
+    }
+    groups = [[Site.at(layer, "head") for layer in layers]] * ("head" in kinds)
+    groups += [[Site.at(n, "mlp") for n in layers if n not in split]] * (kinds != {"head"})
+    groups += [[Site.at(layer, "neuron")] for layer in sorted(split)]
+    rng, found = np.random.default_rng(given.seed), dict[Site, "Tensor"]()
+    for sites in filter(None, groups):
+        count = engine.heads if sites[0].component == "head" else 1
+        if sites[0].component == "neuron":
+            count = engine.values(engine.indices([given.test[0].own.context()]), sites)[
+                sites[0]
+            ].shape[-1]
+        inside = np.zeros((pairs.max() + 1, len(sites), count), dtype=bool)
+        for site in (site for site in named if site.whole in sites):
+            inside[:, sites.index(site.whole), site.number or 0] = True
         if at_random:
-            rng, blocks = np.random.default_rng(given.seed), inside[:, 1:]
-            blocks[:] = rng.permuted(blocks.reshape(len(blocks), -1), axis=1).reshape(blocks.shape)
-        found[Site(name, NO_LAYER, CIRCUIT)] = engine.indices(inside[pairs]).bool()
-    return found
+            inside = rng.permuted(inside.reshape(len(inside), -1), axis=1).reshape(inside.shape)
+        found |= {site: engine.indices(inside[pairs, n]).bool() for n, site in enumerate(sites)}
+    return dict(sorted(found.items(), key=lambda entry: entry[0].depth))
 
 
-def _only(chosen: Tensor, patch: Patch) -> Patch:
-    """The patch of all of a layer's heads, kept to those `chosen` [item, layer, head]."""
-    return replace(patch, edit=partial(_masked, chosen[:, patch.site.layer], patch.edit))
+def _of_edges(given: Experiment, engine: Engine, alone: bool, at_random: bool) -> Outcomes:
+    from probegrid.discovery.edges import Edges
+    from probegrid.interventions.sweep import in_rounds
+
+    space, rng = Edges(engine, given.readout), np.random.default_rng(given.seed)
+    number = {name: index for index, name in enumerate(space.names)}
+    circuits = [np.ones(len(number), dtype=bool)]
+    for name, edges in given.design.settings["edges"].items():
+        for sender, receiver in (edge for edge in edges if tuple(edge) not in number):
+            fault = (
+                f"this model's blocks are parallel, so it has no edge from {sender} to {receiver}"
+            )
+            raise UserError(f"Circuit {name}: {fault}. Name a file that is of this model.")
+        inside = np.isin(np.arange(len(number)), [number[sender, to] for sender, to in edges])
+        circuits.append((rng.permutation(inside) if at_random else inside) == alone)
+    means = space.means(given.train or given.test, given.test) if alone else None
+    found = in_rounds(given.test, lambda some: space.outcomes(some, circuits, means), 1)
+    cells = [Site(name, NO_LAYER, CIRCUIT) for name in given.design.settings["edges"]]
+    return given.changed(engine, cells, found[0], found[1:])
 
 
 def _masked(chosen: Tensor, edit: Edit, site: Activations) -> Tensor:

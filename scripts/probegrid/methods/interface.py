@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from probegrid.config.schema import Study
     from probegrid.engines.treatments import Donor
     from probegrid.interventions.fitting import Training
+    from probegrid.models.card import ModelCard
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Decorator = Callable[[Function], Function]
@@ -30,7 +31,7 @@ class Method:
     sentence: str  # The first paragraph of its docstring.
     title: str = ""  # How a sentence names it, if not as the config does.
     cites: Sequence[str] = ()
-    caveat: str = ""
+    caveat: "str | Callable[[Study, str], str]" = ""
     reads: Sequence[str] = ()  # Files that it opens. A change to one reruns it.
     # Gives its sentences in place of `sentence`, if they depend on the study or the variant.
     describe: "Callable[[Study, str], list[Sentence]] | None" = None
@@ -40,7 +41,8 @@ class Method:
         sentences = [(self.sentence, list(self.cites))] if self.sentence else []
         if self.describe:
             sentences += self.describe(study, variant)
-        return Description(f"{self.title or self.name} {variant}".strip(), sentences, self.caveat)
+        caveat = self.caveat if isinstance(self.caveat, str) else self.caveat(study, variant)
+        return Description(f"{self.title or self.name} {variant}".strip(), sentences, caveat)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +61,17 @@ class Drawing(NamedTuple):
     of_claims: bool = False
 
 
+class Products(NamedTuple):
+    """A method's own files in a run's `folder`, and the figures that are drawn from them.
+
+    Its `Outcomes` bring their text.
+    """
+
+    files: Sequence[str] = ()
+    figures: Sequence[Drawing] = ()
+    folder: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Intervention(Method):
     """An edit at a site or, if `whole`, an experiment that takes all layers in one job."""
@@ -74,6 +87,9 @@ class Intervention(Method):
     probe: str = ""
     trains: bool = False  # Through the model.
     attributes: bool = False  # It takes one gradient at all of its cells.
+    # How many gradients it takes of each item at once, at every token and layer.
+    gradients: "Callable[[Design], int] | None" = None
+    untrained: bool = False  # It is run on a model's baseline with random weights too.
     answers: str = ""  # In place of the study's.
     control: str = ""  # A method that is run beside it.
     # Which cells it has.
@@ -82,14 +98,16 @@ class Intervention(Method):
     regional: bool = True
     key: str = ""  # The study's key that asks for it, if it is not listed by name.
     variants: bool = False  # It runs once for each entry of that key, as `<name>:<entry's name>`.
-    design: "Callable[[Study, Scope, str], Design] | None" = None
+    # Given its variant, it may refuse a model that lacks what the study names.
+    design: "Callable[[Study, Scope, str, ModelCard], Design] | None" = None
     # What it measures: one of the kinds of `Outcomes`. Verdicts rest on the method that `decides`.
     outcome: str = "patched"
     decides: bool = False
-    # How it is shown. `findings` takes the run's `Subject`, scores and claims.
+    # How it is shown. `findings` takes its `Evidence`, and yields sentences and tables.
     maps: bool = True
     figure: Drawing | None = None
-    findings: Callable[..., Iterable[str]] | None = None
+    products: "Callable[[Study, str], Products] | None" = None
+    findings: Callable[..., Iterable[Any]] | None = None
     heading: str = ""
 
 

@@ -1,4 +1,4 @@
-"""Path patching (Wang et al. 2023): each head's effect by way of some receivers alone."""
+"""Path patching (Wang et al. 2023): each sender's effect by way of some receivers alone."""
 
 from __future__ import annotations
 
@@ -6,39 +6,62 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from probegrid.config.description import Sentence
-from probegrid.config.schema import Receivers, Study
+from probegrid.config.schema import Receivers, Route, Study
 from probegrid.interventions.scope import Design, Scope
 from probegrid.methods.interchange import interchange
 from probegrid.methods.interface import Drawing, experiment
-from probegrid.sites import ALL, COMPONENTS, Site, place_of
+from probegrid.sites import COMPONENTS, Site
 from probegrid.text import listing
 
 if TYPE_CHECKING:
     from probegrid.interventions.experiment import Experiment
     from probegrid.interventions.outcomes import Outcomes
+    from probegrid.models.card import ModelCard
 
 
-def _receivers(study: Study, name: str) -> list[Site]:
-    """With none, the path ends at the output."""
-    to = next(path.to for path in study.paths if path.name == name)
-    if not isinstance(to, Receivers):
+def _route(study: Study, name: str) -> Route:
+    return next(path for path in study.paths if path.name == name)
+
+
+def _receivers(route: Route) -> list[Site]:
+    """With none, the path ends at the output. An MLP receives in all its neurons."""
+    if not isinstance(to := route.to, Receivers):
         return []
-    return [Site(ALL, place_of(head)[0], to.input, head) for head in to.heads]
+    inputs = {"head": to.input or ""}
+    sites = map(Site.named, to.heads)
+    return [site._replace(component=inputs.get(site.component, "neuron")) for site in sites]
 
 
-def _design(study: Study, scope: Scope, name: str) -> Design:
-    if receivers := _receivers(study, name):
-        top = max(receiver.layer for receiver in receivers)
-        scope = replace(scope, layers=[layer for layer in scope.layers if layer < top])
-    return Design(scope, receivers, passes=4 + len(scope.cells()) / 8)
+def _design(study: Study, scope: Scope, name: str, card: ModelCard) -> Design:
+    route = _route(study, name)
+    senders, receivers = route.senders or ["head"], _receivers(route)
+    named = [sender for sender in senders if sender not in COMPONENTS]
+    card.require([*named, *(site.name for site in receivers)], f"Study {study.name}, path {name}")
+    components = [sender for sender in senders if sender in COMPONENTS]
+    scope = replace(scope, components=components, named=[*map(Site.named, named)])
+    if receivers:
+        top = max(receiver.depth for receiver in receivers)
+        sites = (cell._replace(region="") for cell in scope.cells() if cell.depth < top)
+        scope = replace(scope, components=[], named=list(dict.fromkeys(sites)))
+    settings = {"direct": route.direct}
+    return Design(scope, receivers, settings, passes=4 + len(scope.cells()) / 8)
 
 
 def _sentences(study: Study, name: str) -> list[Sentence]:
-    end = "the output"
-    if receivers := _receivers(study, name):
-        heads = listing([receiver.unit for receiver in receivers])
-        end = f"the {COMPONENTS[receivers[0].component].title} of {heads}"
-    return [(f"The path {name} leads to {end}", [])]
+    route, ends = _route(study, name), []
+    receivers = _receivers(route)
+    if heads := [site for site in receivers if site.component != "neuron"]:
+        ends += [
+            f"the {COMPONENTS[heads[0].component].title} of {listing([s.name for s in heads])}"
+        ]
+    ends += [site.name for site in receivers if site not in heads]
+    way = "with the MLPs on the way held at their values" if route.direct else "through the MLPs"
+    return [(f"The path {name} leads to {listing(ends or ['the output'])}, {way}", [])]
+
+
+def _caveat(study: Study, name: str) -> str:
+    through = "The path runs through the MLPs, so these are more than direct effects."
+    return "" if _route(study, name).direct else through
 
 
 @experiment(
@@ -49,10 +72,22 @@ def _sentences(study: Study, name: str) -> list[Sentence]:
     title="the path",
     cites=["wang2023"],
     describe=_sentences,
-    caveat="The path runs through the MLPs, so these are more than direct effects.",
+    caveat=_caveat,
     figure=Drawing("circuit", "circuits:circuit", of_claims=True),
 )
 def path(given: Experiment) -> Outcomes:
-    """Path patching gives a sending head the twin's values while all others keep their own; the
-    MLPs are recomputed, so a path includes what runs through them."""
-    return given.sweep(given.edited(interchange, tuple(given.design.receivers)))
+    """Path patching gives a sender the twin's values while all other heads keep their own."""
+    from probegrid.engines.treatments import Patch
+
+    task, receivers = given.task(), tuple(given.design.receivers)
+    treatments = given.edited(interchange, receivers)
+    if given.design.settings["direct"]:
+        top = max((site.layer for site in receivers), default=task.engine.blocks)
+        mlps = [Site.at(layer, "mlp") for layer in range(1, top + 1)]
+        for cell, sent in treatments.items():
+            # With no donor, an item is its own twin.
+            held = (
+                Patch(mlp, interchange, None, receivers) for mlp in mlps if mlp.depth > cell.depth
+            )
+            treatments[cell] = (*sent, *held)
+    return given.sweep(treatments, task)

@@ -1,11 +1,14 @@
 """What identifies a model, and the shape that its `config.json` states."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
+from probegrid.errors import UserError
 from probegrid.models.folder import has_tokenizer
 from probegrid.models.sizes import Sizes
+from probegrid.sites import Site
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,26 @@ class ModelCard:
     def parameters(self) -> int:
         """How many parameters the text model has, with all its experts."""
         return self.sizes.total
+
+    def require(self, names: Iterable[str], where: str) -> None:
+        """Refuses a head, an MLP or a neuron that the model lacks. `where` names its owner."""
+        counts = {"head": self.heads, "mlp": 1, "neuron": self.sizes.mlp_width}
+        for site in map(Site.named, names):
+            if not (count := counts[site.component]):
+                raise UserError(
+                    f"{where}: the config.json of {self.name} states no attention heads. "
+                    "Remove it, or give that model a study of its own."
+                )
+            if site.layer > self.blocks or (site.number or 0) >= count:
+                kind = site.component.replace("mlp", "MLP")
+                first, last = (
+                    Site.at(layer, site.component, number if site.unit else None).name
+                    for layer, number in ((1, 0), (self.blocks, count - 1))
+                )
+                raise UserError(
+                    f"{where}: {self.name} has no {kind} {site.name}. Its {kind}s run from "
+                    f"{first} to {last}."
+                )
 
     @property
     def has_custom_attention(self) -> bool:

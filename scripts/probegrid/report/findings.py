@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 from probegrid.behaviour.accuracy import PredictionScore
@@ -50,6 +51,16 @@ class Subject(NamedTuple):
     def caveat(self, method: str) -> str:
         """What must be said beside a method's results, after a space."""
         return f" {self.methods[method].caveat}".rstrip() if method in self.methods else ""
+
+
+class Evidence(NamedTuple):
+    """What a `method` makes its findings from: all of the run's rows, and its own files."""
+
+    about: Subject
+    method: str
+    scores: Sequence[Score]
+    claims: Sequence[Claim]
+    files: Mapping[str, Path]
 
 
 def contrast(labels: Sequence[str]) -> str:
@@ -288,6 +299,8 @@ def sweep_findings(
 def where(cell: Score | Verdict | Claim) -> str:
     """One cell in words: "at SUBJ in layer 3", or "in L9H6 at END"."""
     head, region = cell.head, cell.region
+    if not region:
+        return f"in {head}"
     return f"in {head} at {region}" if head else f"at {region} in layer {cell.layer}"
 
 
@@ -312,7 +325,12 @@ def estimate(
     found: Score | Association | Estimate | PredictionScore | Milestone | Claim, digits: int = 2
 ) -> str:
     """A value with its interval, as in "0.80 [0.70, 0.90]"."""
-    value, low, high = (number(end, digits) for end in (found.value, found.low, found.high))
+    return interval(found.value, found.low, found.high, digits=digits)
+
+
+def interval(*ends: float, digits: int = 2) -> str:
+    """The same, given the value, low and high."""
+    value, low, high = (number(end, digits) for end in ends)
     return f"{value} [{low}, {high}]"
 
 

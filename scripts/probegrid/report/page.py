@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from math import isfinite
 from pathlib import Path
@@ -25,7 +25,7 @@ from probegrid.figures.style import EFFECT_LABELS, verdict_key, verdict_look
 from probegrid.report import findings, tables
 from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
 from probegrid.report.circuits import component_encoding, component_use, strongest_cells
-from probegrid.report.findings import METRIC_NAMES, Subject, contrast, estimate, number
+from probegrid.report.findings import METRIC_NAMES, Evidence, Subject, contrast, estimate, number
 from probegrid.report.latex import methods_file, tables_file
 from probegrid.report.methods import model_phrase, paragraph, run_methods, smallest_effect
 from probegrid.report.origins import Provenance, origins, without_folders
@@ -97,8 +97,19 @@ class RunResults:
     claims: Sequence[Claim] = ()
     start_token: str = ""
     methods: Mapping[str, Description] = field(default_factory=dict)
-    # The methods' own findings, each with its heading.
-    findings: Sequence[tuple[str, Callable[..., Iterable[str]]]] = ()
+    # By method: its heading, what makes its own findings, and its files.
+    findings: Mapping[str, tuple[str, Callable[..., Iterable[Any]], Mapping[str, Path]]] = field(
+        default_factory=dict
+    )
+
+    @cached_property
+    def of_methods(self) -> list[tuple[str, str | Table]]:
+        """The methods' own sentences and tables, each with its heading."""
+        return [
+            (heading, part)
+            for method, (heading, find, files) in self.findings.items()
+            for part in find(Evidence(self.subject, method, self.all_scores, self.claims, files))
+        ]
 
     @property
     def subject(self) -> Subject:
@@ -132,11 +143,14 @@ def run_findings(run: RunResults) -> dict[str, list[str]]:
         "Probes against use": [
             *findings.prediction_findings(about, run.associations, run.verdicts)
         ],
-        "Circuit": [*component_use(about, run.all_verdicts)],
+        "Circuit": [],
     }
-    for heading, method_findings in run.findings:
-        found.setdefault(heading, []).extend(method_findings(about, run.all_scores, run.claims))
-    found["Circuit"] += strongest_cells(about, run.claims)
+    for heading, part in run.of_methods:
+        found.setdefault(heading, []).extend([part] if isinstance(part, str) else [])
+    found["Circuit"] += [
+        *component_use(about, run.all_verdicts),
+        *strongest_cells(about, run.claims),
+    ]
     return found
 
 
@@ -150,6 +164,7 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
     quotable = telling(quoted(run.associations, run.verdicts))
     associations = telling(run.associations) if quotable else []
     listed = [
+        *(part for _, part in run.of_methods if isinstance(part, Table)),
         *tables.used_cells(run.all_verdicts),
         *tables.predictiveness(associations),
         *tables.shares(run.subject, run.recovered),

@@ -128,6 +128,11 @@ def means_of(values: np.ndarray, units: np.ndarray) -> Means:
     known = ~np.isnan(values)
     totals = np.add.reduceat(np.where(known, values, 0), starts)
     sizes = np.add.reduceat(known.astype(float), starts)
+    return means_of_totals(totals, sizes)
+
+
+def means_of_totals(totals: np.ndarray, sizes: np.ndarray) -> Means:
+    """The means of some columns, given each unit's sum and count of items [unit, column]."""
     items = np.maximum(sizes.sum(0), 1)
     value = totals.sum(0) / items
     weight = (sizes**2).sum(0) / items**2

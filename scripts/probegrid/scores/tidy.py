@@ -69,6 +69,13 @@ def gzipped_table(
         yield writer.writerows
 
 
+def table_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Returns what `write_table` would write."""
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(chain([columns], rounded(rows)))
+    return text.getvalue()
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a header and rows as a UTF-8 file."""
     with path.open("w", encoding="utf-8", newline="") as file:

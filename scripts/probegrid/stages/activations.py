@@ -65,6 +65,7 @@ class Tokenise(RunStage, name="tokenise"):
                 chat=run.chat,
                 folds=study.folds,
                 cut_at_difference=run.survey.cut_at_difference,
+                every_trial=not all(search.held_out for search in study.discover),
                 prompts=study.has_prompts,
                 positions=len(run.survey.regions) - 2 if study.regions == "tokens" else 0,
             ),

@@ -16,6 +16,7 @@ from probegrid.stages.activations import Tokenise
 from probegrid.stages.behaviour import Judge, Surprisals
 from probegrid.stages.interventions import ScoreSweeps
 from probegrid.stages.probes import Project, probe_parts
+from probegrid.stages.products import files_of
 from probegrid.stages.reading import FitTimes
 from probegrid.stages.runs import Run
 from probegrid.stages.tables import tables
@@ -70,7 +71,12 @@ class FigureStage(Stage):
         """The job that draws one of a run's figures with `probegrid.figures.<code>`."""
         causal, example = run.card.checkpoint.causal and run.interventions, run.survey.example
         probes, window = code.startswith("lines:"), run.study.window
-        alone = probes or window == 1 or figure.startswith(("heads_", "circuit", "lens"))
+        alone = (
+            probes
+            or window == 1
+            or "files" in own
+            or figure.startswith(("heads_", "circuit", "lens"))
+        )
         windows = "" if alone else f", with the {window} layers up to each edited together"
         usual: dict[str, Any] = {
             "heading": f"{run.study.name}: {run.card.name}{windows}",
@@ -112,6 +118,8 @@ class Figure(FigureStage, name="figure"):
     receivers: dict[str, tuple[str, list[str]]] = field(default_factory=dict)
     points: list[File] = field(default_factory=list)
     items: File | None = None
+    files: dict[str, File] = field(default_factory=dict)  # The method's own.
+    untrained_files: dict[str, File] = field(default_factory=dict)
 
     @classmethod
     @once
@@ -152,6 +160,8 @@ class Figure(FigureStage, name="figure"):
         if self.verdicts:
             more["verdicts"] = read_verdicts(self.verdicts.path, component=None)
         more["receivers"] = self.receivers
+        for role in ("files", "untrained_files"):
+            more[role] = {name: file.path for name, file in getattr(self, role).items()}
         if self.items:
             items, points = Items.load(self.items.path), (np.load(f.path) for f in self.points)
             more["points"] = dict(zip(self.layers, points, strict=True))
@@ -385,18 +395,29 @@ def _circuit_figures(run: Run) -> Iterator[_Drawn]:
         )
         fields: dict[str, Any] = {"scores": [job.scores], "method": name, "component": None}
         if method.figure and method.figure.of_claims:
-            entry = next((receiver.component for receiver in design.receivers), "")
-            ends = entry, [receiver.unit for receiver in design.receivers]
+            entry = next((r.component for r in design.receivers), "output").replace(
+                "neuron", "input"
+            )
+            entry += ",\nvia MLPs" * bool(run.descriptions[name].caveat)
+            ends = entry, [receiver.name for receiver in design.receivers]
             claimed.setdefault(method.figure, {})[name] = ends
         elif method.figure:
             yield method.figure.name, method.figure.code, fields
-        components = set(design.scope.components if method.maps and method.regional else ())
+        for drawing in run.products(name).figures:
+            files = {"files": files_of(run, name), "untrained_files": files_of(run.untrained, name)}
+            yield drawing.name, drawing.code, {"method": name} | files
+        cells = design.scope.cells() if method.maps and method.regional else []
+        components = {cell.component for cell in cells}
         if components & set(BY_UNIT):
             more = {"verdicts": causal_verdicts(run) if method.decides else None}
-            yield f"heads_{job.method}", "circuits:heads", fields | more | {"caveat": method.caveat}
+            yield (
+                f"heads_{job.method}",
+                "circuits:heads",
+                fields | more | {"caveat": run.descriptions[name].caveat},
+            )
         # An edit of the residual stream has a heat map already.
         if components - {*BY_UNIT, *[RESIDUAL] * (not method.whole), method.component}:
-            yield f"components_{name}", "circuits:components", fields
+            yield f"components_{job.method}", "circuits:components", fields
     for figure, receivers in claimed.items():
         claims = outputs_of([Claims.plan(run)])
         yield figure.name, figure.code, {"claims": claims, "receivers": receivers}

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 from zipfile import BadZipFile
 
@@ -98,6 +99,7 @@ class AnswerStage(RunStage):
     layout: File
     trials: File
     answers: File
+    tokenizer: File
     caches: list[tuple[Site, File]]
     engine: EngineSetup
     metrics: dict[str, Code]
@@ -115,6 +117,7 @@ class AnswerStage(RunStage):
             layout=tokens.layout,
             trials=tokens.trials,
             answers=SpellAnswers.plan(run, answer_set).answers,
+            tokenizer=tokens.tokenizer,
             caches=[(site, cache_of(run, site)) for site in sorted(cached)],
             engine=EngineSetup.plan(run),
             metrics={metric.name: Code.of(metric.code, metric.reads) for metric in run.metrics},
@@ -147,6 +150,8 @@ class AnswerStage(RunStage):
                 start=self.engine.start,
                 train=trials["train"],
                 test=trials["test"],
+                rest=trials.get("rest", ()),
+                tokenizer=partial(Tokenizer.load, self.tokenizer.path),
                 key=key,
                 readout=with_metrics(key, {n: f.load() for n, f in self.metrics.items()}, table),
                 items=items,
@@ -178,7 +183,7 @@ class Baseline(AnswerStage, name="baseline"):
             answer_set,
             {Site.at(run.card.blocks)} if _is_extracted(run) else set(),
             patched=bool(run.interventions),
-            cautions=task_kind(run) if answer_set == _OWN else None,
+            cautions=task_kind(run) if answer_set == _OWN and run.trained else None,
             answer_set=answer_set,
             rivals=SpellAnswers.plan(run, answer_set).rivals,
             needs=running(run, _tokens(run)),
@@ -372,7 +377,7 @@ def claimed_cells(run: Run) -> dict[str, int]:
         design, whole = run.design(name), run.methods.intervention(name).whole
         # In the residual stream, an edit has a heat map and no claim.
         cells = sum(whole or cell.component != RESIDUAL for cell in design.scope.cells())
-        counts[name] = cells if design.most_claims is None else min(cells, design.most_claims)
+        counts[name] = cells if design.claims is None else design.claims
     return {name: count for name, count in counts.items() if count}
 
 

@@ -37,6 +37,8 @@ _BATCH_BYTES, _BATCH_TOKENS = 2**25, 5 * 1536
 _STATES_A_POINT = 8
 # One step of training takes so many pairs through the model, for each of a layer's cells.
 _TRAINED_AT_ONCE = 4
+# A batch of a search keeps the workings of so many tokens in so many blocks.
+_USUAL_TOKENS, _KEPT_BLOCKS = 1536, 6
 # Tokenising every sentence would slow planning, so only the longest texts are counted.
 _COUNTED = 64
 # Special tokens and an answer's; and what a chat template adds, with a default system prompt.
@@ -56,7 +58,8 @@ def prompts_of(run: Run) -> Prompts:
     # Gemma 2's soft cap rules out the fused kernel.
     unfused = bool(scopes) and (card.model_type == "gemma2" or card.has_custom_attention)
     has_patterns = patched or unfused or any(method.edits == SCORE for method in methods.values())
-    if not (has_patterns or attributed or trained) or missing_downloads(run.origin.job):
+    steps = max((m.gradients(run.design(n)) for n, m in methods.items() if m.gradients), default=0)
+    if not (has_patterns or attributed or trained or steps) or missing_downloads(run.origin.job):
         return Prompts()
 
     tokens = longest_prompt(run)
@@ -77,6 +80,9 @@ def prompts_of(run: Run) -> Prompts:
         held += pattern * (_WHILE_ATTENDING + _ATTRIBUTED * layers)
         # Its batches count a sentence as half a copy for each block.
         needs.append(max(1, (batch_size or 1) // max(1, card.blocks // 2)) * (kept + held))
+    if steps:  # Beside the workings, a token has every head's output.
+        each = workings + 4 * tokens * card.width * card.heads / steps
+        needs.append(max(_KEPT_BLOCKS * _USUAL_TOKENS / tokens, steps * card.blocks) * each)
     for scope in trained:
         cells = max(Counter(cell.layer for cell in scope.cells()).values())
         needs.append(needs[0] + _TRAINED_AT_ONCE * cells * kept)

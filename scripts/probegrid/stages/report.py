@@ -31,6 +31,7 @@ from probegrid.stages.behaviour import Judge, Surprisals
 from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, VerdictFigure
 from probegrid.stages.interventions import Swept
 from probegrid.stages.models import EngineSetup, running
+from probegrid.stages.products import files_of
 from probegrid.stages.reading import FitTimes, ScoreWords
 from probegrid.stages.runs import Run
 from probegrid.stages.series import Differences, Series, TrainingFigure, by_study
@@ -134,7 +135,7 @@ class Section(FinalStage, name="section"):
     drawn: dict[str, str]
     probe_label: str
     methods: dict[str, Description]
-    findings: list[tuple[str, Code]]
+    findings: dict[str, tuple[str, Code, dict[str, File]]]
     notices: list[str]
 
     section = Output(RUN + "/report/section.json")
@@ -170,11 +171,11 @@ class Section(FinalStage, name="section"):
             },
             probe_label=run.probe_label,
             methods=run.descriptions,
-            findings=[
-                (method.heading, Code.of(code_of(method.findings)))
-                for method in map(run.methods.intervention, run.interventions)
-                if method.findings
-            ],
+            findings={
+                name: (method.heading, Code.of(code_of(method.findings)), files_of(run, name))
+                for name in run.interventions
+                if (method := run.methods.intervention(name)).findings
+            },
             notices=[*run.origin.notices, *run.notices],
             needs=Needs.reading(sum(run.survey.items.values())),
         )
@@ -203,7 +204,10 @@ class Section(FinalStage, name="section"):
             drawn=self.drawn,
             probe_label=self.probe_label,
             methods=self.methods,
-            findings=[(heading, code.load()) for heading, code in self.findings],
+            findings={
+                method: (heading, code.load(), {name: file.path for name, file in files.items()})
+                for method, (heading, code, files) in self.findings.items()
+            },
             all_scores=read_scores(file.path for file in self.scores),
             all_verdicts=[row for f in self.verdicts for row in read_verdicts(f.path, None)],
             claims=read_claims(file.path for file in self.claims),
@@ -406,6 +410,9 @@ def _sheets(runs: Sequence[Run]) -> dict[str, list[tuple[File, dict[str, str]]]]
             continue
         for stage in (Decide, Predictiveness, Recovered):
             add(stage.name, outputs_of([stage.plan(run)]), run.names)
+        for method in run.interventions:
+            for name, file in files_of(run, method).items():
+                add(Path(name).stem, [file] * name.endswith(".tsv"), run.names | {"source": method})
         add("floors", tables(run, "floors"), run.names)
     for study, of_study in by_study([run for run in runs if run.trained]).items():
         add("differences", outputs_of([Differences.plan(of_study)]), {"study": study})

@@ -16,13 +16,13 @@ from probegrid.jobs.fingerprints import fingerprint
 from probegrid.jobs.hashes import files_hash, remembered
 from probegrid.jobs.stage import once
 from probegrid.methods.catalogue import Catalogue, catalogue
-from probegrid.methods.interface import Method
+from probegrid.methods.interface import Method, Products
 from probegrid.models.card import Checkpoint, ModelCard
 from probegrid.models.commits import moving_name, recorded_revision
 from probegrid.models.folder import base_model
 from probegrid.models.hub import download_tokenizer
 from probegrid.models.source import resolve_model
-from probegrid.sites import BY_UNIT, COMPONENTS, PROBED, RESIDUAL, Site, place_of
+from probegrid.sites import BY_UNIT, COMPONENTS, IN_ATTENTION, PROBED, RESIDUAL, Site
 from probegrid.stages.stimuli import Origin, plan_origins
 from probegrid.stimuli.prompts import TARGET
 from probegrid.stimuli.survey import Survey
@@ -73,7 +73,7 @@ class Run:
 
     @property
     def trained(self) -> bool:
-        """False for a baseline with random weights, which is only probed."""
+        """False for a baseline with random weights, which only probes and a few methods take."""
         return self.card.checkpoint.untrained_seed is None
 
     @property
@@ -94,7 +94,8 @@ class Run:
     @cached_property
     def interventions(self) -> list[str]:
         """Those that can be done on this model."""
-        possible = self.asked if self.trained and self.reachable else []
+        possible = [m for m in self.asked if self.trained or self.methods.intervention(m).untrained]
+        possible = possible if self.reachable else []
         return [name for name in possible if self.scope(name).cells()]
 
     @property
@@ -148,11 +149,16 @@ class Run:
             regions = {region: parts for region, parts in regions.items() if parts != EVERY_TOKEN}
         components = [part for part in study.components if part in method.components]
         scope = self.scope_of(regions, [method.component] if method.component else components)
-        scope = replace(scope, window=study.window)
+        # A design may choose other components.
+        scope = replace(scope, window=study.window, units=self.units)
         scope = scope if method.regional else Scope({study.target: []}, self.layers)
-        return (
-            method.design(study, scope, name.partition(":")[2]) if method.design else Design(scope)
-        )
+        variant = name.partition(":")[2]
+        return method.design(study, scope, variant, self.card) if method.design else Design(scope)
+
+    def products(self, name: str) -> Products:
+        """The files and figures that one of the run's interventions has of its own."""
+        declared = self.methods.intervention(name).products
+        return declared(self.study, name.partition(":")[2]) if declared else Products()
 
     def scope(self, name: str) -> Scope:
         """The cells of one of the run's interventions."""
@@ -216,7 +222,8 @@ def make_runs(config: Config) -> list[Run]:
             _check_cells(run)
             sys.stderr.writelines(f"Warning: {notice}\n" for notice in run.notices)
             _check_text(run)
-            if model.untrained and study.is_probed:
+            controlled = any(methods.intervention(name).untrained for name in study.interventions)
+            if model.untrained and (study.is_probed or controlled):
                 checkpoint = replace(card.checkpoint, untrained_seed=config.seed)
                 card = replace(card, name=f"{card.name}-untrained", checkpoint=checkpoint)
                 run = replace(run, untrained=replace(run, card=card))
@@ -256,27 +263,17 @@ def check_unchanged(checkpoint: Checkpoint) -> None:
 
 
 def _check_heads(study: Study, card: ModelCard, methods: Catalogue) -> None:
-    """Refuses heads, and parts of attention, that the model is known to lack."""
-    named = {f"circuit {circuit.name}": circuit.heads for circuit in study.circuits}
-    named |= {f"path {path.name}": getattr(path.to, "heads", []) for path in study.paths}
-    inner = [f"`{component}`" for component in study.components if component not in PROBED]
+    """Refuses parts of attention that the model is known to lack."""
+    inner = [f"`{component}`" for component in study.components if component in IN_ATTENTION]
     inner += [f"`{name}`" for name in study.interventions if methods.intervention(name).edits]
-    inner += [f"path {path.name}" for path in study.paths if isinstance(path.to, Receivers)]
+    inner += [f"path {p.name}" for p in study.paths if isinstance(p.to, Receivers) and p.to.input]
     fix = "Remove it, or give that model a study of its own."
-    if not card.heads and (asked := [*["`head`"] * ("head" in study.components), *inner, *named]):
+    if not card.heads and (asked := [*["`head`"] * ("head" in study.components), *inner]):
         fault = f"the config.json of {card.name} states no attention heads"
         raise UserError(f"Study {study.name}, {asked[0]}: {fault}. {fix}")
     if inner and card.has_custom_attention:
         fault = f"{card.name} has attention code of its own, so only its heads' outputs are seen"
         raise UserError(f"Study {study.name}, {inner[0]}: {fault}. {fix}")
-    for owner, heads in named.items():
-        for head in heads:
-            layer, number = place_of(head)
-            if layer > card.blocks or number >= card.heads:
-                raise UserError(
-                    f"Study {study.name}, {owner}: {card.name} has no head {head}. Its heads run "
-                    f"from L0H0 to {Site.at(card.blocks, 'head', card.heads - 1).unit}."
-                )
 
 
 def _check_cells(run: Run) -> None:

@@ -302,7 +302,7 @@ class Cautions(FinalStage, name="cautions"):
             unstopped=bool(run.interventions and run.model.stop and not stopping(run)),
             on_tokens=Tokenise.plan(run).warnings,
             items=Tokenise.plan(run).items,
-            scores=tables(run, "probes", "interventions"),
+            scores=tables(run, "probes", *["interventions"] * run.trained),
             verdicts=verdicts,
         )
 

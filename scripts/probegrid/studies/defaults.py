@@ -184,9 +184,9 @@ def _with_restored(study: Study, methods: Catalogue) -> Study:
 
 
 def _with_implied(study: Study, methods: Catalogue, where: str) -> Study:
-    """The study, with the interventions that its `circuits`, `paths` and `patch_top` ask for."""
-    for key, entries in (("circuits", study.circuits), ("paths", study.paths)):
-        names = [entry.name.casefold() for entry in entries]
+    """The study, with the interventions that its other keys ask for, and their metrics."""
+    for key in ("circuits", "paths", "discover"):
+        names = [entry.name.casefold() for entry in getattr(study, key)]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise UserError(f"{where}, `{key}`: two are named {twice}. Give each its own name.")
     given = {key for key, value in study if value}
@@ -194,7 +194,15 @@ def _with_implied(study: Study, methods: Catalogue, where: str) -> Study:
     if implied and study.shuffle_labels:
         key = methods.intervention(implied[0]).key
         raise UserError(f"{where}: `shuffle_labels` checks probes only. Remove `{key}`.")
-    return study.model_copy(update={"interventions": [*study.interventions, *implied]})
+    known, metrics = ["log_odds", "probability", *methods.metrics], list(study.metrics)
+    for metric in dict.fromkeys(search.metric for search in study.discover):
+        if metric not in known:
+            raise UserError(
+                f"{where}, `discover`: {metric!r} is no metric. {choose(metric, known)}"
+            )
+        metrics += [metric] * (metric in methods.metrics and metric not in metrics)
+    update = {"interventions": [*study.interventions, *implied], "metrics": metrics}
+    return study.model_copy(update=update)
 
 
 def _check_sites(study: Study, methods: Catalogue, where: str) -> None:

@@ -79,6 +79,8 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
     # Each fold trains on those of the other folds, which are about half of them or more.
     most = 2 * TRAINING_TRIALS if settings.folds else TRAINING_TRIALS
     kept = {"train": trials["train"][:most], "test": trials["test"]}
+    if settings.every_trial and not settings.folds:
+        kept["rest"] = trials["train"][most:] + trials["dev"]
     start = aligner.tokenizer.start_name(chat=settings.chat is not None)
     return Tokenised(items, rows, dropped, len(table.pairs), kept, warnings, start)
 

@@ -32,6 +32,7 @@ class Tokenisation:
     chat: ChatTemplate | None = None
     folds: int | None = None
     cut_at_difference: bool = False  # The regions are not the user's, so their borders may move.
+    every_trial: bool = False  # Otherwise only the test trials are kept, and some to train on.
     prompts: bool = False  # The rows are prompts, with their own answers.
     positions: int = 0  # With `regions: tokens`, how many come before END.
 

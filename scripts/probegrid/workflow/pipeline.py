@@ -133,6 +133,11 @@ class Pipeline:
         names = {re.escape(run.study.name) for run in self.plan.runs if stage.serves(run)}
         return "|".join(sorted(names)) or "(?!)"
 
+    def values_of(self, stage: type[Stage], wildcard: str) -> str:
+        """A pattern that matches what a wildcard is in a stage's jobs."""
+        jobs = (job for job in self.plan.jobs.values() if type(job) is stage)
+        return "|".join(sorted({re.escape(job.place[wildcard]) for job in jobs})) or "(?!)"
+
     def everything(self, wildcards: Any) -> list[str]:
         """The files that a run with no target brings up to date."""
         return [str(file.path) for file in folder.wanted(self.plan)]

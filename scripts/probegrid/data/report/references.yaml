@@ -62,6 +62,11 @@ hanna2023:
   year: 2023
   booktitle: Proceedings of the 17th Conference of the European Chapter of the Association for Computational Linguistics
   pages: 835--848
+hanna2024:
+  author: ["Hanna, Michael", "Pezzelle, Sandro", "Belinkov, Yonatan"]
+  title: "Have Faith in Faithfulness: Going Beyond Circuit Overlap When Finding Model Mechanisms"
+  year: 2024
+  booktitle: First Conference on Language Modeling
 hewitt2019:
   author: ["Hewitt, John", "Liang, Percy"]
   title: "Designing and Interpreting Probes with Control Tasks"
@@ -113,6 +118,11 @@ nostalgebraist2020:
   title: "Interpreting GPT: the logit lens"
   year: 2020
   url: https://www.lesswrong.com/posts/AcKRB8wDpdaN6v6ru/interpreting-gpt-the-logit-lens
+mueller2025:
+  author: ["Mueller, Aaron", "Geiger, Atticus", "Wiegreffe, Sarah", "others"]
+  title: "MIB: A Mechanistic Interpretability Benchmark"
+  year: 2025
+  booktitle: International Conference on Machine Learning
 oh2024:
   author: ["Oh, Byung-Doh", "Schuler, William"]
   title: "Leading Whitespaces of Language Models' Subword Vocabulary Pose a Confound for Calculating Word Probabilities"

@@ -1,0 +1,1 @@
+"""The search for a circuit among edges, nodes, neurons or a dictionary's features."""
