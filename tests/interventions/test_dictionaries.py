@@ -166,7 +166,9 @@ def test_a_feature_equals_a_hook_that_calls_the_library(model, study, trained, n
 
     for engine in [engines["tuned"]] if hooked.transcodes else engines.values():
         dictionaries = load_dictionaries([folder], engine)
-        assert check_fit(dictionaries, engine, trials) == pytest.approx([unexplained], abs=1e-4)
+        assert check_fit(dictionaries, engine, trials) == pytest.approx(
+            [float(unexplained)], abs=1e-4
+        )
         space = Banks(engine, key, "feature", dictionaries)
         ranking = rank(space, [trial], np.zeros(1), log_odds, 1)
         best = ranking.order[0]

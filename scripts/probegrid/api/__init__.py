@@ -2,6 +2,7 @@
 
 from probegrid.api.loading import (
     load_cache,
+    load_direction,
     load_items,
     load_probe,
     load_scores,
@@ -16,6 +17,7 @@ __all__ = [
     "Probe",
     "intervention",
     "load_cache",
+    "load_direction",
     "load_items",
     "load_probe",
     "load_scores",

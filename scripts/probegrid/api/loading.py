@@ -1,5 +1,6 @@
 """A results folder's tables, caches and probes. `model` is the short name that its paths use."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from probegrid.activations.cache import open_cache
 from probegrid.errors import UserError
+from probegrid.interventions.outcomes import Outcomes, step
 from probegrid.jobs.records import check_record
 from probegrid.jobs.stage import RESULTS, Output
 from probegrid.probes.probe import Probe
@@ -14,6 +16,7 @@ from probegrid.scores.frames import read_table
 from probegrid.sites import RESIDUAL, Site
 from probegrid.stages.activations import Extract, Tokenise
 from probegrid.stages.behaviour import Surprisals
+from probegrid.stages.interventions import Sweep
 from probegrid.stages.probes import FitProbe, stored_at
 from probegrid.stages.tables import Gather, ListItems
 from probegrid.tokens.items import Items
@@ -100,6 +103,45 @@ def load_probe(
         labels = arrays["labels"].tolist() if "labels" in arrays else None
     labels = labels or Items.load(_find(results, Tokenise.items, **cell)).labels
     return Probe.load(path, fold), labels
+
+
+def load_direction(
+    study: str,
+    model: str,
+    region: str,
+    layer: int,
+    method: str = "mean",
+    results: str | Path = "results",
+    labels: Sequence[str] = (),
+    source: str = "",
+    component: str = RESIDUAL,
+    head: str = "",
+) -> np.ndarray:
+    """A fitted direction [width], from the first of two `labels` toward the second.
+
+    It is what steering adds at strength 1. The labels are by default the study's first two, as its
+    table has them. `method` is mean, probe, das or the intervention that fitted it, and `source` a
+    value of the annotation of `transfer`.
+    """
+    run = {"study": study, "model": model}
+    known = Items.load(items := _find(results, Tokenise.items, **run)).labels
+    if len(labels := list(labels) or known[:2]) != 2 or not set(labels) <= set(known):
+        raise UserError(f"`labels` is {labels}. Give two of {known}.")
+    wanted, found = [source, region, str(layer), component, head], set[str]()
+    folder = items.parents[1] / "sweeps"
+    for file in (*sorted(folder.glob(f"*/{layer}.npz")), *sorted(folder.glob("*/all.npz"))):
+        outcomes = Outcomes.load(file)
+        for (name, *place), points in zip(outcomes.fitted.tolist(), outcomes.points, strict=True):
+            found |= {name} if place == wanted else set()
+            if place == wanted and method in (name, file.parent.name):
+                inside = {"layer": layer} if file.stem != "all" else {}
+                _find(results, Sweep.outcomes, **run, method=file.parent.name, **inside)
+                start, end = (
+                    points[:, known.index(label), ~np.isnan(points[0, 0])] for label in labels
+                )
+                return step(*(end - start))
+    fix = f"Choose from {sorted(found)}." if found else "Add `steer` to the study, and run it."
+    raise UserError(f"{folder} has no direction {method!r} at {region} in layer {layer}. {fix}")
 
 
 def _find(results: str | Path, output: Output, **wildcards: object) -> Path:

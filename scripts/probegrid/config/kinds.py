@@ -56,6 +56,8 @@ _PAIRING = (
     "smallest_effect",
     "bounds",
     *INSIDE,
+    "steer",
+    "transfer",
     "restored",
     "label",
 )

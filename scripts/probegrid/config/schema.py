@@ -401,6 +401,33 @@ def _searches(given: object) -> object:
     ]
 
 
+class Steer(Keys):
+    """A study's `steer`. `generate` is a number of tokens."""
+
+    direction: Literal["mean", "probe", "das"] = "mean"
+    strengths: Filled[Unique[Annotated[float, Field(ge=-1000, le=1000)]]] = [-1, 0, 0.5, 1, 2]
+    generate: Annotated[int, Field(ge=0, le=1000)] = 0
+
+    @model_validator(mode="after")
+    def _moves(self) -> "Steer":
+        if not any(self.strengths):
+            raise ValueError("`strengths` has only 0, which changes nothing. Add another.")
+        return self
+
+
+def _steering(given: object) -> object:
+    """A direction's name, or true, is short for the usual strengths."""
+    if isinstance(given, bool):
+        return {} if given else None
+    return {"direction": given} if isinstance(given, str) else given
+
+
+def _quoted(given: object) -> object:
+    if given is None:
+        raise ValueError('it is empty, as YAML takes a # for a comment. Use quotes: "#language".')
+    return given
+
+
 class Study(Keys):
     """An entry of `studies`. `complete_config` fills in the defaults that depend on its kind."""
 
@@ -444,6 +471,8 @@ class Study(Keys):
     circuits: Omitted[list[Circuit]] = []
     paths: Omitted[list[Route]] = []
     discover: Omitted[Annotated[list[Search], BeforeValidator(_searches)]] = []
+    steer: Omitted[Annotated[Steer | None, BeforeValidator(_steering)]] = None
+    transfer: Omitted[Annotated[Text, BeforeValidator(_quoted)]] = ""
     patch_top: Omitted[Annotated[int, Field(ge=1)] | None] = None
     restored: bool = False
     target: Omitted[Text] = ""

@@ -1,11 +1,12 @@
 """How much of the model's behaviour a circuit keeps, beside random circuits of its size."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress, count, takewhile
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from probegrid.discovery.ranking import Ranking
 from probegrid.discovery.spaces import Means, Space
@@ -31,17 +32,20 @@ class Judge:
     trials: Sequence[Trial]
     units: np.ndarray
     measure: Measure
+    # The circuits that have been run with the twin's values.
+    _known: dict[bytes, np.ndarray] = field(default_factory=dict)
 
     def values(self, circuits: Sequence[np.ndarray], means: Means | None = None) -> np.ndarray:
         """Returns the metric [circuit, trial]. Equal circuits are run once."""
-        distinct = {circuit.tobytes(): circuit for circuit in circuits}
-        listed = list(distinct.values())
-        found = in_rounds(
-            self.trials,
-            lambda some: self.measure(self.space.outcomes(some, listed, means), some),
-            1,
-        )
-        return found[[list(distinct).index(circuit.tobytes()) for circuit in circuits]]
+        known = {} if means else self._known
+        names = [np.packbits(circuit).tobytes() for circuit in circuits]
+        new = {name: c for name, c in zip(names, circuits, strict=True) if name not in known}
+
+        def run(some: Sequence[Trial]) -> Tensor:
+            return self.measure(self.space.outcomes(some, list(new.values()), means), some)
+
+        known.update(zip(new, in_rounds(self.trials, run, 1) if new else (), strict=True))
+        return np.array([known[name] for name in names])
 
     def part(self, chosen: np.ndarray) -> "Judge":
         """Returns the judge of the trials that are `chosen` [trial]."""
@@ -75,10 +79,10 @@ class Choice(NamedTuple):
 def choose_size(judge: Judge, ranking: Ranking, asked: Sequence[int]) -> Choice:
     """Returns the smallest size that is enough on the judge's trials, or else the largest."""
     order, sizes = ranking.order, list(asked) or usual_sizes(len(ranking.order))
-    empty, whole = judge.values(judge.ends).mean(1)
     for start in range(0, len(sizes), _AT_ONCE):
         some = sizes[start : start + _AT_ONCE]
-        values = judge.values([ranking.circuit(order[:size]) for size in some]).mean(1)
+        circuits = [ranking.circuit(order[:size]) for size in some]
+        empty, whole, *values = judge.values([*judge.ends, *circuits]).mean(1)
         for place, value in enumerate(values, start):
             if whole != empty and (value - empty) / (whole - empty) >= ENOUGH:
                 return Choice(

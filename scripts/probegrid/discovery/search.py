@@ -23,7 +23,7 @@ from probegrid.engines.passes import metrics_of
 from probegrid.errors import UserError
 from probegrid.interventions.experiment import Experiment
 from probegrid.interventions.outcomes import Outcomes
-from probegrid.interventions.sweep import in_rounds
+from probegrid.interventions.sweep import in_rounds, unscored
 from probegrid.scores import searches
 from probegrid.scores.intervals import EFFECT, means_of
 from probegrid.scores.searches import Faithfulness, Summary, label
@@ -64,6 +64,7 @@ def search(given: Experiment, settings: Search, folders: Sequence[Path]) -> Outc
         Judge(space, trials, units[[trial.item for trial in trials]], metric)
         for trials in (choosing, testing)
     )
+    tester = tester if settings.held_out else chooser
     ranking, total = rank(space, choosing, chooser.units, metric, settings.steps), len(space.names)
     if settings.metric in metrics_of(given.readout) and not ranking.totals.any():
         raise UserError(
@@ -128,6 +129,8 @@ def _space(
 def _exact(given: Experiment, judge: Judge, best: np.ndarray) -> tuple[Outcomes, np.ndarray]:
     """The test items' outcomes with each unit patched, and its effect [unit, 3] on the judge's."""
     space, (_, whole) = judge.space, judge.ends
+    if not len(best):
+        return unscored(given.task(space.engine), {}, given.before), np.zeros((0, 3))
     circuits = [whole, *(np.arange(len(whole)) != unit for unit in best)]
     found = in_rounds(judge.trials, lambda some: space.outcomes(some, circuits), 1)
     values = judge.measure(torch.from_numpy(found), judge.trials).numpy()

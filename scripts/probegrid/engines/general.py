@@ -42,8 +42,8 @@ class GeneralEngine(Engine):
         super().__init__(self._config.num_hidden_layers, causal, model.device)
         self.heads = getattr(self._config, "num_attention_heads", 0)
         self.model, self.shortcuts = model, shortcuts
-        self._bfloat16 = precision == "bfloat16"
-        self._untouched = Shortcuts(model, causal, self._bfloat16)
+        self.bfloat16 = precision == "bfloat16"
+        self._untouched = Shortcuts(model, causal, self.bfloat16)
 
     def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
         layers = []
@@ -70,10 +70,10 @@ class GeneralEngine(Engine):
     def require(self, sites: Iterable[Site]) -> None:
         for site in sites:
             known = site.component == "residual" or not 0 < site.layer <= self.blocks
-            if not known and site.component not in self._hook_points[site.start].components:
+            if not known and site.component not in self.hook_points[site.start].components:
                 uses = {SCORE: "cut_attention", MLP_SIDES: "a transcoder"}
                 name = uses.get(site.component, site.component)
-                has = [c for c in self._hook_points[site.start].components if c != "score"]
+                has = [c for c in self.hook_points[site.start].components if c != "score"]
                 raise UserError(
                     f"`{name}` cannot be used with {self.model.name_or_path}: layer {site.layer} "
                     f"of this {self._config.model_type} model does not show that part. "
@@ -86,7 +86,7 @@ class GeneralEngine(Engine):
 
     def logits(self, ids: Tensor) -> Tensor:
         """The untouched model's logits [sentence, token, vocabulary]."""
-        with autocast(self.model, ids, self._bfloat16):
+        with autocast(self.model, ids, self.bfloat16):
             return model_logits(self.model, ids)
 
     def _embedded(self, ids: Tensor) -> Tensor:
@@ -131,7 +131,7 @@ class GeneralEngine(Engine):
                 with ExitStack() as undo:
                     if inside:
                         taps = {p.component: partial(tap, p) for p in inside}
-                        self._hook_points[index].attach(taps, undo)
+                        self.hook_points[index].attach(taps, undo)
                     return tap(Site.at(index + 1), block(states))
             states = states if self.shortcuts else block(states)
             if index + 1 == self.blocks:
@@ -141,12 +141,12 @@ class GeneralEngine(Engine):
         return self._run(ids, patch, copies.read[copies.source])
 
     @cached_property
-    def _hook_points(self) -> list[HookPoints]:
+    def hook_points(self) -> list[HookPoints]:
         """Where each block keeps its components, as found by running it."""
         found = [HookPoints(self.causal)] * self.blocks
 
         def visit(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
-            stack = self._block_list[0]
+            stack = self.block_list[0]
             # The block below may lie on another GPU.
             states = states.to(next(stack[index % len(stack)].parameters(), states).device)
             found[index] = find_hook_points(stack, block, states, self._config, self.causal)
@@ -160,7 +160,7 @@ class GeneralEngine(Engine):
     def _run(self, ids: Tensor, around: Around, read: Tensor) -> Tensor:
         """The logits [sentence, vocabulary] at the positions `read`."""
         each = torch.arange(len(ids), device=self.device)
-        stack, blanks = self._block_list
+        stack, blanks = self.block_list
         calls = count()  # ALBERT calls one module at every depth.
 
         def step_in(forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -174,7 +174,7 @@ class GeneralEngine(Engine):
 
             def block(states: Tensor) -> Tensor:
                 nonlocal extras
-                states, extras = _unpack(forward(padded(states), *args[1:], **kwargs))
+                states, extras = unpack(forward(padded(states), *args[1:], **kwargs))
                 return states[:, : ids.shape[1]]
 
             states = padded(around(next(calls), given, block))
@@ -195,7 +195,7 @@ class GeneralEngine(Engine):
         return logits[:, 0] if logits.shape[1] == 1 else logits[each, read]
 
     @cached_property
-    def _block_list(self) -> tuple[nn.ModuleList, tuple[Any, ...] | None]:
+    def block_list(self) -> tuple[nn.ModuleList, tuple[Any, ...] | None]:
         """The outermost list whose modules run once a layer, and blanks for their other outputs."""
         ids = torch.full((2, 5), 7, device=self.device)
         outputs: list[Any] = []
@@ -210,13 +210,13 @@ class GeneralEngine(Engine):
                     hooks.enter_context(hook)
                 self.logits(ids)
             if len(outputs) == self.blocks:
-                states, extras = _unpack(outputs[0])
+                states, extras = unpack(outputs[0])
                 if states.shape == (*ids.shape, self._config.hidden_size):
                     return stack, extras and (None,) * len(extras)
         raise NoBlocksError
 
 
-def _unpack(output: Any) -> tuple[Tensor, tuple[Any, ...] | None]:
+def unpack(output: Any) -> tuple[Tensor, tuple[Any, ...] | None]:
     """Blocks return their states alone, or first in a tuple."""
     if isinstance(output, Tensor):
         return output, None

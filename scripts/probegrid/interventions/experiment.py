@@ -17,7 +17,8 @@ from probegrid.interventions.rows import Rows
 from probegrid.interventions.scope import Design
 from probegrid.interventions.stopping import Schedule
 from probegrid.interventions.sweep import Task, run_sweep, unscored
-from probegrid.probes.probe import Store
+from probegrid.probes.probe import Fit, Store
+from probegrid.scores.intervals import TAIL
 from probegrid.sites import Site
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.items import Items
@@ -27,9 +28,9 @@ from probegrid.tokens.trials import Trial
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """`start(gradients)` loads the engine. `readout` is `key` with the study's own metrics."""
+    """`start(gradients, general=False)` loads an engine. `readout` is `key` with the metrics."""
 
-    start: Callable[[bool], Engine]
+    start: Callable[..., Engine]
     train: Sequence[Trial]
     test: Sequence[Trial]
     key: AnswerKey
@@ -40,6 +41,11 @@ class Experiment:
     rest: Sequence[Trial] = ()  # The study's other trials, if a method has asked for all.
     design: Design = field(default_factory=Design)
     before: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # The untouched outcomes.
+    baseline: Outcomes | None = None
+    # The other methods that its design `uses`: interventions, and probes with their options.
+    interventions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    classifiers: Mapping[str, tuple[Fit, object]] = field(default_factory=dict)
+    risk: float = TAIL  # The chance of error of each end of a claim that its design has counted.
     seed: int = 0
     schedule: Schedule = field(default_factory=Schedule)
     known: Sequence[Outcomes] = ()
@@ -111,7 +117,11 @@ class Experiment:
             return replace(function(self), kind=np.array(method.outcome))
         engine: Engine | None = self.start(method.trains)
         assert engine is not None
-        patches, fitted = fit_patches(function, self.design.scope.sites(), self.training(engine))
+        sites = self.design.scope.sites()
+        patches, fitted, directions = fit_patches(function, sites, self.training(engine))
         if method.trains:  # It is scored by the kind of engine that scored the baseline.
             engine = None
-        return self.sweep(self.treatments(patches.__getitem__), self.task(engine, fitted))
+        outcomes = self.sweep(self.treatments(patches.__getitem__), self.task(engine, fitted))
+        return outcomes.with_directions(
+            {(method.direction, "", s): d for s, d in directions.items()}
+        )

@@ -17,9 +17,10 @@ from probegrid.activations.cache import Cache
 from probegrid.engines.treatments import Activations, Edit, Patch, own_twin
 from probegrid.errors import UserError
 from probegrid.interventions import calls
+from probegrid.interventions.outcomes import step
 from probegrid.interventions.rows import Rows
 from probegrid.interventions.sweep import Task
-from probegrid.jobs.plugins import blamed
+from probegrid.jobs.plugins import blamed, place_of_function
 from probegrid.probes.probe import Probe, Store
 from probegrid.sites import Site
 from probegrid.tokens.items import Items
@@ -66,6 +67,12 @@ class Training:
         return self.items.labels
 
     @property
+    def means(self) -> Tensor:
+        """Each label's mean values [label, width]."""
+        member = torch.nn.functional.one_hot(self.labels, len(self.label_names)).to(self.values)
+        return member.T @ self.values / member.sum(0).clamp(min=1)[:, None]
+
+    @property
     def rows(self) -> "pd.DataFrame":
         """Each token's row of the study's table."""
         assert self.table is not None
@@ -94,17 +101,38 @@ class Training:
         return self.cache.items(self.site.region)[self._kept]
 
 
+class Direction(NamedTuple):
+    """The points [label, width] that a method gave the labels, and their training means."""
+
+    points: Tensor
+    means: Tensor
+
+    def step(self, start: Tensor, end: Tensor) -> Tensor:
+        """Returns v [token, width] from one label toward another, given each token's two."""
+        return step(self.points[end] - self.points[start], self.means[end] - self.means[start])
+
+
 class Fitted(NamedTuple):
-    """Each site's patch, and all that was fitted for them."""
+    """Each site's patch, all that was fitted for them, and any direction among that."""
 
     patches: dict[Site, Patch]
     parameters: object
+    directions: dict[Site, Direction]
 
 
-def fit_patches(function: Callable[..., Any], sites: Sequence[Site], training: Training) -> Fitted:
-    """Fits an intervention. With folds, an item gets the edit fitted on the other folds."""
+def fit_patches(
+    function: Callable[..., Any],
+    sites: Sequence[Site],
+    training: Training,
+    along: Callable[[Activations, Direction], Tensor] | None = None,
+) -> Fitted:
+    """Fits an intervention. With folds, an item gets the edit fitted on the other folds.
+
+    `along` is another edit, which takes the intervention's direction and needs no twin.
+    """
     method: Intervention = vars(function)["probegrid_method"]
     items, task, parameters = training.items, training.task, list[object]()
+    directions: dict[Site, Direction] = {}
 
     def fit(training: Training) -> list[Edit]:
         given: list[tuple[Any, ...]] = [()] * len(sites)
@@ -113,6 +141,11 @@ def fit_patches(function: Callable[..., Any], sites: Sequence[Site], training: T
                 fitted = method.fit(replace(training, site=site) for site in sites)
             given = [(each,) for each in fitted]
             parameters.append(fitted)
+        for site, (each,) in zip(sites, given, strict=True) if method.direction else ():
+            means = replace(training, site=site).means
+            directions[site] = Direction(_points(function, each, means), means)
+        if along:
+            return [partial(calls.edit, along, (directions[site],), None) for site in sites]
         return [partial(calls.edit, function, each, training.table) for each in given]
 
     if method.learns and items.fold:
@@ -126,14 +159,26 @@ def fit_patches(function: Callable[..., Any], sites: Sequence[Site], training: T
             for index in range(len(sites))
         ]
         parameters.append(items.fold)
+        if method.direction:  # The one that is kept has seen every pair.
+            fit(training)
     else:
         edits = fit(training)
-    donor = method.donor(training) if method.donor else own_twin
+    donor = None if along else method.donor(training) if method.donor else own_twin
     patches = {
         site: Patch(site._replace(component=method.edits or site.component), edit, donor)
         for site, edit in zip(sites, edits, strict=True)
     }
-    return Fitted(patches, parameters)
+    return Fitted(patches, parameters, directions)
+
+
+def _points(function: Callable[..., Any], fitted: Any, means: Tensor) -> Tensor:
+    points = fitted[0] if isinstance(fitted, tuple) else fitted
+    if getattr(points, "shape", None) != means.shape:
+        raise UserError(
+            f"{place_of_function(function)}: with `direction`, `fit` returns a point for each "
+            f"label. Return a tensor [label, width], here {list(means.shape)}."
+        )
+    return torch.as_tensor(points).detach().to(means)
 
 
 def _by_fold(fold_of: Tensor, edits: Mapping[int, Edit], site: Activations) -> Tensor:

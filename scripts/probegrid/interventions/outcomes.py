@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ PREFERS = "prefers:"
 # The kinds of outcome: of an edit; an estimate of its effect; a reading of the untouched model; and
 # of removing all else, which is given as the share of the log odds that is retained.
 PATCHED, ESTIMATED, READ, RETAINED = "patched", "estimated", "read", "retained"
+# Among a method's files: the rows of `claims.tsv` that it has made itself, as JSON.
+OWN_CLAIMS = "claims"
 _MOST_PREFERRED = 12
 _CHANGES = ("log_odds", "surprisal_change")
 
@@ -47,6 +50,10 @@ class Outcomes:
     # Of the untouched model, [trial]: the label whose answer is likeliest, of so many `options`.
     preferred: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=str))
     options: np.ndarray = field(default_factory=lambda: np.array(2))
+    # Each fitted direction's name, the subset that it was fitted on and its site, [direction, 6],
+    # and the labels' points and means [direction, 2, label, width], padded with NaN.
+    fitted: np.ndarray = field(default_factory=lambda: np.zeros((0, 6), dtype=str))
+    points: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.float32))
     # The bytes of a JSON object, with the text of each of the method's own files.
     files: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.uint8))
 
@@ -65,9 +72,20 @@ class Outcomes:
         """Returns the outcomes with the text of each of the method's `Products`, by its name."""
         return replace(self, files=np.frombuffer(json.dumps(texts).encode(), dtype=np.uint8))
 
+    def with_directions(self, found: Mapping[tuple[str, str, Site], Sequence[Any]]) -> "Outcomes":
+        """Returns the outcomes with some points and means, by their name, subset and site."""
+        if not found:
+            return self
+        both = [np.stack([tensor.cpu().numpy() for tensor in each]) for each in found.values()]
+        points = np.full((len(both), *np.max([x.shape for x in both], 0)), np.nan, np.float32)
+        for row, values in zip(points, both, strict=True):
+            row[..., : values.shape[-1]] = values
+        places = np.array([(name, subset, *site) for name, subset, site in found], dtype=str)
+        return replace(self, fitted=places, points=points)
+
     def file(self, name: str) -> str:
-        """Returns the text of one of those files."""
-        return json.loads(self.files.tobytes())[name]
+        """Returns the text of one of those files, or nothing if it has none of that name."""
+        return json.loads(self.files.tobytes() or "{}").get(name, "")
 
     def recalled(self, known: Iterable["Outcomes"]) -> tuple[np.ndarray, np.ndarray]:
         """Returns `before` and `after` where `known` has trials of that content, or else NaN."""
@@ -96,7 +114,7 @@ class Outcomes:
         """Each item's value of each metric that this kind has. `logs` is `before` or `after`."""
         found = self._metrics(logs)
         if self.kind == ESTIMATED:
-            return {_effect(found): found[_effect(found)]}
+            return {effect_metric(found): found[effect_metric(found)]}
         if self.kind == READ and "log_odds" in found:
             found["answer_log_odds"] = logs[..., 0] - logs[..., 1]
         return found | {name: logs[..., 2 + n] for n, name in enumerate(self.measured.tolist())}
@@ -121,6 +139,12 @@ class Outcomes:
             "error_rate": np.heaviside(odds, 0.5),
             "log_odds": odds - (self.before[:, 1] - self.before[:, 0]),
         }
+
+
+def step(direction: Any, difference: Any) -> Any:
+    """Returns the projection [..., width] of a difference of means on a direction, or else 0."""
+    length = (direction * direction).sum(-1)[..., None]
+    return (direction * difference).sum(-1)[..., None] * direction / (length + (length == 0))
 
 
 def _matches(new: Sequence[Hashable], old: Sequence[Hashable]) -> np.ndarray:
@@ -177,7 +201,7 @@ def cell_scores(
     """
     first = layers[0]
     units, before = items.effect_units()[first.item], first.metrics(first.before)
-    variance, effect = items.fitted_variance if fitted else 1, _effect(before)
+    variance, effect = items.fitted_variance if fitted else 1, effect_metric(before)
     ratios = {}
     if first.kind == RETAINED:
         ratios["retained"] = 1, first.before[:, 1] - first.before[:, 0]
@@ -219,7 +243,8 @@ def _flips(metric: str, baseline: Outcomes) -> tuple[float, float]:
     return 0, float(baseline.full_swap(metric, baseline.item).mean())
 
 
-def _effect(metrics: Mapping[str, np.ndarray]) -> str:
+def effect_metric(metrics: Mapping[str, np.ndarray]) -> str:
+    """Returns the one of the `metrics` that is an unbounded change."""
     return "log_odds" if "log_odds" in metrics else "surprisal_change"
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
+from probegrid.stimuli.groups import cue_words
 from probegrid.stimuli.records import PairTable
 from probegrid.stimuli.storage import read_stimuli
 from probegrid.tokens.items import Items
@@ -28,10 +29,22 @@ class Rows:
         """Returns all that a method can learn of one item, besides its tokens."""
         return item, self._rows[item]
 
+    def cue_words(self) -> list[list[str]]:
+        """Returns the words in which each item's twins differ."""
+        table, cue = self._table, self._items.cue
+        words = cue_words(table, cue.region if cue else "")
+        by_pair = {pair.id: found for pair, found in zip(table.pairs, words, strict=True)}
+        return [by_pair[pair] for pair in self._items.stimulus]
+
+    @cached_property
+    def _table(self) -> PairTable:
+        table = read_stimuli(self._stimuli)
+        assert isinstance(table, PairTable)
+        return table
+
     @cached_property
     def _rows(self) -> list[dict[str, str]]:
-        table, items = read_stimuli(self._stimuli), self._items
-        assert isinstance(table, PairTable)
+        table, items = self._table, self._items
         twins = {(pair.id, twin.label): twin for pair in table.pairs for twin in pair.twins}
         rows = []
         for pair, label, split in zip(items.stimulus, items.label, items.split, strict=True):

@@ -56,5 +56,6 @@ class Design:
     scope: Scope = field(default_factory=lambda: Scope({}, []))
     receivers: list[Site] = field(default_factory=list)  # With none, a path ends at the output.
     settings: dict[str, Any] = field(default_factory=dict)  # As JSON.
+    uses: list[str] = field(default_factory=list)  # Probes, and methods that fit a direction.
     passes: float = field(default=4, compare=False)  # Of each item, if it takes all layers at once.
     claims: int | None = field(default=None, compare=False)  # If not one for each cell.

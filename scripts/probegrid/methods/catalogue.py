@@ -26,7 +26,7 @@ from probegrid.sites import LISTED
 # Figures give the methods their colours in this order, so each looks the same whichever others run.
 _BUILT_IN = (
     "interchange", "reflection", "directions", "leace", "ablations", "attribution", "lens", "paths",
-    "circuits", "discovery", "probes",
+    "circuits", "discovery", "steering", "transfer", "probes",
 )  # fmt: skip
 _KINDS = {kind.__name__: kind for kind in (Method, Intervention, ProbeMethod)}
 # The tables' columns and metrics, and the names of other figures and files.
@@ -37,7 +37,8 @@ _TAKEN = {
     "effect", "recovered_share", "pairwise_accuracy", "choice_error", "train_accuracy",
     "control_accuracy", "majority", "uniform_codelength", "majority_codelength", "subsets",
     "verdicts", "methods", "probe_vs_effect", "probe_accuracy", "probe_subsets", "circuit", "lens",
-    "tsne", "effects", "words", "reading_time", "gain", "probability",
+    "tsne", "effects", "words", "reading_time", "gain", "probability", "cost",
+    "wrong_way", "steering",
 }  # fmt: skip
 
 

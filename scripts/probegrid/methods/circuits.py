@@ -135,7 +135,7 @@ def _tested(given: Experiment, alone: bool, at_random: bool) -> Outcomes:
     sites = list(dict.fromkeys(site for masks in circuits.values() for site in masks))
     patches, fitted = {site: Patch(site, interchange) for site in sites}, None
     if alone and sites:
-        patches, fitted = fit_patches(mean, sites, given.training(engine))
+        patches, fitted, _ = fit_patches(mean, sites, given.training(engine))
     treatments = {
         cell: tuple(
             replace(patches[site], edit=partial(_masked, inside != alone, patches[site].edit))

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
+from probegrid.interventions.scope import Scope
 from probegrid.methods.interface import intervention
 from probegrid.sites import RESIDUAL
 
@@ -30,12 +32,10 @@ def swap(site: Activations, points: Tensor) -> Tensor:
     return site.values + ((site.twin - site.values) * a).sum(-1, keepdim=True) * a
 
 
-def class_means(train: Training) -> Tensor:
-    """Returns each label's mean state [label, width]."""
-    import torch
-
-    member = torch.nn.functional.one_hot(train.labels, len(train.label_names)).to(train.values)
-    return member.T @ train.values / member.sum(0).clamp(min=1)[:, None]
+def single_regions(scope: Scope) -> Scope:
+    """Returns the cells that have one direction each: no groups, and no windows."""
+    regions = {name: parts for name, parts in scope.regions.items() if parts == [name]}
+    return replace(scope, regions=regions, window=1)
 
 
 def random_points(train: Training) -> Tensor:
@@ -89,7 +89,9 @@ def alignment_search(trainings: Iterable[Training]) -> list[Tensor]:
     return [each.detach() for each in points]
 
 
-@intervention(fit=lambda train: train.probe[0], probe="linear", cites=["arora2024"])
+@intervention(
+    fit=lambda train: train.probe[0], probe="linear", direction="probe", cites=["arora2024"]
+)
 def swap_probe(site: Activations, points: Tensor) -> Tensor:
     """swap_probe replaces the state with the twin's only along the probe's weights."""
     return swap(site, points)
@@ -98,6 +100,7 @@ def swap_probe(site: Activations, points: Tensor) -> Tensor:
 @intervention(
     fit_together=alignment_search,
     trains=True,
+    direction="das",
     control="swap_das_control",
     cites=["geiger2024", "arora2024"],
     caveat="swap_das must beat its control.",
@@ -111,6 +114,7 @@ def swap_das(site: Activations, points: Tensor) -> Tensor:
 @intervention(
     fit_together=alignment_search,
     trains=True,
+    direction="das_control",
     answers="arbitrary",
     title="swap_das_control (two arbitrary answers)",
 )
@@ -119,7 +123,7 @@ def swap_das_control(site: Activations, points: Tensor) -> Tensor:
     return swap(site, points)
 
 
-@intervention(fit=class_means, cites=["arora2024"])
+@intervention(fit=lambda train: train.means, direction="mean", cites=["arora2024"])
 def swap_mean(site: Activations, points: Tensor) -> Tensor:
     """swap_mean replaces the state with the twin's only along the difference of the class means."""
     return swap(site, points)
@@ -128,6 +132,7 @@ def swap_mean(site: Activations, points: Tensor) -> Tensor:
 @intervention(
     fit=random_points,
     learns=False,
+    direction="random",
     cites=["arora2024"],
     caveat="A direction must beat swap_random.",
 )

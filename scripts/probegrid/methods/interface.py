@@ -92,6 +92,9 @@ class Intervention(Method):
     untrained: bool = False  # It is run on a model's baseline with random weights too.
     answers: str = ""  # In place of the study's.
     control: str = ""  # A method that is run beside it.
+    # The name of the direction that it fits, as a point [label, width] for each label. Those are
+    # what `fit` returns, or the first of what it does.
+    direction: str = ""
     # Which cells it has.
     components: Sequence[str] = LISTED  # Those of the study's that it takes,
     component: str = ""  # or the only one that it has.

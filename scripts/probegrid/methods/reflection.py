@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from probegrid.engines.treatments import Activations
 
 
-@intervention(fit=lambda train: train.probe, probe="linear", cites=["hanna2023"])
+@intervention(fit=lambda train: train.probe, probe="linear", direction="probe", cites=["hanna2023"])
 def reflection(site: Activations, probe: tuple[Tensor, Tensor]) -> Tensor:
     """Reflection mirrors the state in the linear probe's boundary.
 

@@ -54,10 +54,10 @@ class Dataset:
             return whole, {}, judge(whole, self.task, self.test)
         probes, parts = {}, []
         for fold in self.items.folds():
-            others = self.items.for_fitting(fold)[self.test.item]
-            task = replace(self.task, train=self.test[others])
+            task = replace(self.task, train=self.test[self.items.for_fitting(fold)[self.test.item]])
+            held_out = self.test[np.array(self.items.fold)[self.test.item] == fold]
             probes[fold] = fit(task)
-            parts.append(vars(judge(probes[fold], task, self.test[~others])))
+            parts.append(vars(judge(probes[fold], task, held_out)))
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return whole, probes, Judged(**joined)
 

@@ -69,7 +69,7 @@ def component_use(about: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
 def strongest_cells(about: Subject, claims: Sequence[Claim]) -> Iterator[str]:
     """A sentence for each method and component, on the cells that are shown to have an effect."""
     tables: dict[tuple[str, str], list[Claim]] = {}
-    for c in (c for c in claims if c.metric in _UNITS):
+    for c in (c for c in claims if c.metric in _UNITS and c.subset == "all"):
         tables.setdefault((c.method, c.component), []).append(c)
     for (method, component), rows in tables.items():
         ranked = sorted(rows, key=lambda c: (c.shown == UNDECIDED, -abs(c.value)))

@@ -106,7 +106,8 @@ def run_methods(
     if study.kind not in ("pairs", "behaviour", "reading"):
         found["design"] = "The design follows earlier studies by layer", ["jawahar2019", "dubey"]
     for name, description in about.methods.items():
-        found |= {sentence[0]: sentence for sentence in description.sentences if name in ran}
+        if name in ran or name not in study.probes:  # An experiment may have only its own files.
+            found |= {sentence[0]: sentence for sentence in description.sentences}
     found |= {topic: sentence for topic, sentence in defined.items() if topic in ran}
     if study.paths or study.circuits or set(study.components) & set(BY_UNIT):
         found["heads"] = "Blocks and heads count from 0, so L0H1 is the second head of layer 1", []

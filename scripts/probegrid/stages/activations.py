@@ -65,7 +65,7 @@ class Tokenise(RunStage, name="tokenise"):
                 chat=run.chat,
                 folds=study.folds,
                 cut_at_difference=run.survey.cut_at_difference,
-                every_trial=not all(search.held_out for search in study.discover),
+                every_trial=bool(study.transfer) or not all(s.held_out for s in study.discover),
                 prompts=study.has_prompts,
                 positions=len(run.survey.regions) - 2 if study.regions == "tokens" else 0,
             ),

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 from zipfile import BadZipFile
 
+from probegrid.config.schema import Linear, Mlp
 from probegrid.interventions.outcomes import READ, Outcomes, baseline_scores, cell_scores
 from probegrid.interventions.scope import Design
 from probegrid.interventions.stopping import Decided, Schedule
@@ -215,8 +216,8 @@ def task_kind(run: Run) -> tuple[bool, bool]:
 
 def _is_extracted(run: Run) -> bool:
     """Whether some job needs the caches. The untouched model's answers alone are not worth one."""
-    by_layer = any(not run.methods.intervention(name).whole for name in run.interventions)
-    return by_layer or run.study.is_probed
+    methods = map(run.methods.intervention, run.interventions)
+    return any(method.cached or not method.whole for method in methods) or run.study.is_probed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -228,6 +229,9 @@ class Sweep(AnswerStage, name="sweep"):
     code: Code
     design: Design
     probes: list[tuple[Site, File]]
+    uses: dict[str, Code]
+    classifiers: dict[str, tuple[Code, Linear | Mlp | None]]
+    risk: float
     baseline: File
     seed: int
     tolerance: float | None = field(metadata=EXTENT)
@@ -246,7 +250,14 @@ class Sweep(AnswerStage, name="sweep"):
             trainings = (run.study.folds or 1) if method.trains else 0
             tokens = _tokens(run, trainings * _TRAINING_ITEMS) * len(design.scope.cells())
             needs = running(run, tokens, 1 - min(cached).layer / run.card.blocks)
-        probed = design.scope.sites() if method.probe else []
+        known, kinds = run.methods.interventions, run.methods.probes
+        used = [known[name] for name in design.uses if name in known and known[name].direction]
+        probes = [kinds[name] for name in design.uses if name in kinds]
+        if method.whole and method.cached:
+            cached = _cached_sites(run, design.scope.sites(), True)
+        # A method that is given the probes' code fits them itself.
+        probe = "" if probes else next(filter(None, (m.probe for m in (method, *used))), "")
+        probed = design.scope.sites() if probe else []
         return cls.of(
             run,
             method.answers or _OWN,
@@ -255,7 +266,13 @@ class Sweep(AnswerStage, name="sweep"):
             layer=layer,
             code=Code.of(method.code, method.reads),
             design=design,
-            probes=[(site, FitProbe.plan(run, method.probe, site).probe) for site in probed],
+            probes=[(site, FitProbe.plan(run, probe, site).probe) for site in probed],
+            uses={m.name: Code.of(m.code, m.reads) for m in used},
+            classifiers={
+                p.name: (Code.of(p.code, p.reads), getattr(run.study, p.settings, None))
+                for p in probes
+            },
+            risk=risk_per_bound(count_claims(run)) if probes else TAIL,
             baseline=Baseline.plan(run, method.answers or _OWN).outcomes,
             seed=run.study.seed,
             tolerance=run.model.tolerance,
@@ -264,13 +281,19 @@ class Sweep(AnswerStage, name="sweep"):
         )
 
     def run(self) -> None:
+        from probegrid.probes.calls import fitting
+
         baseline, function = Outcomes.load(self.baseline.path), self.code.load()
-        with self.opened(self.code) as given:
+        with self.opened(self.code, *self.uses.values()) as given:
             stops = self.tolerance, self.stop
             outcomes = replace(
                 given,
                 design=self.design,
                 before=baseline.before,
+                baseline=baseline,
+                interventions={name: code.load() for name, code in self.uses.items()},
+                classifiers={n: (fitting(f.load()), o) for n, (f, o) in self.classifiers.items()},
+                risk=self.risk,
                 seed=self.seed,
                 schedule=Schedule(*stops, given.items, self.seed, self.journal, baseline),
                 probes={site: stored_at(file.path, site) for site, file in self.probes},

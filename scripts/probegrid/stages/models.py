@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 from probegrid.config.schema import Precision
@@ -125,7 +125,9 @@ class EngineSetup:
         """Whether `start` builds the model with transformers. The check must have run."""
         return not (self.choice and json.loads(self.choice.path.read_bytes())["weight_map"])
 
-    def start(self, gradients: bool = False, sample: Sequence[int] = ()) -> "Engine":
+    def start(
+        self, gradients: bool = False, sample: Sequence[int] = (), general: bool = False
+    ) -> "Engine":
         """Loads the engine. It warns if its precision is too low for the tokens of a `sample`."""
         from probegrid.engines.choice import Choice
         from probegrid.engines.rounding import rounding_error
@@ -133,6 +135,7 @@ class EngineSetup:
         choice = Choice(self.checkpoint, shortcuts=False)
         if self.choice:
             choice = Choice.load(self.choice.path, self.checkpoint)
+        choice = replace(choice, weight_map=None) if general else choice
         engine = choice.start(self.precision, self.device, self.batch_size, gradients, self.memory)
         check_unchanged(self.checkpoint)  # From here on, the engine notices a changed file.
         rounds = sample and self.precision != "float32"

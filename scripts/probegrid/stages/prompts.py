@@ -53,7 +53,8 @@ def prompts_of(run: Run) -> Prompts:
     card, scopes = run.card, {method: run.scope(method) for method in run.interventions}
     methods = {name: run.methods.intervention(name) for name in scopes}
     attributed = [scope for name, scope in scopes.items() if methods[name].attributes]
-    trained = [scope for name, scope in scopes.items() if methods[name].trains]
+    trainers = {name for name, method in run.methods.interventions.items() if method.trains}
+    trained = [s for name, s in scopes.items() if trainers & {name, *run.design(name).uses}]
     patched = any("pattern" in scope.components for scope in scopes.values())
     # Gemma 2's soft cap rules out the fused kernel.
     unfused = bool(scopes) and (card.model_type == "gemma2" or card.has_custom_attention)

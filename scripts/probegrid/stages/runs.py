@@ -284,10 +284,11 @@ def _check_cells(run: Run) -> None:
             f"{where}: a circuit's sufficiency is a share of the log odds of two answers, and "
             "`answers: surprisal` has one. Set `answers: pair`, or remove `circuits`."
         )
-    if run.probe_label and run.probe_label not in run.survey.annotations:
-        known = [f"#{name}" for name in run.survey.annotations]
-        fix = choose(study.label, known) if known else "Add a column whose name begins with `#`."
-        raise UserError(f"{where}, `label`: it has no annotation {study.label!r}. {fix}")
+    for key, given in (("label", run.probe_label and study.label), ("transfer", study.transfer)):
+        if given and given.removeprefix("#") not in run.survey.annotations:
+            known = [f"#{name}" for name in run.survey.annotations]
+            fix = choose(given, known) if known else "Add a column whose name begins with `#`."
+            raise UserError(f"{where}, `{key}`: it has no annotation {given!r}. {fix}")
     if study.patch_top and not run.survey.items["train"] and run.survey.items["test"] < 4:
         raise UserError(f"{where}: `patch_top` needs pairs to choose on and others to score.")
     if not run.reachable or not (run.asked or study.is_probed):

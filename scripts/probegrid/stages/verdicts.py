@@ -1,10 +1,12 @@
 """The stages that draw conclusions from one run's outcomes."""
 
+import json
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Self
 
+from probegrid.interventions.outcomes import OWN_CLAIMS
 from probegrid.interventions.scope import Scope
 from probegrid.jobs.stage import RUN, File, FinalStage, Needs, Output, once
 from probegrid.scores.betting import risk_per_bound
@@ -165,12 +167,14 @@ class Claims(FinalStage, name="claims"):
 
     def _of_items(self, items: Items) -> "Iterator[Claim]":
         from probegrid.probes.metrics import held_out_rows
-        from probegrid.verdicts.claims import claim, sweep_claims
+        from probegrid.verdicts.claims import Claim, claim, sweep_claims
 
         risk = risk_per_bound(self.count)
         for given in self.swept:
             rows = [s for s in given.scores(items, risk) if given.whole or s.component != RESIDUAL]
             yield from sweep_claims(rows, given.patches, items.guessing())
+            for outcomes in given.load() if given.whole else ():
+                yield from map(Claim._make, json.loads(outcomes.file(OWN_CLAIMS) or "[]"))
         for probe, cell, judged in read_judged(self.probes):
             rows = [score_at(probe, cell, *row) for row in held_out_rows(judged, items, risk)]
             overall = {s.metric: s for s in rows if s.subset == "all"}

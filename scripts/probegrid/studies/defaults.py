@@ -131,6 +131,11 @@ def _completed(given: Study, methods: Catalogue, where: str) -> Study:
             f"{where}: {method} needs a probe of the twins' labels, and `label` has the probes "
             "predict an annotation. Remove one, or give each a study of its own."
         )
+    if relabelled and (given.transfer or (given.steer and given.steer.direction == "probe")):
+        raise UserError(
+            f"{where}: `{'transfer' if given.transfer else 'steer'}` needs a probe of the twins' "
+            "labels, and `label` has the probes predict an annotation. Give each its own study."
+        )
     usual = [name for name in kind.interventions if name not in bounded]
     if given.has_prompts:  # They have no labels to fit to.
         usual = [name for name in usual if not methods.intervention(name).learns]

@@ -35,6 +35,7 @@ class Items(JsonFile):
     effect_unit: list[int] = field(default_factory=list)
     probe_unit: list[int] = field(default_factory=list)
     cue: Cue | None = None
+    among: list[bool] = field(default_factory=list)  # If given, no other item is fitted on.
 
     def add(
         self, stimulus: str, text: str, label: int, split: str, annotations: Mapping[str, str]
@@ -107,7 +108,8 @@ class Items(JsonFile):
 
     def for_fitting(self, fold: int | None = None) -> np.ndarray:
         """A mask over the items to fit on: the train split or, with folds, all but `fold`."""
-        return np.array(self.fold) != fold if self.fold else self.in_split("train")
+        mask = np.array(self.fold) != fold if self.fold else self.in_split("train")
+        return mask & np.array(self.among or True)
 
     def subsets(self) -> dict[str, np.ndarray]:
         """The slices of the test split, `all` first, as masks over the items."""

@@ -103,7 +103,9 @@ def _probes(
 ) -> Iterator[Milestone]:
     """For a study with no verdicts. Only an accuracy has a floor, and so can be shown."""
     overall = [s for s in scores if s.subset == OVERALL and s.layer is not None]
-    if probed := [c for c in claims if c.metric == "accuracy" and c.layer != NO_LAYER]:
+    if probed := [
+        c for c in claims if (c.metric, c.subset) == ("accuracy", "all") and c.layer != NO_LAYER
+    ]:
         for c in _best(probed, lambda c: (c.shown == ABOVE, c.value)):
             best = _at(row, c, c.metric, (c.value, c.low, c.high, c.n))
             yield best._replace(floor=c.floor, shown=YES if c.shown == ABOVE else UNDECIDED)

@@ -160,6 +160,11 @@ tjongkimsang2000:
   year: 2000
   booktitle: Proceedings of CoNLL-2000 and LLL-2000
   pages: 127--132
+turner2023:
+  author: ["Turner, Alexander Matt", "Thiergart, Lisa", "Leech, Gavin", "Udell, David", "Vazquez, Juan J.", "Mini, Ulisse", "MacDiarmid, Monte"]
+  title: "Steering Language Models With Activation Engineering"
+  year: 2023
+  journal: arXiv:2308.10248
 voita2020:
   author: ["Voita, Elena", "Titov, Ivan"]
   title: "Information-Theoretic Probing with Minimum Description Length"
