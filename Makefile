@@ -55,9 +55,11 @@ test-cluster: install
 test-gpu: install
 	PYTHONPATH=tests $(BIN)/python -m cluster.compare_devices --device $(or $(DEVICE),cuda)
 
-.venv-peers/installed: envs/requirements-peers.txt
+.venv-peers/installed: envs/requirements-peers.txt envs/requirements-auto-circuit.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet -r envs/requirements-peers.txt
+	.venv-peers/bin/pip install --quiet --no-deps --upgrade --target .venv-peers/auto-circuit \
+		-r envs/requirements-auto-circuit.txt
 	touch $@
 
 .PHONY: bench
@@ -72,6 +74,7 @@ bench: install .venv-peers/installed
 	$(BENCH).calibration
 	$(BENCH).sweep
 	$(BENCH).heads
+	$(BENCH).edges
 	$(BENCH).extraction
 	$(BENCH).behaviour $(if $(BLIMP),--blimp $(BLIMP))
 	$(BENCH).texts
@@ -80,6 +83,7 @@ bench: install .venv-peers/installed
 	$(BENCH).large study
 	$(BENCH).large study --model HuggingFaceTB/SmolLM2-1.7B --limits 3000 --pairs 12
 	$(BENCH).large shape
+	$(BENCH).large edges
 	$(BENCH).iteration small
 	$(BENCH).iteration edit
 	$(BENCH).iteration decided

@@ -2,6 +2,7 @@
 
 `study` runs an agreement study to its report, once for each limit, and holds it to a hook loop.
 `shape` runs a few cells on random weights of Llama-3-8B's shape, which take 16 GB of disk.
+`edges` scores every edge, and tests one circuit.
 """
 
 import argparse
@@ -58,15 +59,15 @@ class Measured:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["study", "shape"])
-    parser.add_argument("--model", default="EleutherAI/pythia-1.4b", help="for `study`")
+    parser.add_argument("part", choices=["study", "shape", "edges"])
+    parser.add_argument("--model", default="EleutherAI/pythia-1.4b", help="not for `shape`")
     parser.add_argument("--limits", type=int, nargs="+", help="in MB; 0 is none")
     parser.add_argument("--pairs", type=int, help="test pairs; as many again to train probes")
     parser.add_argument("--cores", default="all")
     options = parser.parse_args()
     SAVED.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=SAVED) as folder:
-        (study if options.part == "study" else shape)(options, Path(folder))
+        {"study": study, "shape": shape, "edges": edges}[options.part](options, Path(folder))
 
 
 def study(options: argparse.Namespace, folder: Path) -> None:
@@ -97,6 +98,20 @@ def shape(options: argparse.Namespace, folder: Path) -> None:
     ]
     show(model.name, runs)
     print_targets(at_most("Anonymous memory", run.anonymous_mb, 8000, " MB") for run in runs)
+
+
+def edges(options: argparse.Namespace, folder: Path) -> None:
+    size = {"train": options.pairs or 8, "dev": 0, "test": 2}
+    search = {
+        "probes": [],
+        "interventions": [],
+        "discover": {"over": "edges", "sizes": [1000], "exact": 0},
+    }
+    config = {"models": [options.model], "studies": [STUDY | search | {"size": size}]}
+    (limit, *_) = options.limits or [8000]
+    run = measure(config, folder / "edges", limit, options.cores, "results/scores.tsv")
+    show(f"{options.model}-edges", [run])
+    print_targets([at_most("Anonymous memory", run.anonymous_mb, limit, " MB")])
 
 
 def show(model: str, runs: list[Measured]) -> None:

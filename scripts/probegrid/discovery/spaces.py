@@ -20,6 +20,8 @@ from probegrid.tokens.trials import Trial
 Means = tuple[dict[Site, Tensor], Roles]
 # Gives each token's region [sentence, token, region] in some passes, as 1 among zeros.
 Regions = Callable[[Sequence[Pass]], Tensor]
+# The untouched values of a sentence and its twin weigh about as much as so many steps.
+_UNTOUCHED = 2
 
 
 class Scores(NamedTuple):
@@ -85,7 +87,9 @@ class Space(ABC):
             return torch.nn.functional.one_hot(table, len(regions)).to(engine.device, torch.float32)
 
         questions = Questions(trials, self.key, engine.device)
-        copies = steps * self.share_computed(trials) * max(1, engine.blocks / KEPT_BLOCKS)
+        copies = (
+            (steps + _UNTOUCHED) * self.share_computed(trials) * max(1, engine.blocks / KEPT_BLOCKS)
+        )
         for span, found in differentiated(
             engine,
             questions,

@@ -55,8 +55,9 @@ def graph(data: FigureData) -> Figure:
         axes.set(xlim=(-0.5 - spare, width + 0.5 + spare), ylim=(-0.5, height + 0.5))
         axes.set_axis_off()
         scores = edges.groupby(["unit", "node"])["score"].sum().sort_values(key=np.abs)
+        widest = scores.abs().quantile(0.97) or 1  # One edge often dwarfs all others.
         for ends, score in zip(scores.index, scores, strict=True):
-            points, share = layout.curves[ends], (abs(score) / (scores.abs().max() or 1)) ** 0.5
+            points, share = layout.curves[ends], min(1, abs(score) / widest) ** 0.5
             curve = Path(points, [Path.MOVETO] + [Path.CURVE4] * (len(points) - 1))
             colour = HELPS if score > 0 else HINDERS
             look = {"lw": 0.3 + 4 * share**1.5, "alpha": 0.25 + 0.65 * share}

@@ -77,7 +77,7 @@ def role_means(trainings: Iterable[Training]) -> list[tuple[Tensor, Roles]]:
     first, *others = trainings
     sites, engine = [train.site for train in (first, *others)], first.task.engine
     wholes = list(dict.fromkeys(site.whole for site in sites))
-    means, numbered = means_by_role(engine, first.task.trials, first.scored, wholes)
+    means, numbered = means_by_role(engine, first.task.trials, first.scored, wholes, by_token=False)
     return [(engine.of_unit(site, means[site.whole]), numbered) for site in sites]
 
 
