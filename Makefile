@@ -75,6 +75,7 @@ bench: install .venv-peers/installed
 	$(BENCH).sweep
 	$(BENCH).heads
 	$(BENCH).edges
+	$(BENCH).prefixes
 	$(BENCH).extraction
 	$(BENCH).behaviour $(if $(BLIMP),--blimp $(BLIMP))
 	$(BENCH).texts
@@ -87,6 +88,7 @@ bench: install .venv-peers/installed
 	$(BENCH).iteration small
 	$(BENCH).iteration edit
 	$(BENCH).iteration decided
+	$(BENCH).iteration busy
 	rm -rf $(RUNS) && mkdir -p $(RUNS)
 	start=$$(date +%s) && $(BENCH_RUN)/default > $(RUNS)/screen.txt 2>&1 && \
 		$(BENCH).stages $(RUNS)/default/results --wall $$(($$(date +%s) - start)) \

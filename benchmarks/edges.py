@@ -1,19 +1,18 @@
 """All 32,491 edges of GPT-2, scored by probegrid, by TransformerLens and by auto-circuit.
 
 The prompts are like greater-than's: 13 tokens, and the twins differ in the eighth. Times exclude
-loading the model and one warm-up. auto-circuit's best batch size counts.
+loading the model and one warm-up. The peers are timed on one batch, and their best size counts.
 """
 
 import argparse
-import json
 from itertools import islice, product
 from typing import Any
 
 import numpy as np
 
 from benchmarks.reporting import Row, at_least, at_most, print_table, print_targets, save
-from benchmarks.sweep import MODELS, run_contestant
-from benchmarks.workspace import FOLDER, Workspace, template_study
+from benchmarks.sweep import MODELS, compete
+from benchmarks.workspace import Workspace, template_study
 from probegrid.models.pretrained import read_tokenizer
 from probegrid.stages.models import CheckEngine
 
@@ -25,14 +24,18 @@ _STEPS = (1, 5)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=32)
-    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[4, 16, 32])
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[2, 8])
     arguments = parser.parse_args()
     pairs = arguments.pairs
     given, runs = _prompts(10 * pairs), [(pairs, steps) for steps in _STEPS]
-    *ours, many = _compete("ours", given | {"runs": [*runs, (10 * pairs, _STEPS[-1])]})
-    peers = {"TransformerLens": _compete("transformer_lens", given | {"runs": [(2, 1)]})}
+    checked = (arguments.batch_sizes[-1], 1), (10 * pairs, _STEPS[-1])
+    *ours, few, many = compete("edge_scoring", "ours", given | {"runs": [*runs, *checked]})
+    peers = {
+        "TransformerLens": compete("edge_scoring", "transformer_lens", given | {"runs": [(2, 1)]})
+    }
     for size in arguments.batch_sizes:
-        found = _compete("auto_circuit", given | {"runs": runs, "batch_size": size})
+        one_batch = {"runs": [(size, steps) for steps in _STEPS], "batch_size": size}
+        found = compete("edge_scoring", "auto_circuit", given | one_batch)
         peers[f"auto-circuit, batches of {size}"] = found
     rows: list[Row] = [
         (name, steps, run["rate"], run["peak_mib"])
@@ -47,7 +50,7 @@ def main() -> None:
         speed, memory = (ours[index][name] / best[name] for name in ("rate", "peak_mib"))
         targets += [at_least(f"Against the fastest, {steps} steps", speed, 4)]
         targets += [at_most("Peak memory against it", memory, 1)]
-    gap = np.abs(np.array(ours[0]["scores"]) - found[0]["scores"]).max()
+    gap = np.abs(np.array(few["scores"]) - found[0]["scores"]).max()
     targets += [at_most("Difference from auto-circuit's sorted scores", float(gap), 1e-3, "")]
     growth = many["peak_mib"] / ours[-1]["peak_mib"]
     print_targets([*targets, at_most("Peak memory at ten times the pairs", growth, 1.1)])
@@ -70,13 +73,6 @@ def _prompts(count: int) -> dict[str, Any]:
         "twin": [ids(noun, "01") for noun, _ in cases],
         "answers": [[tokenizer.encode(year).ids[0] for year in ("95", "05")]] * len(cases),
     }
-
-
-def _compete(who: str, given: dict[str, Any]) -> list[dict[str, Any]]:
-    task, out, log = (FOLDER / f"edges-{who}.{end}" for end in ("given.json", "out.json", "log"))
-    task.write_text(json.dumps(given), encoding="utf-8")
-    run_contestant(["edge_scoring", who, task, out], log, is_peer=who != "ours")
-    return json.loads(out.read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ runs one whole pass a cell, so of a larger sweep it gets a uniform sample, and i
 """
 
 import argparse
-import json
 import random
 from itertools import product
 from typing import Any
@@ -13,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.reporting import Row, at_least, at_most, print_table, print_targets, save
-from benchmarks.sweep import MODELS, run_contestant
-from benchmarks.workspace import FOLDER, Workspace, template_study
+from benchmarks.sweep import MODELS, compete
+from benchmarks.workspace import Workspace, template_study
 from probegrid.models.pretrained import read_tokenizer
 from probegrid.stages.models import CheckEngine
 
@@ -42,9 +41,9 @@ def main() -> None:
     for name in _TARGETS:
         count = len(sweeps[name])
         samples[name] = sorted(rng.sample(range(count), min(count, arguments.sample)))
-    ours = _compete("ours", given | {"sweeps": sweeps})
+    ours = compete("head_patching", "ours", given | {"sweeps": sweeps})
     sampled = {name: [sweeps[name][n] for n in sample] for name, sample in samples.items()}
-    peer = _compete("transformer_lens", given | {"sweeps": sampled})
+    peer = compete("head_patching", "transformer_lens", given | {"sweeps": sampled})
     save("heads", {"ours": ours, "transformer_lens": peer})
 
     rows: list[Row] = []
@@ -79,13 +78,6 @@ def _prompts(count: int) -> dict[str, Any]:
         "twin": [[start, *encode(_PROMPT.format(a, b, a)).ids] for a, b in pairs],
         "answers": [encode(f" {a} {b}").ids for a, b in pairs],
     }
-
-
-def _compete(who: str, given: dict[str, Any]) -> dict[str, Any]:
-    task, out, log = (FOLDER / f"heads-{who}.{end}" for end in ("given.json", "out.json", "log"))
-    task.write_text(json.dumps(given), encoding="utf-8")
-    run_contestant(["head_patching", who, task, out], log, is_peer=who != "ours")
-    return json.loads(out.read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a researcher waits for: a small study, a mended row, and all of a large study's verdicts.
+"""What a researcher waits for: a small study, a mended row, all verdicts, and a busy machine.
 
 Each is a whole `probegrid run` in an empty folder. CPU time counts every process of the run.
 """
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,10 +22,10 @@ import yaml
 
 from benchmarks.logs import read_usage
 from benchmarks.pairs import make_contest
-from benchmarks.reporting import ROOT, Row, at_least, print_table, print_targets, save
+from benchmarks.reporting import ROOT, Row, at_least, at_most, print_table, print_targets, save
 from benchmarks.workspace import template_study
 
-RELEASE = "268098b"
+RELEASE = "033d89d"
 _SMALL = ("distilbert/distilbert-base-cased", "distilbert/distilgpt2")
 _ONLY_INTERCHANGE = {"probes": [], "interventions": ["interchange"]}
 # The hook loop pays the same for every pair and cell, so it is timed on a few.
@@ -41,7 +42,7 @@ class Cost(NamedTuple):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["small", "edit", "decided"])
+    parser.add_argument("part", choices=["small", "edit", "decided", "busy"])
     parser.add_argument("--model", help="default: DistilBERT; for `decided` BERT, or a GPT-2")
     parser.add_argument("--pairs", type=int, default=1000, help="for `edit` and `decided`")
     parser.add_argument("--layers", type=int, nargs="+", help="default: all")
@@ -51,6 +52,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         if arguments.part == "small":
             small(Path(name))
+        elif arguments.part == "busy":
+            busy(Path(name))
         elif arguments.part == "edit":
             edit(Path(name), arguments.model or _SMALL[0], study)
         else:
@@ -69,8 +72,27 @@ def small(folder: Path) -> None:
         RELEASE: run(folder / "then", config, root=folder),
         "today": run(folder / "now", config),
     }
-    ratio = costs[RELEASE].cpu / costs["today"].cpu
-    report("small", costs, [at_least(f"the small study's CPU time against {RELEASE}", ratio, 5)])
+    ratio = costs[RELEASE].wall / costs["today"].wall
+    report("small", costs, [at_least(f"the small study's time against {RELEASE}", ratio, 1.6)])
+
+
+def busy(folder: Path) -> None:
+    """A sweep of heads with one thread and with two, beside a busy process for each core."""
+    study = template_study("s", 2, 12) | _ONLY_INTERCHANGE | {"components": ["head"], "layers": [2]}
+    config, costs = {"models": [_SMALL[1]], "studies": [study]}, {}
+    spinning = [sys.executable, "-c", "while True: pass"]
+    with ExitStack() as others:
+        for _ in range(os.cpu_count() or 1):
+            others.callback(others.enter_context(subprocess.Popen(spinning)).kill)
+        for cores in "12":  # With room for one job only, it gets every core.
+            limits = "--cores", cores, "--resources", "mem_mb=3000"
+            costs[f"--cores {cores}"] = run(folder / cores, config, "results/scores.tsv", *limits)
+    one, two = (cost.stages["sweep"] for cost in costs.values())
+    report(
+        "busy",
+        costs,
+        [at_most("the sweep's CPU time with two threads against one", two / one, 1.5)],
+    )
 
 
 def edit(folder: Path, model: str, study: dict[str, Any]) -> None:

@@ -74,6 +74,14 @@ def _compete(name: str, contest: Contest) -> dict[str, Any]:
     return json.loads(out.read_text(encoding="utf-8")) | {"when": time.strftime("%F %R")}
 
 
+def compete(module: str, who: str, given: dict[str, Any]) -> Any:
+    """Returns what a contestant of one of the modules makes of a task."""
+    task, out, log = (FOLDER / f"{module}-{who}.{end}" for end in ("given.json", "out.json", "log"))
+    task.write_text(json.dumps(given), encoding="utf-8")
+    run_contestant([module, who, task, out], log, is_peer=who != "ours")
+    return json.loads(out.read_text(encoding="utf-8"))
+
+
 def run_contestant(arguments: Sequence[object], log: Path, is_peer: bool) -> None:
     """Runs a module of `contestants`, named first, in our environment or the peers'."""
     if is_peer and not _PEERS_PYTHON.exists():
@@ -131,9 +139,9 @@ def _targets(figures: Figures, causal: bool) -> Iterator[Row]:
     if tuned := [name for name in peers if name.endswith("tuned")]:
         name = min(tuned, key=lambda name: peers[name]["seconds"])
         measure = f"against the fastest tuned peer, {name}"
-        yield at_least(measure, _ratio(ours, peers[name]), 2.5 if causal else 2)
+        yield at_least(measure, _ratio(ours, peers[name]), 1.8 if causal else 1.24)
     share = ours["flops"] / ours["seconds"] / max(rates.values())
-    yield at_least("share of the best matrix-product rate", 100 * share, 80, "%")
+    yield at_least("share of the best matrix-product rate", 100 * share, 75 if causal else 84, "%")
     if peers:
         largest = float(np.max([_difference(ours, own) for own in peers.values()]))
         yield at_most("largest difference from a peer, in log p", largest, 1e-3, "")

@@ -17,6 +17,7 @@ import torch
 from probegrid.activations.cache import writing_caches
 from probegrid.activations.earlier import Earlier
 from probegrid.engines.engine import Engine
+from probegrid.engines.leads import Lead
 from probegrid.errors import UserError
 from probegrid.sites import Site
 from probegrid.tokens.items import Items
@@ -135,6 +136,19 @@ def extract(
     runs, lengths = layout.runs().values(), np.diff(layout.bounds)
     due = np.arange(start, len(lengths))
     due = due if whole is None else due[~whole[start:]]
+    # The tokens that all sentences begin with are computed once.
+    lead = engine.lead(layout.common_start()) if engine.takes_leads and len(due) else None
+    skipped = len(lead.ids) if lead else 0
+
+    def computed(
+        ids: torch.Tensor, wanted: torch.Tensor | None, after: Lead | None
+    ) -> Iterator[torch.Tensor]:
+        if sites:
+            return map(engine.values(ids, sites, after).__getitem__, sites)
+        return engine.states(ids, wanted, after)
+
+    with torch.inference_mode():
+        shared = [x[0] for x in computed(engine.indices([lead.ids]), None, None)] if lead else []
 
     @torch.inference_mode()
     def work(batch: slice) -> None:
@@ -149,24 +163,31 @@ def extract(
         rows = np.concatenate([np.arange(*edge) for edge in edges])
         counts = layout.stop[rows] - layout.start[rows]
         offsets = np.cumsum(counts) - counts
-        firsts = sentences.searchsorted(layout.sentence[rows]) * ids.shape[1] + layout.start[rows]
-        tokens = engine.indices(np.repeat(firsts - offsets, counts) + np.arange(counts.sum()))
-        wanted = torch.zeros(ids.size, dtype=torch.bool, device=engine.device)
+        positions = np.repeat(layout.start[rows] - offsets, counts) + np.arange(counts.sum())
+        ids = ids[:, skipped:]
+        firsts = np.repeat(sentences.searchsorted(layout.sentence[rows]), counts) * ids.shape[1]
+        # The lead's tokens come first, and then each sentence's others.
+        tokens = engine.indices(positions + firsts * (positions >= skipped))
+        wanted = torch.zeros(skipped + ids.size, dtype=torch.bool, device=engine.device)
         wanted[tokens] = True
-        bags = engine.indices(offsets)
-        if sites:
-            passes: Iterator[torch.Tensor] = map(
-                engine.values(engine.indices(ids), sites).__getitem__, sites
+        bags, passes = (
+            engine.indices(offsets),
+            computed(engine.indices(ids), wanted[skipped:].view(ids.shape), lead),
+        )
+        for index, (states, layer) in enumerate(zip(passes, layers, strict=True)):
+            table = (
+                torch.cat([shared[index], states.flatten(0, 1)])
+                if skipped
+                else states.flatten(0, 1)
             )
-        else:
-            passes = engine.states(engine.indices(ids), wanted.view(ids.shape))
-        for states, layer in zip(passes, layers, strict=True):
-            kept = torch.nn.functional.embedding_bag(tokens, states.flatten(0, 1), bags)
+            kept = torch.nn.functional.embedding_bag(tokens, table, bags)
             on_host = kept.cpu().numpy()
             with CLOCK.aside():
                 _write(layer, edges, on_host)
 
-    for batch, _ in engine.batches(lengths[due].tolist(), work):
+    # A row that is only copied from the lead weighs an eighth of a token that is computed.
+    copied = int((layout.start < skipped).sum()) // (8 * len(lengths))
+    for batch, _ in engine.batches((lengths[due] - skipped + copied).tolist(), work):
         yield int(due[batch.stop - 1]) + 1
 
 

@@ -19,6 +19,7 @@ from probegrid.graph import INPUT
 from probegrid.interventions.roles import means_by_role
 from probegrid.sites import Site
 from probegrid.tokens.answers import AnswerKey
+from probegrid.tokens.leads import lead_length
 from probegrid.tokens.trials import Trial
 
 
@@ -87,14 +88,19 @@ class Banks(Space):
     def layer_of(self, unit: int) -> int:
         return self.locate(unit)[0].site.layer
 
+    def share_computed(self, trials: Sequence[Trial]) -> float:
+        sentences = [side.context() for trial in trials for side in (trial.own, trial.twin)]
+        longest, takes_leads = max(map(len, sentences)), self.engine.takes_leads
+        return 1 - takes_leads * lead_length(sentences, longest - 1) / longest
+
     def forward(self, steps: int, regions: Regions) -> Forward[Scores]:
         engine, sites = self.engine, [bank.site for bank in self.banks]
-        swaps = {site: Patch(site, _twin) for site in [Site.at(0), *sites]}
+        swaps = {site: Patch(site, _twin, contrastive=True) for site in [Site.at(0), *sites]}
         needed = engine.needs([tuple(swaps.values())])
         left = torch.arange(steps - 1, -1, -1, device=engine.device)[:, None, None] / steps
 
         def run(passes: Sequence[Pass]) -> tuple[Tensor, Callable[[Tensor], Scores]]:
-            batch = engine.batch(passes, needed)
+            batch = engine.batch(passes, needed, first=min(engine.reaches(passes, swaps.values())))
             inputs, (sentences, length) = batch.rewrite(swaps[Site.at(0)]), batch.ids.shape
             change = batch.change(inputs)
             differs = (change != 0).any(1)
@@ -112,7 +118,7 @@ class Banks(Space):
 
             @torch.no_grad()
             def finish(total: Tensor) -> Scores:
-                slopes, in_region = slopes_at(total), regions(passes).flatten(0, 1)
+                slopes, in_region = slopes_at(total), regions(passes)[:, -length:].flatten(0, 1)
                 by_pass, by_region = [], []
                 for bank in self.banks:
                     swap = batch.rewrite(swaps[bank.site])
@@ -147,6 +153,7 @@ class Banks(Space):
                 bank.site,
                 partial(_ablate, bank, self.engine.indices(outside) > 0, means),
                 None if means else own_twin,
+                contrastive=not means,
             )
             for bank, outside in parts
             if outside.any()

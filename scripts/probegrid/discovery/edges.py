@@ -1,8 +1,6 @@
 """The edges of a model's graph, as the units of a search."""
 
 from collections.abc import Callable, Sequence
-from itertools import takewhile
-from operator import eq
 
 import numpy as np
 import torch
@@ -19,6 +17,7 @@ from probegrid.graph import INPUT
 from probegrid.interventions.roles import means_by_role
 from probegrid.sites import Site
 from probegrid.tokens.answers import AnswerKey
+from probegrid.tokens.leads import common_length
 from probegrid.tokens.trials import Trial
 
 # In copies of a sentence: what a token's senders weigh where the stream is their sum, and what its
@@ -54,8 +53,10 @@ class Edges(Space):
 
     def share_computed(self, trials: Sequence[Trial]) -> float:
         def share(trial: Trial) -> float:
-            same = takewhile(bool, map(eq, trial.own.before, trial.twin.before))
-            return 1 - len(list(same)) / len(trial.own.before)
+            before = trial.own.before
+            return 1 - min(common_length([before, trial.twin.before]), len(before) - 1) / len(
+                before
+            )
 
         return max(map(share, trials)) if self.engine.causal else 1
 
@@ -102,7 +103,7 @@ class Edges(Space):
         copies = (_SUMMED if wiring.is_sum else _NORMED) * (
             1 if means else self.share_computed(trials)
         )
-        found = engine.batches([len(p.ids) for p in passes], work, max(1, round(copies)))
+        found = engine.batches([len(p.ids) for p in passes], work, copies)
         return questions.combine(torch.cat([read for _, read in found], 1))
 
     def _ablated(

@@ -67,9 +67,9 @@ class Space(ABC):
         """Returns the circuit, less the units that can do nothing in it."""
         return circuit
 
+    @abstractmethod
     def share_computed(self, trials: Sequence[Trial]) -> float:
         """Returns the most of a sentence's tokens that a backward pass takes, as a share."""
-        return 1
 
     def scores(
         self, trials: Sequence[Trial], measure: Measure, steps: int, regions: Sequence[str]
@@ -96,6 +96,6 @@ class Space(ABC):
             lambda outcomes: measure(outcomes, trials),
             self.forward(steps, regions_of),
             steps,
-            max(1, round(copies)),
+            copies,
         ):
             yield [p.index for p in questions.passes[span]], found

@@ -28,15 +28,7 @@ def tapped_attention(
     `cap` is Gemma's soft bound on the scores.
     """
 
-    def tap(component: str, x: Tensor) -> Tensor:
-        if component not in taps:
-            return x
-        by_token = x.transpose(1, 2)
-        rows = taps[component](by_token.flatten(2).flatten(0, 1))
-        return rows.view(by_token.shape).transpose(1, 2)
-
-    k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], dim=1) for x in (k, v))
-    q, k, v = tap("query", q), tap("key", k), tap("value", v)
+    q, k, v = _tapped_inputs(q, k, v, taps)
     bias = None
     if mask is not None and mask.is_floating_point():
         bias, mask = mask, mask > torch.finfo(mask.dtype).min / 2
@@ -52,12 +44,12 @@ def tapped_attention(
         scores = cap * scores.div_(cap).tanh_()
     if bias is not None:
         scores += bias
-    scores = tap("score", scores.masked_fill_(~allowed, -torch.inf))
+    scores = _tap(taps, "score", scores.masked_fill_(~allowed, -torch.inf))
     pattern = scores.softmax(-1)
     if "score" in taps:
         pattern = pattern.masked_fill(scores.amax(-1, keepdim=True).isneginf(), 0)
     del scores
-    return tap("pattern", pattern) @ v
+    return _tap(taps, "pattern", pattern) @ v
 
 
 class Past(NamedTuple):
@@ -77,6 +69,7 @@ class Past(NamedTuple):
 
 def attention_after(
     past: Past,
+    taps: Taps,
     q: Tensor,
     k: Tensor,
     v: Tensor,
@@ -89,15 +82,30 @@ def attention_after(
     `mask` [query, key] has the past's keys first.
     """
     prefixes, shared = past.keys.shape[:2]
+    q, k, v = _tapped_inputs(q, k, v, taps)
     q = q * (scale or q.shape[-1] ** -0.5)
 
     def by_prefix(x: Tensor) -> Tensor:
         return x.unflatten(1, (shared, -1)).unflatten(0, (-1, prefixes))
 
-    k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], dim=1) for x in (k, v))
     early = torch.einsum("spkgtw,pklw->spkgtl", by_prefix(q), past.keys)
     scores = torch.cat([early.flatten(2, 3).flatten(0, 1), q @ k.mT], -1)
     scores = cap * torch.tanh(scores / cap) if cap else scores
     weights = scores.masked_fill_(~mask, -torch.inf).softmax(-1)
     early = torch.einsum("spkgtl,pklw->spkgtw", by_prefix(weights[..., : past.length]), past.values)
     return early.flatten(2, 3).flatten(0, 1) + weights[..., past.length :] @ v
+
+
+def _tapped_inputs(q: Tensor, k: Tensor, v: Tensor, taps: Taps) -> tuple[Tensor, Tensor, Tensor]:
+    """Each head gets its own key and value."""
+    if (copies := q.shape[1] // k.shape[1]) > 1:
+        k, v = (x.repeat_interleave(copies, dim=1) for x in (k, v))
+    return _tap(taps, "query", q), _tap(taps, "key", k), _tap(taps, "value", v)
+
+
+def _tap(taps: Taps, component: str, x: Tensor) -> Tensor:
+    if component not in taps:
+        return x
+    by_token = x.transpose(1, 2)
+    rows = taps[component](by_token.flatten(2).flatten(0, 1))
+    return rows.view(by_token.shape).transpose(1, 2)

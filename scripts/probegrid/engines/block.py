@@ -13,6 +13,7 @@ from probegrid.engines.attention import (
     attention_after,
     tapped_attention,
 )
+from probegrid.engines.leads import Lead
 from probegrid.engines.weights import Weights
 from probegrid.sites import IN_ATTENTION, MLP_SIDES
 
@@ -56,20 +57,35 @@ class Block:
 
     def __init__(self, weights: Weights, index: int) -> None:
         self._weights, self._shape, self._name = weights, weights.shape, f"{index}."
+        self._index = index
         self._sliding_window = (
             weights.shape.sliding_windows[index] if weights.shape.sliding_windows else None
         )
 
-    def __call__(self, rows: Tensor, grid: Grid, tokens: Tensor | None = None) -> Tensor:
+    def __call__(
+        self, rows: Tensor, grid: Grid, tokens: Tensor | None = None, lead: Lead | None = None
+    ) -> Tensor:
         """Returns the block's output [token, width] at `tokens`. None is all."""
-        return self.finish(self.attend(rows, grid, tokens), grid.pick(rows, tokens))
+        return self.finish(self.attend(rows, grid, tokens, lead=lead), grid.pick(rows, tokens))
 
     def attend(
-        self, rows: Tensor, grid: Grid, tokens: Tensor | None = None, taps: Taps = NO_TAPS
+        self,
+        rows: Tensor,
+        grid: Grid,
+        tokens: Tensor | None = None,
+        taps: Taps = NO_TAPS,
+        lead: Lead | None = None,
     ) -> Tensor:
         """Returns the heads' outputs [token, width] at `tokens`. Taps see every token."""
-        context = self.heads(*self.split(grid.spread(self.project(rows))), taps)
+        past = lead.past(self._index) if lead else None
+        qkv = self.split(grid.spread(self.project(rows)), past.length if past else 0)
+        context = self.heads(*qkv, taps, past)
         return context if tokens is None else context.index_select(0, tokens)
+
+    def past(self, rows: Tensor) -> Past:
+        """Returns the keys and values of one sentence's first tokens, given their input."""
+        _, k, v = self.split(self.project(rows)[None])
+        return Past(k, v)
 
     def project(self, rows: Tensor) -> Tensor:
         """Returns the queries, keys and values [row, width] of the block's input, side by side."""
@@ -103,7 +119,7 @@ class Block:
         mask = self._window(length, past.length if past else 0, q.device)
         if past:
             assert mask is not None
-            context = attention_after(past, q, k, v, mask, scale, cap)
+            context = attention_after(past, taps, q, k, v, mask, scale, cap)
         elif taps.keys() & IN_ATTENTION or cap:
             context = tapped_attention(q, k, v, taps, shape.causal, mask, scale, cap)
         else:

@@ -4,17 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, takewhile
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from probegrid.engines.leads import Lead
 from probegrid.engines.passes import Pass
 from probegrid.engines.treatments import OUTPUT, Activations, Donor, Patch, Treatment
 from probegrid.errors import UserError
 from probegrid.sites import COMPONENTS, PROBED, Site
+from probegrid.tokens.leads import common_length
 
 # The components that other tokens read in the same block.
 SHARED = ("key", "value")
@@ -70,6 +72,7 @@ class Copies:
     frozen: Mapping[int, Tensor] = field(default_factory=dict)
     # Any untouched values [sentence, token, width] that an engine may take and not compute.
     known: Mapping[Site, Tensor] = field(default_factory=dict)
+    lead: Lead | None = None  # What comes before `ids` in every sentence.
 
     @cached_property
     def at(self) -> Mapping[Site, list[Rewrite]]:
@@ -91,7 +94,7 @@ class Batch:
     """Passes of one length with their untouched values, in which treatments are placed.
 
     `own` has values [sentence, token, width] at the sites that `needs` names, and `donated` each
-    donor's [token, width] for each pass.
+    donor's [token, width] for each pass. With a `lead`, tokens count from the first after it.
     """
 
     def __init__(
@@ -102,12 +105,14 @@ class Batch:
         blocks: int,
         heads: int,
         causal: bool,
+        lead: Lead | None = None,
     ) -> None:
+        self.lead, self._first = lead, len(lead.ids) if lead else 0
         self.own, self._passes, self._donated = own, passes, donated
         self._blocks, self._heads, self._causal = blocks, heads, causal
         self._device = next(iter(own.values())).device
-        self.ids = self._indices([p.ids for p in passes])
-        self.read = self._indices([p.trial.own.read(p.filled) for p in passes])
+        self.ids = self._indices([p.ids[self._first :] for p in passes])
+        self.read = self._indices([p.trial.own.read(p.filled) - self._first for p in passes])
         self._positions = torch.arange(self.ids.shape[1], device=self._device)
         self._is_read = self._positions == self.read[:, None]
         self._about = self._indices(
@@ -145,7 +150,7 @@ class Batch:
             twins = torch.where(is_own[:, None] > 0, states, twins)
         labels, twin_labels, items, slots = self._about[sentence].T
         tokens = Activations(
-            states, twins, labels, twin_labels, items, position, slots, *patch.site
+            states, twins, labels, twin_labels, items, self._first + position, slots, *patch.site
         )
         if site.component == "score":
             added = torch.zeros(untouched.shape, device=self._device)
@@ -180,7 +185,9 @@ class Batch:
         ]
         frozen = {site.layer: self.own[site] for site in _frozen(like, self._blocks)}
         source, clean = run.nonzero()[:, 1], self.own[Site.at(layer)]
-        return Copies(layer, self.ids, clean, self.read, source, rewrites, frozen, self.own)
+        return Copies(
+            layer, self.ids, clean, self.read, source, rewrites, frozen, self.own, self.lead
+        )
 
     def received(
         self, sent: Copies, receivers: Sequence[Site], arrived: Mapping[Site, Tensor]
@@ -195,7 +202,8 @@ class Batch:
             places, values = tokens.flatten().nonzero()[:, 0], arrived[site.whole].flatten(0, 1)
             part = columns(site, values, self._heads)
             rewrites.append(Rewrite(site.whole, places, values[places, part], _take, part))
-        return Copies(layer, self.ids, self.own[Site.at(layer)], self.read, sent.source, rewrites)
+        clean = self.own[Site.at(layer)]
+        return Copies(layer, self.ids, clean, self.read, sent.source, rewrites, lead=self.lead)
 
     def _untouched(self, site: Site) -> Tensor:
         if site.component == "score":
@@ -215,16 +223,17 @@ class Batch:
         if name not in self._alignments:
             donor = patch.donor or (lambda trial: trial.own)
             contexts = [p.context_of(donor(p.trial)) for p in self._passes]
-            starts, found = accumulate(map(len, contexts), initial=0), []
+            first, found = self._first, []
+            starts = accumulate((len(ids) - first for ids in contexts), initial=0)
             for index, (p, ids, start) in enumerate(
                 zip(self._passes, contexts, starts, strict=False)
             ):
                 # Until they first differ, causal twins are one sentence, whatever rounding says.
-                both = zip(p.ids, ids, strict=False) if self._causal else ()
-                same = len(list(takewhile(lambda two: two[0] == two[1], both)))
+                same = common_length([p.ids, ids]) if self._causal else 0
                 found += [
-                    (index, here, start + there, here == there < same)
+                    (index, here - first, start + there - first, here == there < same)
                     for here, there in zip(*patch.aligned(p.trial, p.slots), strict=True)
+                    if here >= first
                 ]
             self._alignments[name] = self._indices(found).view(-1, 4).T
         return self._alignments[name]

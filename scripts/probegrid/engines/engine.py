@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice, takewhile
-from typing import TypeVar
+from itertools import chain, islice, takewhile
+from math import ceil, inf
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -22,12 +23,14 @@ from probegrid.engines.copies import (
     receivers_of,
     start_of,
 )
+from probegrid.engines.leads import Lead, kind_of, reaches
 from probegrid.engines.lockstep import Lockstep
 from probegrid.engines.passes import Pass, Questions
-from probegrid.engines.treatments import Donor, Treatment
+from probegrid.engines.treatments import Donor, Patch, Treatment
 from probegrid.errors import UserError, is_out_of_memory
 from probegrid.sites import Site
 from probegrid.tokens.answers import AnswerKey
+from probegrid.tokens.leads import SHORTEST, lead_length
 from probegrid.tokens.trials import Prompt, Trial
 
 T = TypeVar("T")
@@ -39,14 +42,33 @@ _TREATMENTS = 12
 # The untouched values of so many sites, and the twin's, weigh about as much as a running copy.
 _SITES = 8
 _LENS_TOKENS = 160
+# A sentence has a batch to itself if that spares it so many tokens, which no patch can reach.
+_ALONE = 128
+# Gives a layer's stored states [token, width] of some tokens, if there are any.
+Reader = Callable[[int], Tensor | None]
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Untouched values that need no computing: each sentence's first row, and a reader a site."""
+    """Untouched values that need no computing: each sentence's first row, and a reader a site.
+
+    The first tokens of every sentence are in the rows `lead`, and not where its own would be.
+    """
 
     rows: Mapping[tuple[int, ...], int] = field(default_factory=dict)
     readers: Mapping[Site, Callable[[slice], np.ndarray]] = field(default_factory=dict)
+    lead: range = range(0)
+
+    def read(self, site: Site, row: int, start: int, stop: int) -> np.ndarray:
+        """Returns the values [token, width] of some tokens of the sentence with that first row."""
+        reader, shared = self.readers[site], self.lead[start:stop]
+        rest = (
+            reader(slice(row + start + len(shared), row + stop))
+            if start + len(shared) < stop
+            else None
+        )
+        parts = [reader(slice(shared.start, shared.stop)) if shared else None, rest]
+        return np.concatenate([part for part in parts if part is not None])
 
     def row_of(self, ids: tuple[int, ...], side: Prompt) -> int | None:
         """Returns the first row of a context of that side, or None if it is not stored."""
@@ -70,10 +92,13 @@ class Engine(ABC):
         self._tokens, self._ceiling = _CPU_TOKENS, float("inf")
 
     @abstractmethod
-    def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
+    def states(
+        self, ids: Tensor, wanted: Tensor | None = None, lead: Lead | None = None
+    ) -> Iterator[Tensor]:
         """Yields each layer's states [sentence, token, width], from layer 0 up.
 
-        With `wanted` [sentence, token], only those tokens' states need be right.
+        With `wanted` [sentence, token], only those tokens' states need be right. `ids` go on
+        from the `lead`.
         """
 
     @abstractmethod
@@ -92,6 +117,24 @@ class Engine(ABC):
         sentences may be padded on the right. A masked model has one wanted token in each.
         """
 
+    @property
+    def takes_leads(self) -> bool:
+        """Whether tokens that no patch can reach need give only their keys and values."""
+        return self.causal and self.shares_rows
+
+    def lead(self, ids: tuple[int, ...], stored: Reader = lambda layer: None) -> Lead | None:
+        """Returns the lead of these first tokens, or of nearly all of them, if it takes one."""
+        return None
+
+    def reaches(self, passes: Sequence[Pass], patches: Iterable[Patch]) -> list[int]:
+        """Returns how many tokens of each pass may be a lead under some patches."""
+        return reaches(passes, patches) if self.takes_leads else [0] * len(passes)
+
+    def share_computed(self, passes: Sequence[Pass], reach: Sequence[int]) -> float:
+        """Returns the most of a pass's tokens that follow the lead of all, as a share."""
+        shared = lead_length((p.ids for p in passes), min(reach))
+        return 1 - shared / len(passes[-1].ids)
+
     def untouched(
         self, trials: Sequence[Trial], key: AnswerKey, stored: Stored = NOTHING_STORED
     ) -> Tensor:
@@ -101,7 +144,8 @@ class Engine(ABC):
     def predicted(self, trials: Sequence[Trial], key: AnswerKey) -> Tensor:
         """As `untouched`, with each prefix read once. Its rounding is not that of `treated`."""
         questions = Questions(trials, key, self.device)
-        passes = questions.passes
+        if self.share_computed(passes := questions.passes, self.reaches(passes, ())) < 1:
+            return self.untouched(trials, key)
         table = torch.zeros(len(passes), questions.width, device=self.device)
 
         def work(span: slice) -> None:
@@ -128,35 +172,43 @@ class Engine(ABC):
         Where the mask [treatment, trial] is false, the treatment provably changes nothing and
         was not run: the untouched model's values stand.
         """
-        questions, needed = Questions(trials, key, self.device), self.needs(treatments)
+        questions = Questions(trials, key, self.device)
         passes = questions.passes
         table = torch.zeros(len(treatments), len(passes), questions.width, device=self.device)
         moves = torch.zeros(table.shape[:2], dtype=torch.long, device=self.device)
-        lent = self._lent(treatments, stored)
-        groups = defaultdict(list)  # Treatments that begin at one layer share its untouched states.
-        for index, treatment in enumerate(treatments):
-            groups[start_of(treatment, self.blocks), receivers_of(treatment)].append(index)
 
-        def work(span: slice) -> None:
-            batch = self.batch(passes[span], needed, stored, lent)
-            for group in groups.values():
-                like = treatments[group[0]]
-                for turn in self._turns(batch, {index: treatments[index] for index in group}):
-                    indices = self.indices(list(turn))
-                    moved = torch.stack(
-                        [placement.live.any(1) | (not like) for placement in turn.values()]
-                    )
-                    # An answer's factors are run all or none, and their other batches are unknown.
-                    run = moved | questions.several[span]
-                    moves[indices, span] = moved.long()
-                    if run.any():
-                        copies = self._copies(batch, like, list(turn.values()), run)
-                        at = copies.source + span.start
-                        read = questions.read(self.resume(copies), at)
-                        table[indices[run.nonzero()[:, 0]], at] = read
+        def run_class(members: Mapping[int, Treatment], reach: Sequence[int]) -> None:
+            needed, lent = self.needs([*members.values()]), self._lent([*members.values()], stored)
+            # Those that begin at one layer share its untouched states.
+            groups: dict[object, dict[int, Treatment]] = defaultdict(dict)
+            for index, treatment in members.items():
+                groups[start_of(treatment, self.blocks), receivers_of(treatment)][index] = treatment
 
-        together = min(_TREATMENTS, max(map(len, groups.values())))
-        self._each_batch(passes, work, max(together, len(needed[None] | lent) // _SITES))
+            def work(span: slice) -> None:
+                batch = self.batch(passes[span], needed, stored, lent, min(reach[span]))
+                for group in groups.values():
+                    like = next(iter(group.values()))
+                    for turn in self._turns(batch, group):
+                        indices = self.indices(list(turn))
+                        moved = torch.stack(
+                            [placed.live.any(1) | (not like) for placed in turn.values()]
+                        )
+                        # An answer's factors are run all or none, whatever their batches.
+                        run = moved | questions.several[span]
+                        moves[indices, span] = moved.long()
+                        if run.any():
+                            copies = self._copies(batch, like, list(turn.values()), run)
+                            at = copies.source + span.start
+                            read = questions.read(self.resume(copies), at)
+                            table[indices[run.nonzero()[:, 0]], at] = read
+
+            together = min(_TREATMENTS, max(map(len, groups.values())))
+            self._after_leads(
+                passes, work, max(together, len(needed[None] | lent) // _SITES), reach
+            )
+
+        for members, reach in self._by_reach(passes, treatments):
+            run_class(members, reach)
         return questions.combine(table), questions.by_trial(moves) > 0
 
     def lens(
@@ -183,10 +235,12 @@ class Engine(ABC):
             for _ in range((layer in layers) + (layer == self.blocks)):
                 yield map(logits, states.flatten(0, 1)[wanted].split(_LENS_TOKENS))
 
-    def values(self, ids: Tensor, sites: Collection[Site]) -> dict[Site, Tensor]:
+    def values(
+        self, ids: Tensor, sites: Collection[Site], lead: Lead | None = None
+    ) -> dict[Site, Tensor]:
         """Returns the untouched values [sentence, token, width] at each site, from one pass."""
         self.require(sites)
-        found = self._computed(ids, {site.whole for site in sites})
+        found = self._computed(ids, {site.whole for site in sites}, lead=lead)
         return {site: self.of_unit(site, found[site.whole]) for site in sites}
 
     def of_unit(self, site: Site, values: Tensor) -> Tensor:
@@ -200,7 +254,7 @@ class Engine(ABC):
                 raise ValueError(f"The engine has no {site}.")
 
     def batches(
-        self, lengths: Sequence[int], work: Callable[[slice], T], copies: int = 1, start: int = 0
+        self, lengths: Sequence[int], work: Callable[[slice], T], copies: float = 1, start: int = 0
     ) -> Iterator[tuple[slice, T]]:
         """Yields runs of equal `lengths`, so that nothing is padded, each with `work`'s result.
 
@@ -222,7 +276,7 @@ class Engine(ABC):
                         f"One sentence of {length} tokens does not fit in memory. "
                         "Give the job more memory, or choose a smaller model."
                     ) from None
-                self._ceiling = size // 2 * length * copies
+                self._ceiling = ceil(size // 2 * length * copies)
                 logging.warning("a batch of %d ran out of memory; halving it.", size)
                 continue
             yield from zip(spans, results, strict=True)
@@ -240,13 +294,13 @@ class Engine(ABC):
         """Returns the values as a tensor of integers on the engine's device."""
         return torch.as_tensor(values, dtype=torch.long, device=self.device)
 
-    def _flight(self, lengths: Sequence[int], start: int, copies: int) -> list[slice]:
+    def _flight(self, lengths: Sequence[int], start: int, copies: float) -> list[slice]:
         """The next batch, and those after it that can be in flight with it."""
         spans: list[slice] = []
-        tokens = 0
+        tokens = 0.0
         while start < len(lengths):
             length = lengths[start]
-            most = max(1, self._room(length) // (length * copies))
+            most = max(1, int(self._room(length) / (length * copies)))
             size = len(list(takewhile(length.__eq__, lengths[start : start + most])))
             tokens += size * length * copies
             if spans and tokens > self.in_flight:
@@ -261,10 +315,40 @@ class Engine(ABC):
         )
 
     def _each_batch(
-        self, passes: Sequence[Pass], work: Callable[[slice], None], copies: int
+        self, passes: Sequence[Pass], work: Callable[[slice], None], copies: float
     ) -> None:
         for _ in self.batches([len(p.ids) for p in passes], work, copies):
             pass
+
+    def _after_leads(
+        self,
+        passes: Sequence[Pass],
+        work: Callable[[slice], None],
+        copies: int,
+        reach: Sequence[int],
+    ) -> None:
+        """Runs batches that are sized by the tokens after their lead."""
+        share = self.share_computed(passes, reach)
+        if np.mean(reach) - (1 - share) * len(passes[-1].ids) >= _ALONE:
+            share = inf
+        self._each_batch(
+            passes, work, min(self._tokens, copies * (max(1, share) if self.batch_size else share))
+        )
+
+    def _by_reach(
+        self, passes: Sequence[Pass], treatments: Sequence[Treatment]
+    ) -> Iterator[tuple[dict[int, Treatment], list[int]]]:
+        """The treatments in classes by the tokens left to compute, each with its reach."""
+        known: dict[frozenset[object], int] = {}
+        classes: dict[int, dict[int, Treatment]] = defaultdict(dict)
+        length = sum(len(p.ids) for p in passes)
+        for index, treatment in enumerate(treatments):
+            if (kinds := frozenset(map(kind_of, treatment))) not in known:
+                left = (length - sum(self.reaches(passes, treatment))) // len(passes)
+                known[kinds] = (left // SHORTEST).bit_length()
+            classes[known[kinds]][index] = treatment
+        for members in classes.values():
+            yield members, self.reaches(passes, chain(*members.values()))
 
     def _turns(
         self, batch: Batch, treatments: Mapping[int, Treatment]
@@ -300,13 +384,16 @@ class Engine(ABC):
         table = torch.zeros(len(layers), len(passes), questions.width, device=self.device)
 
         def work(span: slice) -> None:
-            batch = self.batch(passes[span], {None: set(map(Site.at, layers))}, stored)
+            batch = self.batch(
+                passes[span], {None: set(map(Site.at, layers))}, stored, (), min(reach[span])
+            )
             each = torch.arange(len(batch.ids), device=self.device)
             for index, layer in enumerate(layers):
                 copies = Copies(self.blocks, batch.ids, batch.own[Site.at(layer)], batch.read, each)
                 table[index, span] = questions.read(self.resume(copies), each + span.start)
 
-        self._each_batch(passes, work, max(1, len(layers) // _SITES))
+        reach = self.reaches(passes, ())
+        self._after_leads(passes, work, max(1, len(layers) // _SITES), reach)
         return table
 
     def needs(self, treatments: Sequence[Treatment]) -> dict[Donor | None, set[Site]]:
@@ -330,26 +417,51 @@ class Engine(ABC):
         needed: Mapping[Donor | None, set[Site]],
         stored: Stored = NOTHING_STORED,
         lent: Collection[Site] = (),
+        first: int = 0,
     ) -> Batch:
-        """Returns passes of one length with their untouched values, and their donors'."""
+        """Returns passes of one length with their untouched values, and their donors'.
+
+        No patch can reach a token before the position `first`.
+        """
         contexts = {p.ids: p.trial.own for p in passes}
         all_stored = all(stored.row_of(*context) is not None for context in contexts.items())
         sites = needed[None].union(lent if all_stored else ())
-        found = self._fetch(contexts, sites, stored)
+        lead = self._lead_of(contexts, stored, first)
+        first = len(lead.ids) if lead else 0
+        found = self._fetch(contexts, sites, stored, first)
         untouched = {site: torch.stack([found[p.ids][site] for p in passes]) for site in sites}
         donated: dict[tuple[Donor, Site], list[Tensor]] = {}
         for donor, sites in needed.items():
             if donor:
                 twins = [(p.context_of(donor(p.trial)), donor(p.trial)) for p in passes]
                 others = {ids: side for ids, side in twins if ids not in found}
-                known = found | self._fetch(others, sites, stored)
+                known = found | self._fetch(others, sites, stored, first)
                 donated |= {(donor, p): [known[ids][p] for ids, _ in twins] for p in sites}
-        return Batch(passes, untouched, donated, self.blocks, self.heads, self.causal)
+        return Batch(passes, untouched, donated, self.blocks, self.heads, self.causal, lead)
+
+    def _lead_of(
+        self, contexts: Mapping[tuple[int, ...], Prompt], stored: Stored, most: int
+    ) -> Lead | None:
+        (ids, side), length = next(iter(contexts.items())), lead_length(contexts, most)
+
+        def states(layer: int) -> Tensor | None:
+            row = stored.row_of(ids, side) if Site.at(layer) in stored.readers else None
+            read = None if row is None else stored.read(Site.at(layer), row, 0, length)
+            return None if read is None else torch.from_numpy(read).to(self.device)
+
+        return self.lead(ids[:length], states)
 
     def _fetch(
-        self, contexts: Mapping[tuple[int, ...], Prompt], sites: set[Site], stored: Stored
+        self,
+        contexts: Mapping[tuple[int, ...], Prompt],
+        sites: set[Site],
+        stored: Stored,
+        first: int,
     ) -> dict[tuple[int, ...], dict[Site, Tensor]]:
-        """Each context's values [token, width]: as stored, or else from the nearest that are."""
+        """Each context's values [token, width] from the position `first` on.
+
+        They are as stored, or else come from the nearest that are.
+        """
         groups: dict[tuple[int, bool], dict[tuple[int, ...], int]] = defaultdict(dict)
         found: dict[tuple[int, ...], dict[Site, Tensor]] = {}
         for ids, side in contexts.items():
@@ -357,29 +469,38 @@ class Engine(ABC):
             groups[len(ids), row is not None][ids] = row or 0
         for (length, is_stored), rows in groups.items():
             readers = stored.readers if is_stored else {}
-            lacking = sites.difference(readers)
-            lowest = min((site.start for site in lacking), default=-1)
-            start = max((n for n in range(lowest + 1) if Site.at(n) in readers), default=None)
-            values = {}
-            for site in sites - lacking | ({Site.at(start)} if start is not None else set()):
-                read = [readers[site](slice(row, row + length)) for row in rows.values()]
-                values[site] = torch.from_numpy(np.stack(read)).to(self.device)
-            if lacking:
-                given = None if start is None else (start, values[Site.at(start)])
-                values |= self._computed(self.indices(list(rows)), lacking, given)
+
+            def read(site: Site, start: int, rows: Any = rows, stop: int = length) -> Tensor:
+                each = [stored.read(site, row, start, stop) for row in rows.values()]
+                return torch.from_numpy(np.stack(each)).to(self.device)
+
+            values = {site: read(site, first) for site in sites.intersection(readers)}
+            if lacking := sites.difference(readers):
+                lowest = min(site.start for site in lacking)
+                layer = max((n for n in range(lowest + 1) if Site.at(n) in readers), default=None)
+                lead = self._lead_of({ids: contexts[ids] for ids in rows}, stored, first)
+                start = len(lead.ids) if lead else 0
+                given = None if layer is None else (layer, read(Site.at(layer), start))
+                tokens = self.indices([ids[start:] for ids in rows])
+                computed = self._computed(tokens, lacking, given, lead)
+                values |= {site: x[:, first - start :] for site, x in computed.items()}
             found |= {ids: {p: values[p][n] for p in sites} for n, ids in enumerate(rows)}
         return found
 
     def _computed(
-        self, ids: Tensor, sites: set[Site], given: tuple[int, Tensor] | None = None
+        self,
+        ids: Tensor,
+        sites: set[Site],
+        given: tuple[int, Tensor] | None = None,
+        lead: Lead | None = None,
     ) -> dict[Site, Tensor]:
         """The untouched values, from a `given` layer and its states, or else from the tokens."""
         if not given and all(site.component == "residual" for site in sites):
-            layers = enumerate(islice(self.states(ids), max(p.layer for p in sites) + 1))
+            layers = enumerate(islice(self.states(ids, lead=lead), max(p.layer for p in sites) + 1))
             return {Site.at(n): states for n, states in layers if Site.at(n) in sites}
-        layer, states = given or (0, self._embedded(ids))
+        layer, states = given or (0, self._embedded(ids, lead))
         each = torch.arange(len(ids), device=self.device)
-        return self.observe(Copies(layer, ids, states, torch.zeros_like(each), each), sites)
+        return self.observe(Copies(layer, ids, states, each * 0, each, lead=lead), sites)
 
-    def _embedded(self, ids: Tensor) -> Tensor:
-        return next(self.states(ids))
+    def _embedded(self, ids: Tensor, lead: Lead | None) -> Tensor:
+        return next(self.states(ids, lead=lead))

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from probegrid.engines.copies import Copies, rewritten
 from probegrid.engines.engine import Engine
 from probegrid.engines.hook_points import HookPoints, find_hook_points, replace_forward
+from probegrid.engines.leads import Lead
 from probegrid.engines.shortcuts import Shortcuts, autocast, model_logits
 from probegrid.errors import UserError
 from probegrid.sites import MLP_SIDES, SCORE, Site
@@ -45,7 +46,9 @@ class GeneralEngine(Engine):
         self.bfloat16 = precision == "bfloat16"
         self._untouched = Shortcuts(model, causal, self.bfloat16)
 
-    def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
+    def states(
+        self, ids: Tensor, wanted: Tensor | None = None, lead: Lead | None = None
+    ) -> Iterator[Tensor]:
         layers = []
 
         def record(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:
@@ -89,7 +92,7 @@ class GeneralEngine(Engine):
         with autocast(self.model, ids, self.bfloat16):
             return model_logits(self.model, ids)
 
-    def _embedded(self, ids: Tensor) -> Tensor:
+    def _embedded(self, ids: Tensor, lead: Lead | None) -> Tensor:
         seen = []
 
         def stop(index: int, states: Tensor, block: Callable[[Tensor], Tensor]) -> Tensor:

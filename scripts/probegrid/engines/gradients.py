@@ -38,7 +38,7 @@ def differentiated(
     measure: Callable[[Tensor], Tensor],
     forward: Forward[T],
     steps: int,
-    copies: int,
+    copies: float,
 ) -> Iterator[tuple[slice, T]]:
     """Yields each batch's span of passes, and its result from the steps' mean `measure`."""
     passes, lengths = questions.passes, [len(p.ids) for p in questions.passes]
@@ -99,7 +99,7 @@ def site_slopes(
             for site, slope in zip(sites, slopes_of(total, zeros), strict=True)
         }
 
-    copies = Copies(layer, batch.ids, clean, batch.read, source, [*start, *nudges])
+    copies = Copies(layer, batch.ids, clean, batch.read, source, [*start, *nudges], lead=batch.lead)
     return engine.resume(copies), finish
 
 
@@ -124,7 +124,7 @@ def attributed(
     sites = list(dict.fromkeys(patch.site.whole for patch in patches))
 
     def forward(passes: Sequence[Pass]) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        batch = engine.batch(passes, needed, stored)
+        batch = engine.batch(passes, needed, stored, first=min(engine.reaches(passes, patches)))
         logits, slopes_at = site_slopes(engine, batch, sites, batch.ids >= 0)
 
         def finish(total: Tensor) -> Tensor:
@@ -139,5 +139,6 @@ def attributed(
         return logits, finish
 
     copies = max(engine.blocks // 2, len(needed[None]) // _SITES, 1)
-    found = differentiated(engine, questions, log_odds, forward, 1, copies)
+    share = engine.share_computed(questions.passes, engine.reaches(questions.passes, patches))
+    found = differentiated(engine, questions, log_odds, forward, 1, copies * share)
     return questions.by_trial(torch.cat([estimates for _, estimates in found], 1))

@@ -67,12 +67,14 @@ class Patch:
 
     With `receivers` it is the sender of a path (Wang et al. 2023): all other heads keep their
     values, and only what then arrives at those queries, keys or values, or at `OUTPUT`, is patched.
+    A `contrastive` edit changes nothing where the values are the twin's.
     """
 
     site: Site
     edit: Edit
     donor: Donor | None = own_twin
     receivers: tuple[Site, ...] | None = None
+    contrastive: bool = False
 
     def aligned(self, trial: Trial, slots: int = 1) -> tuple[list[int], list[int]]:
         """Returns the positions to edit, and the donor's for each. None where they cannot meet."""

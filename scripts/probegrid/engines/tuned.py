@@ -9,12 +9,14 @@ from torch import Tensor
 from probegrid.engines.attention import Past
 from probegrid.engines.block import Block, Grid
 from probegrid.engines.copies import SHARED, Copies, attending, number, rewritten
-from probegrid.engines.engine import Engine
+from probegrid.engines.engine import Engine, Reader
+from probegrid.engines.leads import Lead
 from probegrid.engines.prefixes import share_prefixes
 from probegrid.engines.products import Product
 from probegrid.engines.weight_map import WeightMap
 from probegrid.engines.weights import StreamedWeights, Weights
 from probegrid.sites import IN_ATTENTION, Site
+from probegrid.tokens.leads import SHORTEST, common_length
 
 # The logits of this many tokens take under 32 MiB with GPT-2's vocabulary, so malloc reuses them.
 _HEAD_TOKENS = 160
@@ -45,20 +47,39 @@ class TunedEngine(Engine):
             passing = StreamedWeights(weight_map, product, dtype, self.device)
             self.weights, self._head_weights, self._lockstep = passing, passing, passing.lockstep
         self.stack = [Block(self.weights, index) for index in range(self.blocks)]
+        self._lead: Lead | None = None
 
-    def states(self, ids: Tensor, wanted: Tensor | None = None) -> Iterator[Tensor]:
+    def states(
+        self, ids: Tensor, wanted: Tensor | None = None, lead: Lead | None = None
+    ) -> Iterator[Tensor]:
         length = ids.shape[1]
-        rows, grid = self._embed_once(ids)
+        rows, grid = self._embed_once(ids, len(lead.ids) if lead else 0)
         yield grid.spread(rows)
         for block in self.stack:
             if wanted is not None and block is self.stack[-1]:
                 tokens = wanted.flatten().nonzero()[:, 0]
                 blank = rows.new_zeros(ids.numel(), rows.shape[1])
-                rows = blank.index_copy_(0, tokens, block(rows, grid, tokens))
+                rows = blank.index_copy_(0, tokens, block(rows, grid, tokens, lead))
             else:
-                rows = block(rows, grid)
+                rows = block(rows, grid, lead=lead)
             grid = Grid(length)
             yield grid.spread(rows)
+
+    def lead(self, ids: tuple[int, ...], stored: Reader = lambda layer: None) -> Lead | None:
+        if not self.causal or len(ids) < SHORTEST:
+            return None
+        # The last one serves, if it leaves little to compute again.
+        common = common_length([ids, self._lead.ids]) if self._lead else 0
+        if self._lead and common >= max(SHORTEST, len(ids) - SHORTEST):
+            return self._lead.cut(common)
+
+        def compute(block: int) -> dict[int, Past]:
+            if (states := stored(block)) is not None:
+                return {block: self.stack[block].past(states)}
+            return dict(enumerate(self.past(self.indices([ids]))))
+
+        self._lead = Lead(ids, compute)
+        return self._lead
 
     def resume(self, copies: Copies) -> Tensor:
         stream = _Stream(copies, self.causal)
@@ -87,7 +108,6 @@ class TunedEngine(Engine):
             rows = top.finish(top.attend_once(rows, grid, wanted), grid.pick(rows, wanted))
         return map(self.head, rows.tensor_split(-(-len(rows) // _HEAD_TOKENS)))
 
-    @torch.no_grad()
     def past(self, ids: Tensor) -> list[Past]:
         """Returns each block's keys and values of a causal model's prefixes [prefix, token]."""
         rows = self.embed(ids, torch.arange(ids.shape[1], device=self.device)).flatten(0, 1)
@@ -99,12 +119,12 @@ class TunedEngine(Engine):
                 rows = block.finish(block.heads(q, k, v), rows)
         return found
 
-    def _embed_once(self, ids: Tensor) -> tuple[Tensor, Grid]:
+    def _embed_once(self, ids: Tensor, first: int = 0) -> tuple[Tensor, Grid]:
         """Equal tokens at one position share a row, and so the first block's projections."""
         length = ids.shape[1]
         placed = ids * length + torch.arange(length, device=self.device)
         distinct, slots = placed.unique(return_inverse=True)
-        return self.embed(distinct // length, distinct % length), Grid(length, slots)
+        return self.embed(distinct // length, first + distinct % length), Grid(length, slots)
 
     def embed(self, ids: Tensor, positions: Tensor) -> Tensor:
         """Returns layer 0 [..., width] of some tokens."""
@@ -166,7 +186,7 @@ class _Stream:
             for site in sites
         }
         if layer not in self._copies.frozen or taps.keys() & IN_ATTENTION:
-            context = block.attend(self._rows, grid, tokens, taps)
+            context = block.attend(self._rows, grid, tokens, taps, self._copies.lead)
         if layer in self._copies.frozen:
             context = self._frozen(layer, tokens)
         self._rows = block.finish(context, grid.pick(self._rows, tokens), taps)
@@ -195,8 +215,8 @@ class _Stream:
         }
         if layer in copies.frozen:
             context = self._frozen(layer, tokens)
-        elif taps.keys() & IN_ATTENTION:
-            context = block.attend(self._rows, grid, tokens, taps)
+        elif taps.keys() & IN_ATTENTION or copies.lead:
+            context = block.attend(self._rows, grid, tokens, taps, self._copies.lead)
         else:
             context = block.attend_once(self._rows, grid, tokens)
         return at_read(Site.at(layer), block.finish(context, grid.pick(self._rows, tokens), taps))

@@ -17,9 +17,7 @@ from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
 from probegrid.graph import Graph
 from probegrid.sites import Site
-
-# A prefix of so many tokens that all of a batch share is kept once, and no more is split off.
-_SHARED = 32
+from probegrid.tokens.leads import lead_length
 
 
 class Outputs(NamedTuple):
@@ -148,10 +146,11 @@ class Wiring:
             )
             first = min(first, length - 1, len(twin) - 1, *apart)
         ids, indices = self.engine.indices([p.ids for p in passes]), self.engine.indices
-        common = int((ids[:, :first] == ids[:1, :first]).all(0).cumprod(0).sum())
-        first = common if common >= _SHARED else first
-        prefixes = ids[: 1 if common == first else None, :first]
-        past = self.engine.past(prefixes) if first else [None] * self.engine.blocks
+        past: Sequence[Past | None] = [None] * self.engine.blocks
+        if lead := self.engine.lead(passes[0].ids[: lead_length((p.ids for p in passes), first)]):
+            first, past = len(lead.ids), [*map(lead.past, range(self.engine.blocks))]
+        elif first:
+            past = self.engine.past(ids[:, :first])
         rows = torch.arange(len(passes), device=ids.device) * (length - first)
         read = rows + indices([p.trial.own.read(p.filled) - first for p in passes])
         met_at = (indices(met)[:, first:] - first).clamp(min=-1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -103,8 +104,11 @@ class Experiment:
     def edited(
         self, edit: Edit, receivers: tuple[Site, ...] | None = None
     ) -> dict[Site, Treatment]:
-        """Returns one edit at each cell, or its path to `receivers`."""
-        return self.treatments(lambda site: Patch(site, edit, receivers=receivers))
+        """Returns one intervention at each cell, or its path to `receivers`."""
+        contrastive = vars(edit)["probegrid_method"].contrastive
+        return self.treatments(
+            partial(Patch, edit=edit, receivers=receivers, contrastive=contrastive)
+        )
 
     def sweep(self, treatments: Mapping[Site, Treatment], task: Task | None = None) -> Outcomes:
         """Returns each test trial's outcome under each treatment."""

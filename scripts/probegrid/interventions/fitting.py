@@ -165,7 +165,12 @@ def fit_patches(
         edits = fit(training)
     donor = None if along else method.donor(training) if method.donor else own_twin
     patches = {
-        site: Patch(site._replace(component=method.edits or site.component), edit, donor)
+        site: Patch(
+            site._replace(component=method.edits or site.component),
+            edit,
+            donor,
+            contrastive=method.contrastive and not along,
+        )
         for site, edit in zip(sites, edits, strict=True)
     }
     return Fitted(patches, parameters, directions)

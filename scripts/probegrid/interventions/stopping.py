@@ -1,6 +1,5 @@
 """When a sweep's cell has had enough items: by `tolerance`, and by `stop: decided`."""
 
-import random
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +10,7 @@ from probegrid.interventions.outcomes import Outcomes
 from probegrid.scores.betting import fewest_to_rule_out, refutes
 from probegrid.scores.intervals import unit_means
 from probegrid.tokens.items import Items
+from probegrid.tokens.units import turn
 
 # The pairs of the first rounds. Hardly a cell is decided on fewer.
 _ROUND = 16
@@ -56,7 +56,7 @@ class Decided:
         while (last := ends[-1]) < len(names):
             end = last + max(_ROUND, last // (2 if last < enough else 4))
             ends.append(enough if last < enough < 1.2 * end else end)
-        turns = [random.Random(f"{seed} {name}").random() for name in names.tolist()]
+        turns = [turn(seed, name) for name in names.tolist()]
         rank = np.argsort(np.argsort(turns))[unit]
         order = np.argsort(rank, kind="stable")
         return np.split(order, np.searchsorted(rank[order], ends[:-1]))

@@ -67,7 +67,8 @@ def _hash(value: object) -> bytes:
 
 def stored_in(cache: Cache, layout: Layout) -> Stored:
     """Offers an engine the whole sentences that one layer's cache holds."""
-    return Stored(layout.whole_sentences(), {Site.at(int(cache.file.attrs["layer"])): cache.states})
+    readers = {Site.at(int(cache.file.attrs["layer"])): cache.states}
+    return Stored(layout.whole_sentences(), readers, layout.lead())
 
 
 def run_baseline(task: Task) -> Outcomes:

@@ -53,7 +53,7 @@ def random_donor(training: Training) -> Donor:
     return lambda trial: donors[trial.item]
 
 
-@intervention(donor=random_donor)
+@intervention(donor=random_donor, contrastive=True)
 def resample(site: Activations) -> Tensor:
     """Resample ablation gives the state a random other item's."""
     return site.twin

@@ -133,7 +133,7 @@ def _tested(given: Experiment, alone: bool, at_random: bool) -> Outcomes:
         for name, names in settings["units"].items()
     }
     sites = list(dict.fromkeys(site for masks in circuits.values() for site in masks))
-    patches, fitted = {site: Patch(site, interchange) for site in sites}, None
+    patches, fitted = {site: Patch(site, interchange, contrastive=True) for site in sites}, None
     if alone and sites:
         patches, fitted, _ = fit_patches(mean, sites, given.training(engine))
     treatments = {

@@ -65,7 +65,7 @@ def alignment_search(trainings: Iterable[Training]) -> list[Tensor]:
     # Scaled so that the difference of two points starts at about unit length.
     points = [((2 * each.shape[1]) ** -0.5 * each).requires_grad_() for each in points]
     treatments = [
-        (Patch(train.site, partial(swap, points=each)),)
+        (Patch(train.site, partial(swap, points=each), contrastive=True),)
         for train, each in zip(sites, points, strict=True)
     ]
     # Both ends of a direction move, so each takes half the step.
@@ -90,7 +90,11 @@ def alignment_search(trainings: Iterable[Training]) -> list[Tensor]:
 
 
 @intervention(
-    fit=lambda train: train.probe[0], probe="linear", direction="probe", cites=["arora2024"]
+    contrastive=True,
+    fit=lambda train: train.probe[0],
+    probe="linear",
+    direction="probe",
+    cites=["arora2024"],
 )
 def swap_probe(site: Activations, points: Tensor) -> Tensor:
     """swap_probe replaces the state with the twin's only along the probe's weights."""
@@ -98,6 +102,7 @@ def swap_probe(site: Activations, points: Tensor) -> Tensor:
 
 
 @intervention(
+    contrastive=True,
     fit_together=alignment_search,
     trains=True,
     direction="das",
@@ -112,6 +117,7 @@ def swap_das(site: Activations, points: Tensor) -> Tensor:
 
 
 @intervention(
+    contrastive=True,
     fit_together=alignment_search,
     trains=True,
     direction="das_control",
@@ -123,13 +129,16 @@ def swap_das_control(site: Activations, points: Tensor) -> Tensor:
     return swap(site, points)
 
 
-@intervention(fit=lambda train: train.means, direction="mean", cites=["arora2024"])
+@intervention(
+    contrastive=True, fit=lambda train: train.means, direction="mean", cites=["arora2024"]
+)
 def swap_mean(site: Activations, points: Tensor) -> Tensor:
     """swap_mean replaces the state with the twin's only along the difference of the class means."""
     return swap(site, points)
 
 
 @intervention(
+    contrastive=True,
     fit=random_points,
     learns=False,
     direction="random",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from probegrid.engines.treatments import Activations
 
 
-@intervention(decides=True, cites=["geiger2021", "hanna2023"])
+@intervention(contrastive=True, decides=True, cites=["geiger2021", "hanna2023"])
 def interchange(site: Activations) -> Tensor:
     """Interchange replaces one cell's state with that of the sentence's twin."""
     return site.twin

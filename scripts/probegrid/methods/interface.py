@@ -80,6 +80,7 @@ class Intervention(Method):
     fit: "Callable[[Iterable[Training]], Sequence[Any]] | None" = None
     donor: "Callable[[Training], Donor | None] | None" = None  # If it is not the twin.
     edits: str = ""  # The component that it changes, if that is not its cells'.
+    contrastive: bool = False  # It changes nothing where the values are the twin's.
     whole: bool = False
     # What it needs.
     learns: bool = False  # From training pairs, so a table that is all test needs `folds` for it.

@@ -87,7 +87,9 @@ def path(given: Experiment) -> Outcomes:
         for cell, sent in treatments.items():
             # With no donor, an item is its own twin.
             held = (
-                Patch(mlp, interchange, None, receivers) for mlp in mlps if mlp.depth > cell.depth
+                Patch(mlp, interchange, None, receivers, True)
+                for mlp in mlps
+                if mlp.depth > cell.depth
             )
             treatments[cell] = (*sent, *held)
     return given.sweep(treatments, task)

@@ -1,12 +1,15 @@
 """The model's likeliest tokens at the target. Nothing else in the report needs torch."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 
-from probegrid.engines.copies import Copies, Rewrite
+from probegrid.engines.copies import Copies
 from probegrid.engines.engine import Engine
+from probegrid.engines.passes import Pass
+from probegrid.engines.treatments import Patch
 from probegrid.sites import Site
 from probegrid.tokens.trials import Trial
 
@@ -30,18 +33,22 @@ def top_predictions(
 ) -> list[TopPrediction]:
     """Untouched, and then under interchange in each cell that the trial has words for.
 
-    It takes two passes: one for the twin's states, and one with a copy for each cell.
+    All cells take one pass, with a copy for each.
     """
     present = [(region, layer) for region, layer in cells if trial.aligned(region)[0]]
-    ids, twin_ids = (engine.indices([side.context()]) for side in (trial.own, trial.twin))
-    twin = engine.values(twin_ids, {Site.at(0), *(Site.at(layer) for _, layer in present)})
-    rewrites = []
-    for copy, (region, layer) in enumerate(present, 1):
-        here, there = map(engine.indices, trial.aligned(region))
-        places = copy * ids.shape[1] + here
-        rewrites.append(Rewrite(Site.at(layer), places, twin[Site.at(layer)][0, there]))
-    read, source = engine.indices([trial.own.read()]), engine.indices([0] * (1 + len(present)))
-    logits = engine.resume(Copies(0, ids, next(engine.states(ids)), read, source, rewrites))
+    swaps = [Patch(Site(*cell), lambda site: site.twin, contrastive=True) for cell in present]
+    passes = [Pass(0, trial, 1, ())]
+    needed = engine.needs([tuple(swaps)])
+    needed[None].add(Site.at(0))
+    batch = engine.batch(passes, needed, first=engine.reaches(passes, swaps)[0])
+    rewrites = [
+        replace(rewrite, places=copy * batch.ids.shape[1] + rewrite.places)
+        for copy, rewrite in enumerate(map(batch.rewrite, swaps), 1)
+    ]
+    source, clean = engine.indices([0] * (1 + len(present))), batch.own[Site.at(0)]
+    logits = engine.resume(
+        Copies(0, batch.ids, clean, batch.read, source, rewrites, lead=batch.lead)
+    )
     shares, tokens = logits.float().softmax(-1).topk(min(TOP, logits.shape[1]))
     # A special token, a bare space or a row of padding in the head has no text but its number.
     before, *after = (

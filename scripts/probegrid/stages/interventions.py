@@ -146,7 +146,7 @@ class AnswerStage(RunStage):
                 for site, file in self.caches
             }
             readers = {s: cache.states for s, cache in caches.items() if s.component == RESIDUAL}
-            sentences = Layout.load(self.layout.path).whole_sentences() if readers else {}
+            layout = Layout.load(self.layout.path)
             yield Experiment(
                 start=self.engine.start,
                 train=trials["train"],
@@ -159,7 +159,9 @@ class AnswerStage(RunStage):
                 table=table,
                 known=known,
                 context=[table.content] * sees_rows,
-                stored=Stored(sentences, readers),
+                stored=Stored(layout.whole_sentences(), readers, layout.lead())
+                if readers
+                else Stored(),
                 caches=caches,
             )
 

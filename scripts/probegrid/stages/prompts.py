@@ -39,6 +39,7 @@ _STATES_A_POINT = 8
 _TRAINED_AT_ONCE = 4
 # A batch of a search keeps the workings of so many tokens in so many blocks.
 _USUAL_TOKENS, _KEPT_BLOCKS = 1536, 6
+_LONG_WORDS = 100
 # Tokenising every sentence would slow planning, so only the longest texts are counted.
 _COUNTED = 64
 # Special tokens and an answer's; and what a chat template adds, with a default system prompt.
@@ -60,7 +61,10 @@ def prompts_of(run: Run) -> Prompts:
     unfused = bool(scopes) and (card.model_type == "gemma2" or card.has_custom_attention)
     has_patterns = patched or unfused or any(method.edits == SCORE for method in methods.values())
     steps = max((m.gradients(run.design(n)) for n, m in methods.items() if m.gradients), default=0)
-    if not (has_patterns or attributed or trained or steps) or missing_downloads(run.origin.job):
+    led = bool(scopes) and card.checkpoint.causal and run.survey.words > _LONG_WORDS
+    if not (has_patterns or attributed or trained or steps or led) or missing_downloads(
+        run.origin.job
+    ):
         return Prompts()
 
     tokens = longest_prompt(run)
@@ -87,7 +91,9 @@ def prompts_of(run: Run) -> Prompts:
     for scope in trained:
         cells = max(Counter(cell.layer for cell in scope.cells()).values())
         needs.append(needs[0] + _TRAINED_AT_ONCE * cells * kept)
-    return Prompts(tokens, int(max(needs)) >> 20, batch_size)
+    # The keys and values of a sentence's lead and of its twin's, in every block.
+    leads = led * 2 * 2 * 4 * tokens * card.blocks * card.width
+    return Prompts(tokens, int(max(needs) + leads) >> 20, batch_size)
 
 
 def longest_prompt(run: Run) -> int:

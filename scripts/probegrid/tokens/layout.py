@@ -51,13 +51,31 @@ class Layout:
         )
 
     def whole_sentences(self) -> dict[tuple[int, ...], int]:
-        """The first row of each sentence that is kept whole, by its token ids."""
-        run = self.runs()[WHOLE]
-        firsts = run.start + np.flatnonzero(self.start[run] == 0)
+        """By its token ids, the row that each whole sentence would start at with its `lead`."""
+        firsts = self._firsts()
         return {
-            tuple(self.ids[self.bounds[s] : self.bounds[s + 1]].tolist()): row
-            for row, s in zip(firsts.tolist(), self.sentence[firsts], strict=True)
+            tuple(self.ids[self.bounds[s] : self.bounds[s + 1]].tolist()): int(
+                row - self.start[row]
+            )
+            for row, s in zip(firsts, self.sentence[firsts], strict=True)
         }
+
+    def lead(self) -> range:
+        """The rows of the tokens that all whole sentences begin with, and only one of them has."""
+        starts = self.start[firsts := self._firsts()]
+        row = int(firsts[starts.argmin()]) if len(firsts) else 0
+        return range(row, row + int(starts.max(initial=0)))
+
+    def common_start(self) -> tuple[int, ...]:
+        """The tokens that every sentence begins with, and goes on from."""
+        starts, length = self.bounds[:-1], 0
+        while length + 1 < self.bounds[1] and (self.ids[starts + length] == self.ids[length]).all():
+            length += 1
+        return tuple(self.ids[:length].tolist())
+
+    def _firsts(self) -> np.ndarray:
+        run = self.runs()[WHOLE]
+        return run.start + np.unique(self.sentence[run], return_index=True)[1]
 
 
 class LayoutBuilder:
@@ -78,11 +96,14 @@ class LayoutBuilder:
             for start in starts:
                 self._rows.extend((self._regions[region], sentence, start, start + width, item))
 
-    def keep_whole(self, ids: Sequence[int], item: int) -> None:
-        """Adds a row for every token, unless the sentence is kept whole already."""
+    def keep_whole(self, ids: Sequence[int], item: int, lead: int = 0) -> None:
+        """Adds a row for every token, unless the sentence is kept whole already.
+
+        Only the first sentence gets rows for the `lead`, which is so many tokens that all share.
+        """
         if tuple(ids) not in self._whole:
+            self.keep(ids, WHOLE, range(lead if self._whole else 0, len(ids)), item)
             self._whole.add(tuple(ids))
-            self.keep(ids, WHOLE, range(len(ids)), item)
 
     def finish(self) -> Layout:
         """The layout of the rows so far."""

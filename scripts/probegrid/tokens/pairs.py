@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,11 +15,13 @@ from probegrid.tokens.chat import in_chat
 from probegrid.tokens.cue import WIDENED, widen_cue
 from probegrid.tokens.items import Items
 from probegrid.tokens.layout import LayoutBuilder
+from probegrid.tokens.leads import lead_length
 from probegrid.tokens.prompts import PromptAligner
 from probegrid.tokens.slots import TargetSlot
 from probegrid.tokens.tokenised import Tokenisation, Tokenised, first_token, misreadings
 from probegrid.tokens.tokenizer import SHARED, UNKNOWN, Tokenizer, UnalignedError
 from probegrid.tokens.trials import MASK, Prompt, Trial
+from probegrid.tokens.units import turn
 
 # As many as distributed alignment search trains on.
 TRAINING_TRIALS = 400
@@ -63,15 +66,7 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
                 kinds = {k: v for k, v in twin.annotations.items() if k.lower() not in ours}
                 item = items.add(pair.id, prompt.text, prompt.label, split, kinds)
                 trials[split].append(Trial(item, prompt, other))
-                for region in regions:
-                    if region == settings.target or prompt.mask is None:
-                        rows.keep(prompt.sentence, region, prompt.regions[region], item)
-                    else:
-                        rows.keep(prompt.context(), region, prompt.positions(region), item)
-    for trial in trials["test"]:
-        rows.keep_whole(trial.own.cached, trial.item)
-    for trial in trials["test"]:
-        rows.keep_whole(trial.twin.cached, trial.item)
+    _keep_states(rows, regions, items, trials, settings, causal=tokenizer.mask is None)
     if settings.folds:  # A fold is no subset to be scored apart.
         items.fold.extend(map(int, items.annotations.pop(FOLD, ())))
         trials["train"] = list(trials["test"])
@@ -83,6 +78,39 @@ def tokenise(table: PairTable, tokenizer: Tokenizer, settings: Tokenisation) -> 
         kept["rest"] = trials["train"][most:] + trials["dev"]
     start = aligner.tokenizer.start_name(chat=settings.chat is not None)
     return Tokenised(items, rows, dropped, len(table.pairs), kept, warnings, start)
+
+
+def _keep_states(
+    rows: LayoutBuilder,
+    regions: Sequence[str],
+    items: Items,
+    trials: Mapping[str, Sequence[Trial]],
+    settings: Tokenisation,
+    causal: bool,
+) -> None:
+    """Gives the cache each item's regions, and the test items' two sentences whole."""
+    every, test = [trial for split in trials.values() for trial in split], trials["test"]
+    sides = [side for trial in every for side in (trial.own, trial.twin)]
+    shortest = min((len(side.before) for side in sides), default=0)
+    lead = lead_length((side.before for side in sides), shortest - 1) if causal else 0
+    if settings.first_pairs:  # A sweep computes the states of any others that it comes to.
+        turns = sorted({turn(settings.seed, items.stimulus[trial.item]) for trial in test})
+        last = turns[: settings.first_pairs][-1] if turns else 0
+        test = [trial for trial in test if turn(settings.seed, items.stimulus[trial.item]) <= last]
+        every = [*(trial for trial in every if items.split[trial.item] != "test"), *test]
+    for trial in every:
+        prompt = trial.own
+        for region in regions:
+            if causal or region == settings.target:
+                ids, positions = prompt.sentence, prompt.regions[region]
+            else:
+                ids, positions = prompt.context(), prompt.positions(region)
+            kept = [at for at in positions if at >= lead or settings.keeps_lead]
+            rows.keep(ids, region, kept, trial.item)
+    for trial in test:
+        rows.keep_whole(trial.own.cached, trial.item, lead)
+    for trial in test:
+        rows.keep_whole(trial.twin.cached, trial.item, lead)
 
 
 @dataclass(frozen=True)

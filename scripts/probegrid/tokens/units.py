@@ -1,5 +1,6 @@
 """The independent units of a study's items, which its intervals and verdicts count."""
 
+import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,6 +50,11 @@ def with_units(
         probe_unit = groups if _stand_for_new_words(groups, items) else effect_unit
     cue = Cue(region, *_count_words(words, items)) if region else None
     return replace(items, effect_unit=effect_unit, probe_unit=probe_unit, cue=cue)
+
+
+def turn(seed: int, pair: str) -> float:
+    """Returns a number by which a pair takes its turn in a sweep that may stop early."""
+    return random.Random(f"{seed} {pair}").random()
 
 
 def _stand_for_new_words(groups: Sequence[int], items: Items) -> bool:

@@ -40,6 +40,9 @@ _CHOOSING = ("forceall", "forcerun", "forcetargets", "until", "omit_from", "allo
 _CUDA_MB = 3000
 # The GPUs of this machine. A submission to a cluster has one job at a time on all of its own.
 _GPUS = "local_gpus"
+# By default a thread with no work spins for milliseconds. On a busy machine it then takes the core
+# from the thread that it waits for. These are for GNU's OpenMP, LLVM's and Intel's, and OpenBLAS.
+_PATIENT_THREADS = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
 def command(stage: type[Stage]) -> str:
@@ -111,6 +114,8 @@ class Pipeline:
         if self._expects_gpus:
             workflow.register_resource(_GPUS, 1)
             workflow.resource_scopes.update({_GPUS: "local"})
+        for name, value in _PATIENT_THREADS.items():
+            os.environ.setdefault(name, value)
         self.conda = str(root / "envs/probegrid.yaml")
         methods = {str(method) for method in workflow.deployment_settings.deployment_method}
         os.environ.update(
