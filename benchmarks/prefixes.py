@@ -6,6 +6,7 @@ import time
 from collections import deque
 from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -86,7 +87,7 @@ def shots() -> list[Row]:
         for ending in ("", "s")
     )
     layers = list(range(workspace.run.card.blocks + 1))
-    given = {
+    given: dict[str, Any] = {
         "source": _SMOL,
         "engine": str(workspace.build(CheckEngine.plan(workspace.run))["choice"]),
         "prefix": encode("".join(examples) + _SHOT.partition(" {}")[0]).ids,

@@ -25,7 +25,7 @@ SIZES = {"train": 100, "test": 200}
 
 
 def main() -> None:
-    """Writes the table beside this file. Half of the items name the indirect object first."""
+    """Writes the tables beside this file. Half of the items name the indirect object first."""
     rng, rows = random.Random(0), []
     for pair, split in enumerate(split for split, size in SIZES.items() for _ in range(size)):
         receiver, giver, *others = rng.sample(NAMES.split(), 5)
@@ -36,10 +36,17 @@ def main() -> None:
             rows.append(
                 [pair, label, split, opening, a, "and", b, after, rest, c, verb, "to", answer]
             )
-    with Path(__file__).with_name("ioi.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(
-            [["pair", "label", "split", *COLUMNS], *rows]
-        )
+    # For a search, the twin differs only in which name is repeated, as MIB's does.
+    flipped = [
+        twin
+        for own, other in zip(rows[::2], rows[1::2], strict=True)
+        for twin in (own, [own[0], "flipped", *own[2:9], own[-1], *own[10:-1], other[-1]])
+    ]
+    for name, table in (("ioi.csv", rows), ("ioi_flipped.csv", flipped)):
+        with Path(__file__).with_name(name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(
+                [["pair", "label", "split", *COLUMNS], *table]
+            )
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ models:
 studies:
   - name: ioi_search
     kind: pairs
-    table: examples/ioi.csv
+    table: examples/ioi_flipped.csv
     target: ANSWER
     size: {train: 100, test: 40}
     both_directions: false

@@ -42,6 +42,7 @@ rule report_section:
             "dropped",
             "figures",
             "findings",
+            "stimuli",
         ),
     output:
         "results/{study}/{model}/report/section.json",

@@ -100,8 +100,8 @@ class Audit:
         left, sentences = [], [text for own in self.section["findings"].values() for text in own]
         if "training" in self.figures:
             page = (self.folder.parents[1] / "report.html").read_text(encoding="utf-8")
-            own = page.partition(f"<h3>{self.folder.parent.name}</h3>")[2].partition("<figure>")[0]
-            onsets = re.findall('<p class="finding">(.*)</p>', own)
+            own = page.partition(f">{self.folder.parent.name}</h2>")[2].partition("<figure>")[0]
+            onsets = re.findall('<p class="onset">(.*)</p>', own)
             assert onsets
             sentences += map(html.unescape, onsets)
         assert any(re.search(PARTS["ESTIMATE"], text) for text in sentences)

@@ -1,6 +1,6 @@
 """The sentences say what the tables hold."""
 
-from probegrid.config.schema import Study
+from probegrid.config.schema import Study, Style
 from probegrid.methods.catalogue import catalogue
 from probegrid.methods.circuits import circuit_findings
 from probegrid.methods.lens import lens_findings
@@ -18,7 +18,8 @@ from probegrid.report.findings import (
     task_findings,
     use_findings,
 )
-from probegrid.report.page import score_grids, with_code
+from probegrid.report.maps import heat_maps
+from probegrid.report.templates import with_code
 from probegrid.scores.tidy import Score
 from probegrid.tokens.items import Cue
 from probegrid.verdicts.claims import sweep_claims
@@ -111,7 +112,7 @@ def test_a_sweep_is_quoted_in_the_metric_that_its_heat_map_draws():
 def test_no_change_in_surprisal_is_the_middle_of_its_scale():
     for other in (0, 3):
         scores = [score(0, "surprisal_change", 0), score(1, "surprisal_change", other)]
-        (grid,) = score_grids(ABOUT, scores, "viridis")
+        (grid,) = heat_maps(ABOUT, scores, [], Style())
         assert grid.rows["word"][0].colour == grid.key[2][1].colour
 
 

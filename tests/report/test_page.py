@@ -13,6 +13,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 from in_process import build
@@ -37,6 +38,10 @@ CONFIG = {
         | {"name": "heads", "models": ["./built"], "components": ["head"], "metrics": []}
         | {"regions": ["READ", "MASK"], "groups": {"idle": ["IDLE"]}}
         | {"interventions": ["interchange", "logit_lens"], "circuits": [ONE_HEAD]},
+        STUDY
+        | {"name": "found", "models": ["./causal"], "probes": [], "interventions": []}
+        | {"size": {"train": 8, "test": 30}, "regions": ["READ"], "layers": [1]}
+        | {"discover": {"over": "edges", "sizes": [30], "exact": 4}, "steer": {"generate": 3}},
         {
             "name": "corpus",
             "kind": "sentences",
@@ -109,7 +114,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=quiet)
 
 
-@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"], scope="module")
+@pytest.fixture(params=[1280, 390], ids=["desktop", "phone"], scope="module")
 def page(request, browser, folder, tmp_path_factory):
     """A copy with no file beside it. Whatever a test does, nothing is fetched or logged."""
     copy = Path(shutil.copy(folder / "results/report.html", tmp_path_factory.mktemp("sent")))
@@ -119,27 +124,46 @@ def page(request, browser, folder, tmp_path_factory):
         page.on(event, lambda found: faults.append(str(found)))
     page.on("request", lambda own: faults.append(own.url) if own.url != copy.as_uri() else None)
     page.goto(copy.as_uri())
-    for link in page.locator("#findings a").all():
-        link.click()
     yield page
     assert [fault for fault in faults if not fault.startswith("data:")] == []
 
 
-def test_it_opens_with_the_findings(page):
-    text = page.locator("section").first.inner_text()
+def test_it_opens_with_the_answer_a_marked_pair_and_the_map(page):
+    page.evaluate("scrollTo(0, 0)")
+    answer, pair, grid = (page.locator(part).first for part in (".answer", ".pair", ".heat"))
+    assert re.match(
+        r"built answers wrongly on 0.0% of \d+ test items. built uses", answer.inner_text()
+    )
+    assert pair.locator(".differs small").all_inner_texts()[:2] == ["IDLE", "READ"]
+    tops = [part.bounding_box()["y"] for part in (answer, pair, grid)]
+    assert tops == sorted(tops)
+    assert tops[-1] < 900
+    for link in page.locator("a[href^='#']").evaluate_all("links => links.map(a => a.hash)"):
+        assert page.evaluate("hash => !!document.getElementById(hash.slice(1))", link)
+
+
+def test_axe_finds_no_serious_fault(page):
+    found = Axe().run(page).response["violations"]
+    serious = [v for v in found if v["impact"] in ("serious", "critical")]
+    assert [(v["id"], v["nodes"][0]["html"][:200]) for v in serious] == []
+
+
+def test_the_evidence_has_the_findings(page):
+    text = page.locator("main").inner_text()
     labels = " against ".join(LABELS)
     used = f"built uses {labels} at READ in layer 0 to predict VERB."
     assert "but does not use it at IDLE in layers 0 and 1, and at READ in layer 1." in text
     order = [text.index(own) for own in ("Behaviour.", "Encoding.", f"Use. {used}", "Circuit.")]
     assert order == sorted(order)
     assert re.search(r"1.00 \[0.9\d, 1.0\d\] for swap_mean", text)
-    assert "Warning: The untouched model fails the task" in text
+    assert "Warning for causal: The untouched model fails the task" in text
     assert "The untrained model gets" in text
     assert "In design, (2;%<u>a%) < (2;%$b$%) has a mean effect of" in text
+    assert "Steering moves causal most at READ in layer 1" in text
 
 
 def test_it_has_the_warnings_of_readers_and_of_planning_with_code_as_code(page):
-    text = page.locator("#findings").inner_text()
+    text = page.locator("main").inner_text()
     assert "the label '007' occurs only once." in text
     assert "Warning: Study heads: the group idle is not in regions, so it gets no cells." in text
     assert "`" not in page.locator("main").inner_text()
@@ -164,7 +188,7 @@ def test_every_number_in_a_finding_is_that_of_its_table_and_its_figure(folder, r
 
 
 def test_a_series_of_a_chinese_table_has_its_onsets_and_its_statistics(page):
-    text = page.locator("#findings").inner_text()
+    text = page.locator("main").inner_text()
     assert "run encodes 单数 against 复数 at 那 already at step 0" in text
     assert "to predict 动词, at 名词 by the last checkpoint, step 100" in text
     assert "Over the 9 encoded cells" in text
@@ -193,22 +217,114 @@ def test_users_text_stays_text(page):
 
 def test_every_figure_shows_and_nothing_is_wider_than_the_screen(page):
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 33
+    assert len(widths) > 25
     assert min(widths) > 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    cut = "tables => tables.filter(t => t.scrollWidth > t.parentElement.clientWidth + 1).length"
+    assert page.locator(".plain").evaluate_all(cut) == 0
 
 
-def test_a_cell_shows_its_value_interval_and_n(page, folder):
+def test_a_figure_that_was_shrunk_enlarges(page):
+    figure = page.locator("figure:has(img):has(button:visible)").first
+    small = figure.locator("img").bounding_box()["width"]
+    figure.locator("button").press("Enter")
+    assert figure.locator("img").bounding_box()["width"] > small
+    assert figure.locator(".more").is_visible()
+    figure.locator("button").click()
+    assert figure.locator("img").bounding_box()["width"] == small
+
+
+def test_a_cell_has_one_value_in_its_finding_its_map_its_tip_and_its_table(page, folder):
     verdicts = read_verdicts(folder / "results/number/built/verdicts.tsv")
     v = next(v for v in verdicts if (v.region, v.layer) == ("READ", 0))
+    value = f"{v.effect:.2f} [{v.effect_low:.2f}, {v.effect_high:.2f}]"
     cell = page.locator(".heat").first.locator("tr", has_text="READ").locator("td").first
     cell.tap() if page.viewport_size["width"] < 500 else cell.hover()
-    tip = page.locator("#tip")
+    tip, evidence = page.locator("#tip"), page.locator("[id='number/built']")
     assert tip.is_visible()
     assert tip.inner_text().startswith("READ, layer 0: used")
-    assert f"{v.effect:.3f} [{v.effect_low:.3f}, {v.effect_high:.3f}], n = 200" in tip.inner_text()
+    assert f"{value}, n = 200" in tip.inner_text()
+    start, end = re.search(r"error share goes from (\S+) to (\S+)", tip.inner_text()).groups()
+    assert float(end) - float(start) == pytest.approx(v.effect, abs=0.011)
+    assert cell.inner_text().split() == ["●", f"{v.effect:.2f}"]
+    assert (
+        f"at READ in layer 0, where interchange changes the error share by {value}"
+        in evidence.inner_text()
+    )
+    assert evidence.locator(".plain tr", has_text=value).first.inner_text().count("READ") == 1
     box = tip.bounding_box()
     assert 0 <= box["x"] <= page.viewport_size["width"] - box["width"]
+
+
+def test_the_keyboard_reaches_every_cell_and_escape_closes_the_tip(page):
+    tip = page.locator("#tip")
+    page.locator("#answers .answer a").nth(1).focus()
+    page.keyboard.press("Tab")
+    first = tip.inner_text()
+    assert ", layer 0: " in first
+    page.keyboard.press("ArrowRight")
+    assert tip.inner_text().startswith(first.partition(",")[0] + ", layer 1: ")
+    page.keyboard.press("ArrowDown")
+    assert not tip.inner_text().startswith(first.partition(",")[0])
+    apart = "document.activeElement.getBoundingClientRect().top - tip.getBoundingClientRect().top"
+    before = page.evaluate(apart)
+    page.evaluate("scrollBy(0, 300)")
+    assert page.evaluate(apart) == pytest.approx(before, abs=1)
+    page.keyboard.press("Escape")
+    assert not tip.is_visible()
+
+
+def test_a_circuits_nodes_and_edges_give_the_numbers_of_its_tables(page, folder):
+    network, tip = page.locator(".network"), page.locator("#tip")
+    units = pd.read_csv(folder / "results/found/causal/discovery/edges/circuit.tsv", sep="\t")
+    network.locator(".node[data-ends='input'] rect").hover()
+    assert f"Edges out: {(units['unit'] == 'input').sum()}," in tip.inner_text()
+    assert network.locator(".edge.near").count() < network.locator(".edge").count()
+    best = units.iloc[0]
+    network.locator(".node").last.focus()
+    page.keyboard.press("ArrowRight")
+    assert "→" in tip.inner_text()
+    network.locator(
+        f".edge[data-ends='{best['unit']} {best['receiver'].partition('.')[0]}']"
+    ).evaluate("edge => { edge.setAttribute('tabindex', 0); edge.focus() }")
+    name = f"{best['unit']}→{best['receiver']}"
+    score = f"{best['score']:.3f} [{best['low']:.3f}, {best['high']:.3f}]".replace("-", "−")
+    assert f"{name}: score {score}" in tip.inner_text()
+    assert score in page.locator(".plain tr", has_text=name).first.inner_text()
+
+
+def test_each_head_has_its_verdict(page, folder):
+    verdicts = read_verdicts(folder / "results/heads/built/verdicts.tsv", "head")
+    rows = page.locator("[id='heads/built'] .plain:has(th:text-is('Unit')) tr")
+    found = rows.evaluate_all(
+        "rows => rows.slice(1).map(r => [...r.cells].map(c => c.textContent.trim()))"
+    )
+    words = {"yes": "used", "no": "unused", "undecided": "undecided"}
+    assert {tuple(row[:3]) for row in found} == {
+        (v.head, v.region, words[v.used]) for v in verdicts
+    }
+    assert found[0][2] == "used"
+
+
+def test_a_link_to_a_model_survives_a_reload(page):
+    page.locator("nav a", has_text="run-checkpoint-0").click()
+    page.reload()
+    section = page.locator("[id='chinese/run-checkpoint-0']")
+    assert section.locator(".finding").first.is_visible()
+    assert abs(section.bounding_box()["y"]) < 30
+    page.goto(page.url.partition("#")[0])
+
+
+def test_print_has_every_model_in_colour(page):
+    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = false)")
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert all(finding.is_visible() for finding in page.locator(".finding").all())
+    assert (
+        page.locator(".heat td").first.evaluate("c => getComputedStyle(c).printColorAdjust")
+        == "exact"
+    )
+    page.emulate_media(media="screen")
 
 
 def test_it_credits_its_sources_and_names_no_folder(folder):

@@ -517,9 +517,13 @@ class Style(Keys):
 
     dpi: Annotated[int, Field(ge=30, le=1200)] = 200
     font_size: Annotated[float, Field(ge=4, le=40)] = 9
-    colormap: Annotated[str, AfterValidator(_known_colormap)] = "viridis"
+    colormap: Omitted[Annotated[str, AfterValidator(_known_colormap)] | None] = None
     width: Annotated[float, Field(ge=2, le=60)] | None = None
     titles: bool = True
+
+    def colours(self, signed: bool) -> str:
+        """The colour map of changes, which may have either sign, or else of levels."""
+        return self.colormap or ("RdBu_r" if signed else "viridis")
 
 
 class Config(Keys):

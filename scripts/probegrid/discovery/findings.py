@@ -22,15 +22,17 @@ from probegrid.text import listing
 
 if TYPE_CHECKING:
     from probegrid.report.findings import Evidence
+    from probegrid.report.network import Network
     from probegrid.report.tables import Table
 
 _LISTED, _STABLE = 20, 0.9
 _VERDICTS = {"above": "helps", "below": "hinders"}
 
 
-def search_findings(found: Evidence) -> Iterator[str | Table]:
+def search_findings(found: Evidence) -> Iterator[str | Table | Network]:
     """Sentences on the chosen circuit, and tables of the circuits and the best units."""
     from probegrid.report.findings import interval, number
+    from probegrid.report.network import network
     from probegrid.report.tables import NOTHING, Table
     from probegrid.scores.frames import read_table
 
@@ -65,6 +67,10 @@ def search_findings(found: Evidence) -> Iterator[str | Table]:
         shares = [f"{share:.0%} in {name}" for name, share in summary.unexplained.items()]
         yield f"Of the states' variance, the dictionaries leave unexplained {listing(shares)}."
 
+    if over == "edges" and summary.kept:
+        yield network(
+            f"graph_{found.method.partition(':')[2]}", read_table(found.files[CIRCUIT], NUMBERS)
+        )
     lines = [["Ablation", "Size", "Kept", "Faithfulness", "Random"]]
     lines += [
         [r.ablation, f"{r.size:,}", f"{r.kept:,}", interval(*r[4:7]), number(r.random)]

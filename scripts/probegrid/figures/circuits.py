@@ -28,7 +28,6 @@ from probegrid.figures.style import GREY, METRIC_LABELS, ems, house_style, looks
 from probegrid.sites import BY_UNIT, Site, place_of
 from probegrid.verdicts.verdict import UNDECIDED, USED
 
-_SIGNED = "RdBu_r"
 _TOWARD, _AWAY = "#B2182B", "#2166AC"
 _EDGES, _WIDEST, _MOST_ROWS = 8, 9, 40
 _THROUGH_MLPS = "A path skips all other heads. One via MLPs includes whatever runs through them."
@@ -72,7 +71,11 @@ def components(data: FigureData) -> Figure:
                 [by_layer(select(of_component, region=region), data) for region in regions]
             )
             axes.imshow(
-                values, cmap=_SIGNED, norm=_scale(rows), aspect="auto", interpolation="none"
+                values,
+                cmap=data.style.colours(signed=True),
+                norm=_scale(rows),
+                aspect="auto",
+                interpolation="none",
             )
             label_axes(axes, page, names if place % page.columns == 0 else [], regions)
         _key(panels, page, metric)
@@ -128,7 +131,11 @@ def heads(data: FigureData) -> Figure:
             ):
                 values[listed.index(place_of(name)[1]), layers.index(layer)] = value
             axes.imshow(
-                values, cmap=_SIGNED, norm=_scale(rows), aspect="auto", interpolation="none"
+                values,
+                cmap=data.style.colours(signed=True),
+                norm=_scale(rows),
+                aspect="auto",
+                interpolation="none",
             )
             _label_units(
                 axes, page, layers, listed, "Neuron (N)" if component == "neuron" else "Head (H)"

@@ -30,6 +30,7 @@ from probegrid.figures.style import (
     region_looks,
     samples,
 )
+from probegrid.sites import RESIDUAL
 from probegrid.verdicts.effects import EFFECT, SHARE
 from probegrid.verdicts.predictiveness import METRICS, Association, quoted, telling
 from probegrid.verdicts.verdict import NOT_TESTED, USED, YES, Verdict
@@ -88,7 +89,15 @@ def models_side_by_side(data: FigureData) -> Figure:
     """Each model's scores on relative depth, with a panel for each method and region."""
     heading = f"Models on relative depth, {INTERVALS}"
     rows = select(data.scores, subset="all").dropna(subset="layer")
-    rows = rows[rows["metric"].isin(_MAIN if rows["metric"].isin(_MAIN).any() else _OTHERS)]
+    inside = not rows["component"].isin([RESIDUAL]).any()
+    rows = rows if inside else select(rows, component=RESIDUAL)
+    main = rows["metric"].isin(_MAIN)
+    estimated = ~rows["method"].isin(rows["method"][main]) & rows["metric"].isin(["restored"])
+    rows = rows[main | estimated if (main | estimated).any() else rows["metric"].isin(_OTHERS)]
+    if inside:  # A layer has many heads or components.
+        heading += ". Each layer is shown by its strongest cell"
+        rows = rows.sort_values("value", key=abs, ascending=False)
+        rows = rows.drop_duplicates(["model", "method", "metric", "region", "layer"]).sort_index()
     groups = list(dict.fromkeys(zip(rows["method"], rows["metric"], strict=True)))
     regions = [region for region in data.regions if region in set(rows["region"])]
     with house_style(data.style.font_size):

@@ -144,7 +144,13 @@ def transfer(data: FigureData) -> Figure:
             )
             most = max(1, here["value"].abs().max())
             least, most = (0, 1) if metric == "accuracy" else (-most, most)
-            axes.imshow(values.to_numpy(float), cmap="RdBu_r", vmin=least, vmax=most, aspect="auto")
+            axes.imshow(
+                values.to_numpy(float),
+                cmap=data.style.colours(signed=True),
+                vmin=least,
+                vmax=most,
+                aspect="auto",
+            )
             for row in here.to_dict("records") if printed else ():
                 text = f"{row['value']:z.2f}\n[{row['low']:z.2f}, {row['high']:z.2f}]".replace(
                     "-", "−"

@@ -1,6 +1,9 @@
 """A search's figures: its circuit, faithfulness against size, the best units and their values."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
@@ -32,9 +35,25 @@ _CURVE = [name for name in Faithfulness._fields if name != "ablation"]
 _METRICS = {"log_odds": "log odds", "probability": "P(wrong) − P(right)"}
 
 
-def tint(colour: str) -> np.ndarray:
-    """Returns a colour pale enough to lie behind text."""
-    return 0.35 * np.array(to_rgb(colour)) + 0.65
+def region_colours(
+    edges: pd.DataFrame, order: Sequence[str]
+) -> dict[str, tuple[float, float, float]]:
+    """Returns a colour for each region at which a sender acts, pale enough to lie behind text."""
+    regions = sorted(
+        set(edges["region"]), key=lambda region: ([*order, region].index(region), region)
+    )
+    pale = {
+        r: 0.35 * np.array(to_rgb(look.colour)) + 0.65
+        for r, look in region_looks(sorted(regions)).items()
+    }
+    return {region: tuple(pale[region].tolist()) for region in regions}
+
+
+def line_widths(edges: pd.DataFrame) -> dict[tuple[str, str], tuple[float, float]]:
+    """Returns the summed score between two nodes and a width from 0 to 1, the weakest first."""
+    scores = edges.groupby(["unit", "node"])["score"].sum().sort_values(key=np.abs)
+    widest = scores.abs().quantile(0.97) or 1  # One edge often dwarfs all others.
+    return {ends: (score, min(1, abs(score) / widest) ** 0.5) for ends, score in scores.items()}
 
 
 def graph(data: FigureData) -> Figure:
@@ -46,18 +65,15 @@ def graph(data: FigureData) -> Figure:
         if edges.empty:
             return empty_figure(data, heading, ["No chosen edge joins the input to the output."])
         layout, region_of = lay_out(edges), dict(zip(edges["unit"], edges["region"], strict=True))
-        regions = sorted(set(region_of.values()), key=lambda r: ([*data.regions, r].index(r), r))
-        colours = {region: tint(look.colour) for region, look in region_looks(regions).items()}
+        colours = region_colours(edges, data.regions)
         width, height = layout.size
         page = Page(data, 1, 1, (width + 2, height + 2))
         (axes,) = page.panels()
         spare, shrunk = max(0, page.width - width - 2) / 2, min(1, page.width / (width + 2))
         axes.set(xlim=(-0.5 - spare, width + 0.5 + spare), ylim=(-0.5, height + 0.5))
         axes.set_axis_off()
-        scores = edges.groupby(["unit", "node"])["score"].sum().sort_values(key=np.abs)
-        widest = scores.abs().quantile(0.97) or 1  # One edge often dwarfs all others.
-        for ends, score in zip(scores.index, scores, strict=True):
-            points, share = layout.curves[ends], min(1, abs(score) / widest) ** 0.5
+        for ends, (score, share) in line_widths(edges).items():
+            points = layout.curves[ends]
             curve = Path(points, [Path.MOVETO] + [Path.CURVE4] * (len(points) - 1))
             colour = HELPS if score > 0 else HINDERS
             look = {"lw": 0.3 + 4 * share**1.5, "alpha": 0.25 + 0.65 * share}

@@ -39,6 +39,7 @@ from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED
 
 MOST_PANELS = 24
 _SIGNED = "surprisal_change"
+_CHANGES = (_SIGNED, "restored")
 _VALUE_SIZE = 0.8
 
 
@@ -87,7 +88,9 @@ def _heat_maps(
         if data.metric not in METRIC_LABELS:  # A plug-in's metric may have any range.
             values = select(data.scores, metric=data.metric, subset="all")["value"]
             scale = Normalize(values.min(), values.max())
-        colours = "RdBu_r" if signed else data.style.colormap
+        elif data.metric == "restored":
+            scale = Normalize(min(0, rows["value"].min()), max(1, rows["value"].max()))
+        colours = data.style.colours(signed)
         for place, (axes, subset) in enumerate(zip(panels, subsets, strict=True)):
             of_subset = select(rows, subset=subset)
             values = np.array(
@@ -97,7 +100,7 @@ def _heat_maps(
             label_axes(axes, page, names if place % page.columns == 0 else [], regions)
         bar = colour_bar(panels[page.columns - 1], page, gap=2 if whole else 1)
         bar.set_label(METRIC_LABELS.get(data.metric, data.metric))
-        baseline = 0 if signed else _untouched(data, data.metric, "all")
+        baseline = 0 if data.metric in _CHANGES else _untouched(data, data.metric, "all")
         if whole and baseline is not None:
             _mark_baseline(bar, baseline)
         figure = page.finish(f"{heading}. {facts['all']}" if whole else heading, {}, notes)
@@ -119,7 +122,7 @@ def _baseline(data: FigureData, subset: str) -> str:
     # The untouched model's change is zero by definition: its surprisal says more.
     if data.metric == _SIGNED and (bits := _untouched(data, "surprisal", subset)) is not None:
         return f"Untouched surprisal: {bits:.2f} bits"
-    baseline = 0 if data.metric == _SIGNED else _untouched(data, data.metric, subset)
+    baseline = 0 if data.metric in _CHANGES else _untouched(data, data.metric, subset)
     return "Untouched: not scored" if baseline is None else f"Untouched: {baseline:.3f}"
 
 

@@ -24,6 +24,8 @@ from probegrid.verdicts.predictiveness import Association
 from probegrid.verdicts.verdict import Verdict
 
 LAYER_LABEL = "Layer (0 = embeddings)"
+# The label of a figure with nothing in it, and its PNG's comment.
+EMPTY = "empty"
 _NARROWEST = 38
 _MARGIN = 0.6
 _BOLD_WIDENING = 1.2
@@ -76,7 +78,8 @@ def read_frame(paths: Iterable[Path], component: str | None = RESIDUAL) -> pd.Da
 def save(figure: Figure, png: Path, pdf: Path, style: Style) -> None:
     """Write the figure as PNG and PDF, whatever the suffixes. Equal figures give equal bytes."""
     with house_style(style.font_size):
-        figure.savefig(png, format="png", dpi=style.dpi, metadata={"Software": None})
+        about = {"Software": None, "Comment": figure.get_label() or None}
+        figure.savefig(png, format="png", dpi=style.dpi, metadata=about)
         undated = {"CreationDate": None, "Creator": None, "Producer": None}
         # Matplotlib would embed other outlines as if they were TrueType, in an invalid PDF.
         families = {family for text in figure.findobj(Text) for family in text.get_fontfamily()}
@@ -240,6 +243,7 @@ def empty_figure(data: FigureData, heading: str, remarks: Sequence[str] = ()) ->
     """A figure that says there is nothing to draw."""
     page = Page(data, 1, 1, (_NARROWEST, 0))
     page.figure.set_figheight(2 * page.em)
+    page.figure.set_label(EMPTY)
     return page.finish(heading, {}, ["No scores to draw.", *remarks])
 
 

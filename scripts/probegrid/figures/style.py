@@ -24,6 +24,8 @@ from probegrid.verdicts.verdict import (
 )
 
 GREY = "#777777"
+# In ems; and the first character of Thai, after which come Chinese and Japanese.
+_LONGEST_WORD, _FIRST_WITHOUT_SPACES = 14, "\u0e00"
 
 _STANDARD = ("SUBJ", "ART1", "ADV", "VERB", "ADJ", "OBJ", "ART2", "MASK")
 # Okabe and Ito's colours without the yellow, which is faint on white, then Paul Tol's. No one
@@ -78,26 +80,27 @@ def ems(text: str) -> float:
 
 
 def wrap(text: str, width: float) -> str:
-    r"""Break `text` into lines of at most `width` ems: between words, or else inside one.
+    r"""Breaks `text` into lines of about `width` ems, between words or after a _, -, / or =.
 
-    >>> wrap("the head noun", 6)
-    'the head\nnoun'
-    >>> wrap("the n = 5", 4)
-    'the\nn = 5'
+    Only a very long word is cut, or one in a script that has no spaces.
+
+    >>> wrap("the head noun", 6), wrap("the n = 5", 4), wrap("into_inhibitors", 4)
+    ('the head\nnoun', 'the\nn = 5', 'into_\ninhibitors')
     """
     lines = [""]
     for word in re.findall(r"\S+(?: = \S+)?", text):
-        joined = f"{lines[-1]} {word}".lstrip()
-        if ems(joined) <= width:
-            lines[-1] = joined
-            continue
-        if lines[-1]:
-            lines.append("")
-        for character in word:
-            if lines[-1] and ems(lines[-1] + character) > width:
-                cut = max(map(lines[-1].rfind, "_-/=")) + 1 or len(lines[-1])
-                lines[-1:] = [lines[-1][:cut], lines[-1][cut:]]
-            lines[-1] += character
+        pieces = [word] if ems(word) <= width else re.findall(r".+?(?:[_/=-]+|$)", word)
+        for place, piece in enumerate(pieces):
+            joined = f"{lines[-1]}{' ' * (place == 0)}{piece}".lstrip()
+            if ems(joined) <= width and (place or not pieces[1:]):
+                lines[-1] = joined
+                continue
+            lines += [""] * bool(lines[-1])
+            whole = ems(piece) <= _LONGEST_WORD and max(piece) < _FIRST_WITHOUT_SPACES
+            for character in piece:
+                if lines[-1] and not whole and ems(lines[-1] + character) > width:
+                    lines.append("")
+                lines[-1] += character
     return "\n".join(lines)
 
 

@@ -32,6 +32,7 @@ METRIC_NAMES = {
     "p_error": "probability of a wrong answer",
     "error_share": "error share",
     "surprisal_change": "surprisal change (bits)",
+    "restored": "share of a full swap's effect",
 }
 
 
@@ -43,6 +44,8 @@ class Subject(NamedTuple):
     probed: str  # and what the probes read, which may be an annotation.
     target: str
     methods: Mapping[str, Description] = {}
+    deciding: str = ""  # The intervention on which the verdicts rest,
+    controls: Sequence[str] = ()  # and those that have answers of their own.
 
     def title(self, method: str) -> str:
         """How a sentence names a method."""
@@ -114,6 +117,17 @@ def task_findings(
             f"Untouched, {about.model} has a mean surprisal of {estimate(bits)} bits at "
             f"{about.target}, over {bits.n:,} test items."
         )
+
+
+def error_rate(about: Subject, scores: Sequence[Score]) -> str:
+    """The plainest sentence on whether the model does the task, if its answers can be wrong."""
+    untouched = {s.metric: s for s in scores if s.method == UNTOUCHED and s.subset == "all"}
+    errors = untouched.get("choice_error") or untouched.get("error_rate")
+    return (
+        f"{about.model} answers wrongly on {errors.value:.1%} of {errors.n:,} test items."
+        if errors
+        else ""
+    )
 
 
 def _prompt_findings(about: Subject, untouched: Mapping[str, Score], count: str) -> Iterator[str]:
@@ -217,10 +231,8 @@ def use_findings(about: Subject, verdicts: Sequence[Verdict], items: Items) -> I
         for v in sorted(used, key=lambda v: -abs(v.effect)):
             peaks.setdefault(v.region, v)
         top, *others = list(peaks.values())[:_MOST_REGIONS]
-        yield (
-            f"{about.model} uses {about.labels} {places(used)} to predict {about.target}. "
-            f"The effect is largest {where(top)}, where interchange changes {change(top)}."
-        )
+        yield f"{about.model} uses {about.labels} {places(used)} to predict {about.target}."
+        yield f"The effect is largest {where(top)}, where interchange changes {change(top)}."
         if others:
             parts = [f"{estimate(v.effect_estimate)} {where(v)}" for v in others]
             yield f"In the other regions the change reaches {listing(parts)}."

@@ -11,7 +11,7 @@ _ESCAPES = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"}
-    | {'"': r"\texttt{\char34}", "−": "$-$", "±": r"$\pm$", "×": r"$\times$"}
+    | {'"': r"\texttt{\char34}", "−": "$-$", "→": r"$\to$", "±": r"$\pm$", "×": r"$\times$"}
     | {"●": r"$\bullet$", "○": r"$\circ$", "◇": r"$\diamond$"}
     | dict.fromkeys(map(chr, [*range(32), 127]), " ")
 )
@@ -66,7 +66,9 @@ def _floats(table: Table, run: str) -> Iterator[str]:
             blocks.append([])
         blocks[-1].append(column)
     left = "".join(r"p{0.45\linewidth}" if widths[label] > _LONG_WORDS else "l" for label in labels)
-    lines = ceil(max(widths[: table.labels]) / _LONG_WORDS)
+    if table.labels == len(header):  # All of it is text, which shares the page's width.
+        left = f"p{{{0.85 / len(header):.2f}\\linewidth}}" * len(header)
+    lines = max(1, ceil(max(widths[: table.labels], default=0) / _LONG_WORDS))
     step = max(1, (_MOST_ROWS // len(blocks) - 2) // min(lines, 3))
     for start in range(0, len(rows), step):
         caption = f"{table.title}, for {run}{' (continued)' * bool(start)}. {table.note}"

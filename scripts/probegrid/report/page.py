@@ -1,77 +1,43 @@
 """The report's HTML: a section for each run, and the page that joins them."""
 
-import base64
 import csv
-import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
-from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
-from markupsafe import Markup
-from matplotlib import colormaps
-from matplotlib.colors import to_hex
-from PIL import Image
-
 from probegrid.behaviour.accuracy import PredictionScore
 from probegrid.config.description import Description
-from probegrid.figures.style import EFFECT_LABELS, verdict_key, verdict_look
+from probegrid.config.schema import Style
 from probegrid.report import findings, tables
 from probegrid.report.behaviour import behaviour_findings, by_suite, first_items
 from probegrid.report.circuits import component_encoding, component_use, strongest_cells
-from probegrid.report.findings import METRIC_NAMES, Evidence, Subject, contrast, estimate, number
+from probegrid.report.findings import Evidence, Subject, contrast, estimate
 from probegrid.report.latex import methods_file, tables_file
+from probegrid.report.maps import heat_maps
 from probegrid.report.methods import model_phrase, paragraph, run_methods, smallest_effect
+from probegrid.report.network import Network
 from probegrid.report.origins import Provenance, origins, without_folders
+from probegrid.report.pictures import STUDY_BYTES, pictures
 from probegrid.report.reading import reading_findings, regressions
 from probegrid.report.references import references
 from probegrid.report.series import onset_findings
-from probegrid.report.tables import NOTHING, Table
-from probegrid.scores.betting import Estimate
-from probegrid.scores.tidy import Score, of_component, read_rows
-from probegrid.sites import BY_UNIT, LISTED, RESIDUAL
+from probegrid.report.tables import Table
+from probegrid.report.templates import TEMPLATES
+from probegrid.report.twins import MarkedPair
+from probegrid.scores.tidy import Score, read_rows
 from probegrid.tokens.items import Items
 from probegrid.verdicts.claims import Claim
 from probegrid.verdicts.milestones import Milestone
 from probegrid.verdicts.predictiveness import Association, quoted, telling
-from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, PROOF, Verdict
+from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, Verdict
 
-# Backticks inside quotation marks are the user's own.
-_CODE = re.compile(r"""(?<!\w)(['"]).*?\1(?!\w)|`([^`]+)`""")
-
-
-def with_code(message: str) -> Markup:
-    """One of our messages as HTML, with what it has in backticks set as code."""
-    parts, done = [], 0
-    for found in (match for match in _CODE.finditer(message) if match[2]):
-        parts += [message[done : found.start()], Markup("<code>{}</code>").format(found[2])]
-        done = found.end()
-    return Markup().join([*parts, message[done:]])
-
-
-# Every value is escaped, so users' text stays text.
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parents[1] / "data/report"),
-    autoescape=select_autoescape(["html"]),
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters["with_code"] = with_code
-_RUN_BYTES, _STUDY_BYTES = 350_000, 150_000  # For the pictures of one run, and of one study.
-# Tried in turn, until the picture fits its allowance.
-_WIDTHS = (1600, 1300, 1050, 850)
-_TALLEST = 16_000  # WebP holds no more.
-# On the page, so that the text of every figure is about as large as the page's own.
-_PIXELS_PER_INCH = 115
+_ASIDES = ("Other cells", "Other interventions", "Probes against use")
 _STIMULI, _EXAMPLES, _LONGEST = 5, 2, 200
-_SHARES = ("accuracy", "p_error", "error_share", "nmi")
 
 
 @dataclass(frozen=True)
@@ -96,6 +62,9 @@ class RunResults:
     all_verdicts: Sequence[Verdict] = ()
     claims: Sequence[Claim] = ()
     start_token: str = ""
+    roles: tuple[str, Sequence[str]] = ("", ())  # As `Subject` has them after its methods.
+    pair: MarkedPair | None = None
+    leading: Sequence[str] = ()  # The methods' own figures, which come before the others.
     methods: Mapping[str, Description] = field(default_factory=dict)
     # By method: its heading, what makes its own findings, and its files.
     findings: Mapping[str, tuple[str, Callable[..., Iterable[Any]], Mapping[str, Path]]] = field(
@@ -103,8 +72,8 @@ class RunResults:
     )
 
     @cached_property
-    def of_methods(self) -> list[tuple[str, str | Table]]:
-        """The methods' own sentences and tables, each with its heading."""
+    def of_methods(self) -> list[tuple[str, str | Table | Network]]:
+        """The methods' own sentences, tables and networks, each with its heading."""
         return [
             (heading, part)
             for method, (heading, find, files) in self.findings.items()
@@ -119,7 +88,9 @@ class RunResults:
         if self.probe_label:
             values = self.items.labelled_by(self.probe_label).labels
             probed = f"{self.probe_label} ({contrast(values)})"
-        return Subject(made.model.name, labels, probed, made.study.target, self.methods)
+        return Subject(
+            made.model.name, labels, probed, made.study.target, self.methods, *self.roles
+        )
 
 
 def run_findings(run: RunResults) -> dict[str, list[str]]:
@@ -154,26 +125,32 @@ def run_findings(run: RunResults) -> dict[str, list[str]]:
     return found
 
 
-def run_section(run: RunResults, note: str, colormap: str) -> str:
+def run_section(run: RunResults, note: str, style: Style) -> str:
     """One run's findings, warnings, methods, tables and HTML, as the JSON that `report` takes."""
     made, tested = run.provenance, any(v.used != NOT_TESTED for v in run.verdicts)
-    shown = [s for s in run.scores if s.metric != "p_error" or run.drawn.get(s.method) == s.metric]
-    grids = [_verdict_grid(run.verdicts)] if tested else []
-    grids += [*score_grids(run.subject, shown, colormap), *_sublayer_grids(run, colormap)]
+    grids = heat_maps(run.subject, run.all_scores, run.all_verdicts, style)
     # Where the findings can quote no statistic, all are in their table's file alone.
     quotable = telling(quoted(run.associations, run.verdicts))
     associations = telling(run.associations) if quotable else []
     listed = [
         *(part for _, part in run.of_methods if isinstance(part, Table)),
         *tables.used_cells(run.all_verdicts),
+        *tables.units(run.subject, run.all_verdicts, run.claims),
         *tables.predictiveness(associations),
         *tables.shares(run.subject, run.recovered),
     ]
-    pictures = _pictures(run.figures)
-    html = _TEMPLATES.get_template("section.html").render(
-        figures=[picture for name, picture in pictures.items() if not name.endswith("_subsets")],
-        by_subset=[picture for name, picture in pictures.items() if name.endswith("_subsets")],
-        grids=grids,
+    networks = [part for _, part in run.of_methods if isinstance(part, Network)]
+    # The page draws these itself, with their numbers under the pointer.
+    drawn = {"verdicts", *(network.figure for network in networks)}
+    shown = pictures({name: png for name, png in run.figures.items() if name not in drawn})
+    own = [shown.pop(name) for name in run.leading if name in shown]
+    judged_maps = grids[:1] if tested or not shown else []
+    rest = [picture for name, picture in shown.items() if not name.endswith("_subsets")]
+    lead = next(iter([*networks, *own, *judged_maps, *rest]), None)
+    html = TEMPLATES.get_template("section.html").render(
+        figures=[part for part in (*networks, *own, *rest) if part is not lead],
+        by_subset=[picture for name, picture in shown.items() if name.endswith("_subsets")],
+        grids=[grid for grid in grids if grid is not lead],
         tables=listed,
         examples=run.examples,
         stimuli=[] if run.examples else _stimuli(run.items),
@@ -184,7 +161,7 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
     parts = {
         "smallest_effect": smallest_effect(made.study) if judged else None,
         "probed": any(v.probe for v in run.all_verdicts),
-        "heads": any(s.component in BY_UNIT for s in run.all_scores),
+        "heads": any(s.head for s in run.all_scores),
         "bootstrap": any(v.basis == BOOTSTRAP for v in run.all_verdicts),
         "ran": model_phrase(made, run.items),
         "methods": run_methods(
@@ -198,7 +175,10 @@ def run_section(run: RunResults, note: str, colormap: str) -> str:
         ),
         "tables": [*listed, *(grid.table for grid in grids)],
     }
-    section = _section(made, run.subject, note, run_findings(run), run.warnings, html)
+    section = _section(made, run.subject, note, run_findings(run), run.warnings, html, lead)
+    section["pair"] = run.pair
+    if errors := findings.error_rate(run.subject, run.scores):
+        section["answer"] = [errors, *section["answer"][1:]]
     return json.dumps(section | parts)
 
 
@@ -220,11 +200,13 @@ class BehaviourResults:
 def behaviour_section(run: BehaviourResults, note: str) -> str:
     """The same as `run_section`, for a behaviour study."""
     figures = run.figures if run.scores else {"surprisal": run.figures["surprisal"]}
-    html = _TEMPLATES.get_template("behaviour.html").render(
-        figures=_pictures(figures).values(),
+    shown = list(pictures(figures).values())
+    lead, others = next(iter(shown), None), shown[1:]
+    html = TEMPLATES.get_template("behaviour.html").render(
+        figures=others,
         suites=by_suite(run.scores),
         predictions=run.predictions,
-        items=first_items(run.surprisals),
+        items=(items := first_items(run.surprisals)),
         losses=_losses(run.dropped),
         origins=origins(run.provenance),
         estimate=estimate,
@@ -240,11 +222,12 @@ def behaviour_section(run: BehaviourResults, note: str) -> str:
     }
     parts = {
         "behavioural": True,
+        "item": items[:1],
         "ran": model_phrase(made, None),
         "methods": run_methods(made, about, run.scores, [], run.claims, None, run.start_token),
         "tables": [*tables.suites(run.scores, run.predictions)],
     }
-    return json.dumps(_section(made, about, note, found, run.warnings, html) | parts)
+    return json.dumps(_section(made, about, note, found, run.warnings, html, lead) | parts)
 
 
 def reading_section(
@@ -257,8 +240,10 @@ def reading_section(
 ) -> str:
     """The same as `run_section`, for a reading study."""
     about, listed = Subject(made.model.name, "", "", ""), [*regressions(scores)]
-    html = _TEMPLATES.get_template("reading.html").render(
-        figures=_pictures(figures).values(), tables=listed, origins=origins(made)
+    shown = list(pictures(figures).values())
+    lead, others = next(iter(shown), None), shown[1:]
+    html = TEMPLATES.get_template("reading.html").render(
+        figures=others, tables=listed, origins=origins(made)
     )
     parts = {
         "ran": model_phrase(made, None),
@@ -266,7 +251,7 @@ def reading_section(
         "tables": listed,
     }
     found = {"Behaviour": [*reading_findings(about.model, scores, claims)]}
-    return json.dumps(_section(made, about, "", found, warnings, html) | parts)
+    return json.dumps(_section(made, about, "", found, warnings, html, lead) | parts)
 
 
 def _section(
@@ -276,8 +261,13 @@ def _section(
     found: Mapping[str, list[str]],
     warnings: Iterable[str],
     html: str,
-) -> dict[str, object]:
-    leads = (found.get(heading, []) for heading in ("Behaviour", "Encoding", "Use", "Circuit"))
+    lead: object,
+) -> dict[str, Any]:
+    """`lead` is the one figure that goes with the answer, and is not in the `html`."""
+    firsts = {heading: sentences[0] for heading, sentences in found.items() if sentences}
+    # The answer is that to the last question that the study asks.
+    asked = [heading for heading in firsts if heading not in _ASIDES]
+    answer = [firsts[h] for h in dict.fromkeys([*asked[:1], *asked[-1:]])]
     return {
         "study": made.study.name,
         "model": made.model.name,
@@ -285,11 +275,17 @@ def _section(
         "untrained": made.model.untrained_seed is not None,
         "note": note,
         "findings": {heading: sentences for heading, sentences in found.items() if sentences},
-        "headlines": [lead[0] for lead in leads if lead],
+        "headlines": [firsts[heading] for heading in asked],
+        "answer": answer,
+        "pair": None,
+        "item": [],
+        "lead": str(TEMPLATES.get_template("parts.html").make_module().drawing(lead)),  # type: ignore[attr-defined]
         "warnings": list(dict.fromkeys(without_folders(text, made) for text in warnings)),
         "smallest_effect": None,
         "behavioural": False,
         "heads": False,
+        "probed": False,
+        "bootstrap": False,
         "html": html,
     }
 
@@ -319,23 +315,33 @@ def report(
         name: paragraph([run["ran"] for run in of_study], [run["methods"] for run in of_study])
         for name, of_study in by_study.items()
     }
-    studies = [
+    studies: list[dict[str, Any]] = [
         {
             "name": name,
             "runs": of_study,
             "losses": _losses(dropped[name]),
-            "picture": _picture(figures[name], _STUDY_BYTES) if name in figures else None,
+            "picture": pictures(
+                {"models": figures[name]} if name in figures else {}, STUDY_BYTES
+            ).get("models"),
             "training": _training(of_study[0], *training[name]) if name in training else None,
             "methods": methods[name],
         }
         for name, of_study in by_study.items()
     ]
+    for study in studies:
+        earlier = study["training"]["earlier"] if study["training"] else ()
+        study["shown"] = [r for r in study["runs"] if not (r["untrained"] or r["model"] in earlier)]
+    for run in runs:
+        anchor = run["anchor"] = f"{run['study']}/{run['model']}"
+        run["parts"] = re.findall(r"<h4>(\w+)</h4>", run["html"])
+        for part in run["parts"]:  # The names of studies and models hold no markup.
+            run["html"] = run["html"].replace(
+                f"<h4>{part}<", f'<h4 id="{anchor}/{part.lower()}">{part}<'
+            )
     keys = {key for sentences in methods.values() for _, cited in sentences for key in cited}
     cited = {key: references()[key] for key in sorted(keys)}
     bibtex = "".join(f"{reference.bibtex}\n\n" for reference in cited.values())
-    page = _TEMPLATES.get_template("page.html").render(
-        studies=studies, cited=cited, bibtex=bibtex, models_caption=_caption("models")
-    )
+    page = TEMPLATES.get_template("page.html").render(studies=studies, cited=cited, bibtex=bibtex)
     floats = {
         f"{run['model']} in {run['study']}": [Table(*table) for table in run["tables"]]
         for run in runs
@@ -349,21 +355,8 @@ def _training(run: Mapping[str, Any], milestones: Path, figure: Path) -> dict[st
     return {
         "findings": list(onset_findings(Subject(*run["subject"]), rows)),
         "earlier": {row.model for row in rows} - set(last.values()),
-        "picture": _picture(figure, _STUDY_BYTES),
-        "caption": _caption("training"),
+        "picture": pictures({"training": figure}, STUDY_BYTES).get("training"),
     }
-
-
-def _pictures(figures: Mapping[str, Path]) -> dict[str, tuple[tuple[str, int, int], str]]:
-    """A run's figures with their captions, by name. They share the run's allowance."""
-    most = _RUN_BYTES // max(1, len(figures))
-    return {name: (_picture(png, most), _caption(name)) for name, png in figures.items()}
-
-
-def _caption(figure: str) -> str:
-    """The caption that `snakemake --report` gives the figure too."""
-    template = _TEMPLATES.get_template("figure.rst")
-    return template.render(snakemake={"wildcards": {"figure": figure}}).strip()
 
 
 def _stimuli(items: Items) -> list[tuple[str, str]]:
@@ -373,24 +366,6 @@ def _stimuli(items: Items) -> list[tuple[str, str]]:
         if split == "test" and len(texts) < _STIMULI:
             texts.setdefault(items.labels[label], text)
     return [(text, label) for label, text in texts.items()]
-
-
-def _picture(png: Path, most_bytes: int) -> tuple[str, int, int]:
-    """The figure as a data URL of about `most_bytes`, and its width and height on the page."""
-    # The guard against huge images is for strangers' files, and these are our own figures.
-    Image.MAX_IMAGE_PIXELS = None
-    with Image.open(png) as original:
-        image = original.convert("RGB")
-        scale = _PIXELS_PER_INCH / original.info["dpi"][0]
-    shown = round(scale * image.width), round(scale * image.height)
-    for width in _WIDTHS:
-        image.thumbnail((width, _TALLEST), Image.Resampling.LANCZOS)
-        packed = io.BytesIO()
-        image.save(packed, "WEBP", quality=75)
-        if packed.tell() <= most_bytes:
-            break
-    source = "data:image/webp;base64," + base64.b64encode(packed.getvalue()).decode()
-    return source, *shown
 
 
 def _losses(dropped: Path) -> list[tuple[str, int, list[str]]]:
@@ -407,98 +382,3 @@ def _losses(dropped: Path) -> list[tuple[str, int, list[str]]]:
         for why, examples in texts.items()
     ]
     return sorted(losses, key=lambda loss: -loss[1])
-
-
-class Tile(NamedTuple):
-    """One cell of a heat map on the page. `details` show on hover or tap."""
-
-    colour: str
-    ink: str
-    text: str
-    details: str = ""
-
-
-class HeatMap(NamedTuple):
-    """A heat map as a table: each region's tile or None at each layer, and a key to the colours."""
-
-    title: str
-    layers: list[int]
-    rows: dict[str, list[Tile | None]]
-    key: list[tuple[str, Tile]]
-
-    @property
-    def table(self) -> Table:
-        """The same without colours."""
-        rows = [
-            [region, *(tile.text if tile else NOTHING for tile in tiles)]
-            for region, tiles in self.rows.items()
-        ]
-        signs = "".join(f" {tile.text}: {name}." for name, tile in self.key if name)
-        header = ["Layer", *map(str, self.layers)]
-        return Table(self.title, f"Layer 0 is the embeddings.{signs}", 1, [header, *rows])
-
-
-def _verdict_grid(verdicts: Sequence[Verdict]) -> HeatMap:
-    tiles = {}
-    for v in verdicts:
-        look = verdict_look(v)
-        lines = [look.name]
-        if v.probe:
-            found = estimate(Estimate(v.accuracy, v.accuracy_low, v.accuracy_high, v.accuracy_n), 3)
-            lines.append(f"Balanced accuracy {found}, n = {v.accuracy_n:,} independent units")
-        if v.basis == PROOF:
-            lines.append("Interchange provably has no effect here")
-        elif v.used != NOT_TESTED:
-            found = estimate(v.effect_estimate, 3)
-            lines.append(
-                f"{EFFECT_LABELS[v.effect_metric]} {found}, n = {v.effect_n:,} independent units"
-            )
-        tiles[v.region, v.layer] = Tile(look.colour, look.ink, look.sign, "\n".join(lines))
-    key = [(look.name, Tile(look.colour, look.ink, look.sign)) for look in verdict_key(verdicts)]
-    return _grid("Verdicts", tiles, key)
-
-
-def _sublayer_grids(run: RunResults, colormap: str) -> Iterator[HeatMap]:
-    for component in (name for name in LISTED if name not in (RESIDUAL, *BY_UNIT)):
-        verdicts = [v for v in run.all_verdicts if v.component == component]
-        grids = [_verdict_grid(verdicts)] if any(v.used != NOT_TESTED for v in verdicts) else []
-        scores = [s for s in of_component(run.all_scores, component) if s.metric != "p_error"]
-        grids += score_grids(run.subject, scores, colormap)
-        yield from (grid._replace(title=f"{grid.title} ({component})") for grid in grids)
-
-
-def score_grids(about: Subject, scores: Sequence[Score], colormap: str) -> Iterator[HeatMap]:
-    """A heat map for each method and main metric, on all test items."""
-    tables: dict[tuple[str, str], dict[tuple[str, int], Score]] = {}
-    for s in scores:
-        main = s.metric in METRIC_NAMES or s.metric in about.methods
-        shown = s.subset == "all" and main and isfinite(s.value)
-        if shown and s.layer is not None:
-            tables.setdefault((s.method, s.metric), {})[s.region, s.layer] = s
-    for (method, metric), table in tables.items():
-        values = [s.value for s in table.values()]
-        low, high, colours = min(0, *values), max(0, *values), colormap
-        if metric in _SHARES:
-            low, high = 0, 1
-        elif metric == "surprisal_change":
-            low, high, colours = -max(-low, high), max(-low, high), "RdBu_r"
-        tile = partial(_tile, colours, low, high)
-        tiles = {cell: tile(s.value, f"{estimate(s, 3)}, n = {s.n:,}") for cell, s in table.items()}
-        key = [("", tile(low + (high - low) * step / 4)) for step in range(5)]
-        yield _grid(f"{about.title(method)}: {METRIC_NAMES.get(metric, metric)}", tiles, key)
-
-
-def _tile(colormap: str, low: float, high: float, value: float, details: str = "") -> Tile:
-    red, green, blue, _ = colormaps[colormap]((value - low) / (high - low) if high > low else 0.5)
-    dark = 0.299 * red + 0.587 * green + 0.114 * blue < 0.5
-    text = number(value, 2 if abs(value) < 10 else 0)
-    return Tile(to_hex((red, green, blue)), "white" if dark else "black", text, details)
-
-
-def _grid(
-    title: str, tiles: Mapping[tuple[str, int], Tile], key: list[tuple[str, Tile]]
-) -> HeatMap:
-    layers = sorted({layer for _, layer in tiles})
-    regions = dict.fromkeys(region for region, _ in tiles)
-    rows = {region: [tiles.get((region, layer)) for layer in layers] for region in regions}
-    return HeatMap(title, layers, rows, key)

@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from probegrid.behaviour.accuracy import PredictionScore
-from probegrid.figures.style import EFFECT_LABELS
+from probegrid.figures.style import EFFECT_LABELS, METRIC_LABELS
 from probegrid.report.behaviour import by_suite
 from probegrid.report.findings import Subject, estimate
 from probegrid.scores.tidy import Score
 from probegrid.sites import RESIDUAL
+from probegrid.verdicts.claims import Claim
 from probegrid.verdicts.effects import SHARE
 from probegrid.verdicts.predictiveness import Association
-from probegrid.verdicts.verdict import USED, Verdict
+from probegrid.verdicts.verdict import NO, NOT_TESTED, UNDECIDED, USED, YES, Verdict
 
 NOTHING = "–"
+USES = {YES: "used", NO: "unused", UNDECIDED: "undecided", NOT_TESTED: "not tested"}
+_UNITS, _METHODS = 24, 3
 
 
 class Table(NamedTuple):
@@ -27,16 +30,56 @@ class Table(NamedTuple):
 
 def used_cells(verdicts: Sequence[Verdict]) -> Iterator[Table]:
     """The cells that are shown to be used, with their effects, if there are any."""
-    if used := [v for v in verdicts if v.verdict == USED]:
+    if used := [v for v in verdicts if v.verdict == USED and not v.head]:
         rows = [["Region", "Component", "Layer", EFFECT_LABELS[used[0].effect_metric], "Units"]]
         for v in used:
-            part = " ".join(filter(None, [v.component, v.head]))
-            rows += [[v.region, part, str(v.layer), estimate(v.effect_estimate), f"{v.effect_n:,}"]]
+            rows += [
+                [
+                    v.region,
+                    v.component,
+                    str(v.layer),
+                    estimate(v.effect_estimate),
+                    f"{v.effect_n:,}",
+                ]
+            ]
         if plain := all(v.component == RESIDUAL for v in used):
             rows = [[region, *rest] for region, _, *rest in rows]
         note = "The effects of interchange. Their 95% intervals hold for all cells at once."
         note += " A unit is a distinct pair, or a group of split_by."
         yield Table("The used cells", note, 1 if plain else 2, rows)
+
+
+def units(about: Subject, verdicts: Sequence[Verdict], claims: Sequence[Claim]) -> Iterator[Table]:
+    """The heads or neurons that are used or have the largest effects, with the verdict on each."""
+    judged = {v.cell: v for v in verdicts if v.head and v.used != NOT_TESTED}
+    found = {(c.method, c.cell): c for c in claims if c.head and c.region and c.subset == "all"}
+    sizes = {
+        cell: abs(c.value) for (_, cell), c in sorted(found.items(), key=lambda e: abs(e[1].value))
+    }
+    sizes |= {cell: abs(v.effect) + 1e9 * (v.used == YES) for cell, v in judged.items()}
+    count = max(_UNITS, sum(v.used == YES for v in judged.values()))
+    cells = sorted(sizes, key=sizes.__getitem__, reverse=True)[:count]
+    methods = [*dict.fromkeys(m for m, cell in found if cell in cells)][:_METHODS]
+    rows = [["Unit", "Region", "Use", *["Interchange"] * bool(judged), *map(about.title, methods)]]
+    for cell in cells:
+        v = judged.get(cell)
+        name = f"{cell.unit} ({cell.component})".removesuffix(" (head)").removesuffix(" (neuron)")
+        row = [name, cell.region, USES[v.used if v else NOT_TESTED]]
+        row += [estimate(v.effect_estimate) if v else NOTHING] * bool(judged)
+        rows.append(
+            row + [estimate(found[m, cell]) if (m, cell) in found else NOTHING for m in methods]
+        )
+    note = "Only interchange gives a verdict on use."
+    for v in list(judged.values())[:1]:
+        note += f" Its column has the {EFFECT_LABELS[v.effect_metric].lower()}."
+    for c in list(found.values())[:1]:
+        note += f" {'Other methods' if judged else 'The numbers'} give the "
+        note += f"{METRIC_LABELS[c.metric].lower()}."
+    if left := len(sizes) - len(cells):
+        note += f" The other {left:,} have smaller effects, and are in the maps."
+    if cells:
+        kinds = "neurons" if all(cell.component == "neuron" for cell in cells) else "heads"
+        yield Table(f"The {kinds}", note, 3, rows)
 
 
 def predictiveness(rows: Sequence[Association]) -> Iterator[Table]:

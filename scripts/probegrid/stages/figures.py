@@ -301,7 +301,7 @@ class ModelsFigure(FigureStage, name="models_figure"):
     @classmethod
     def plan(cls, runs: Sequence[Run], study: str) -> Self | None:
         runs = [run for run in runs if run.study.name == study and run.trained]
-        if len(runs) < 2 or RESIDUAL not in runs[0].study.components:
+        if len(runs) < 2:
             return None
         first, code = runs[0], "comparisons:models_side_by_side"
         if first.kind.behavioural:
@@ -309,9 +309,13 @@ class ModelsFigure(FigureStage, name="models_figure"):
         if first.kind.has_texts and not first.survey.timed:
             return None
         # Interchange is the full effect; a study without it shows its first intervention.
-        methods = map(runs[0].methods.intervention, runs[0].study.interventions)
-        edits = sorted((m for m in methods if not m.whole), key=lambda method: not method.decides)
-        shown = [method.name for method in edits[:1]]
+        methods = {name: first.methods.intervention(name) for name in first.asked}
+        mapped = [name for name, method in methods.items() if method.regional and method.maps]
+        shown = sorted(mapped, key=lambda name: (not methods[name].decides, methods[name].whole))[
+            :1
+        ]
+        if not (shown or first.study.is_probed or first.kind.behavioural):
+            return None
         members = (run.model for run in runs if isinstance(run.model, Member))
         return cls.of(
             runs[0],
@@ -338,7 +342,7 @@ class ModelsFigure(FigureStage, name="models_figure"):
         from probegrid.figures.page import read_frame
 
         frames = [
-            read_frame(file.path for file in files).assign(model=model, series=series, step=step)
+            read_frame((f.path for f in files), None).assign(model=model, series=series, step=step)
             for model, files in self.scores.items()
             for series, step in [self.steps.get(model, ("", None))]
         ]
@@ -368,6 +372,7 @@ def _heat_maps(run: Run) -> Iterator[_Drawn]:
     # One word's probability is often tiny, so only word classes are drawn as `p_error`.
     metrics = {"surprisal": "surprisal_change", "english_verb_number": "p_error"}
     usual = metrics.get(str(run.study.answers), "error_share")
+    usual = "restored" if run.study.restored else usual
     for name in run.interventions:
         # A method of one component has that one's map. Others are in `_circuit_figures`.
         method = run.methods.intervention(name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from probegrid.config.description import Description
+from probegrid.config.schema import Style
 from probegrid.jobs.hashes import files_hash
 from probegrid.jobs.records import recorded_warnings
 from probegrid.jobs.stage import (
@@ -45,6 +46,8 @@ from probegrid.stages.verdicts import (
     read_effects,
     residual_verdicts,
 )
+from probegrid.stimuli.records import PairTable
+from probegrid.stimuli.storage import read_stimuli
 from probegrid.tokens.items import Items
 from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import load_trials
@@ -117,7 +120,10 @@ class Section(FinalStage, name="section"):
     """One run's part of the report. A list of files is empty if the run lacks that table."""
 
     note: str
-    colormap: str
+    style: Style
+    stimuli: File
+    roles: tuple[str, list[str]]
+    leading: list[str]
     templates: str
     provenance: File
     scores: list[File]
@@ -149,7 +155,17 @@ class Section(FinalStage, name="section"):
         return cls(
             **run.names,
             note=run.note,
-            colormap=run.config.figures.colormap,
+            style=run.config.figures,
+            stimuli=run.origin.job.stimuli,
+            roles=(
+                run.deciding,
+                [m for m in run.interventions if run.methods.intervention(m).answers],
+            ),
+            leading=[
+                drawing.name
+                for m in reversed(run.interventions)
+                for drawing in run.products(m).figures
+            ],
             templates=_templates_hash("section.html"),
             provenance=WriteProvenance.plan(run).provenance,
             scores=tables(run, "probes", "floors", "interventions"),
@@ -182,6 +198,7 @@ class Section(FinalStage, name="section"):
 
     def run(self) -> None:
         from probegrid.report.page import RunResults, run_section
+        from probegrid.report.twins import marked_pair
         from probegrid.verdicts.claims import read_claims
         from probegrid.verdicts.predictiveness import read_associations
         from probegrid.verdicts.verdict import read_verdicts
@@ -189,15 +206,22 @@ class Section(FinalStage, name="section"):
         def scores(files: list[File]) -> list[Score]:
             return of_component(read_scores(file.path for file in files))
 
+        made, pair = Provenance.model_validate_json(self.provenance.path.read_bytes()), None
+        items = Items.load(self.items.path)
+        if made.study.target and isinstance(table := read_stimuli(self.stimuli.path), PairTable):
+            pair = marked_pair(table, items, made.study.target, not made.model.causal)
         results = RunResults(
-            provenance=Provenance.model_validate_json(self.provenance.path.read_bytes()),
+            provenance=made,
+            pair=pair,
+            roles=self.roles,
+            leading=self.leading,
             scores=scores(self.scores),
             untrained=scores(self.untrained),
             recovered=scores(self.recovered),
             verdicts=[row for file in self.verdicts for row in read_verdicts(file.path)],
             associations=[row for f in self.predictiveness for row in read_associations(f.path)],
             examples=[row for file in self.examples for row in json.loads(file.path.read_bytes())],
-            items=Items.load(self.items.path),
+            items=items,
             warnings=_warnings(self),
             dropped=self.dropped.path,
             figures={name: file.path for name, file in self.figures.items()},
@@ -213,7 +237,7 @@ class Section(FinalStage, name="section"):
             claims=read_claims(file.path for file in self.claims),
             start_token=self.start_token.path.read_text(encoding="utf-8"),
         )
-        section = run_section(results, self.note, self.colormap)
+        section = run_section(results, self.note, self.style)
         self.draft(self.section).write_text(section, encoding="utf-8")
 
 
