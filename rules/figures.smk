@@ -4,7 +4,17 @@ from probegrid.stages.figures import BehaviourFigure, Figure, ModelsFigure, Verd
 rule figure:
     """One figure of the scores, as PNG and PDF."""
     input:
-        **pipeline.reads(Figure, "scores", "untrained", "points", "items", "verdicts", "claims", "files", "untrained_files"),
+        **pipeline.reads(
+            Figure,
+            "scores",
+            "untrained",
+            "points",
+            "items",
+            "verdicts",
+            "claims",
+            "files",
+            "untrained_files",
+        ),
     output:
         report("results/{study}/{model}/figures/{figure}.png", **caption(Figure)),
         "results/{study}/{model}/figures/{figure}.pdf",

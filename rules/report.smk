@@ -1,4 +1,11 @@
-from probegrid.stages.report import TEMPLATES, BehaviourSection, ReadingSection, ShowExamples, Report, Section
+from probegrid.stages.report import (
+    TEMPLATES,
+    BehaviourSection,
+    ReadingSection,
+    ShowExamples,
+    Report,
+    Section,
+)
 
 
 report: str(TEMPLATES / "workflow.rst")
@@ -92,7 +99,9 @@ rule behaviour_section:
 rule reading_section:
     """One model's part of the report, in a reading study."""
     input:
-        **pipeline.reads(ReadingSection, "provenance", "scores", "claims", "start_token", "warnings", "figures"),
+        **pipeline.reads(
+            ReadingSection, "provenance", "scores", "claims", "start_token", "warnings", "figures"
+        ),
     output:
         "results/{study}/{model}/report/reading.json",
     log:

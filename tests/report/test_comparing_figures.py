@@ -105,7 +105,9 @@ def test_methods_have_a_line_in_each_region_and_a_share_overall():
 
 def test_models_of_different_depth_end_together():
     scores = pd.concat(
-        grid({"accuracy": 0.5}, ["SUBJ"], (0, 3, blocks)).assign(model=f"m{blocks}")
+        grid({"accuracy": 0.5}, ["SUBJ"], (0, 3, blocks)).assign(
+            model=f"m{blocks}", component="residual"
+        )
         for blocks in (6, 12)
     )
     (axes,) = models_side_by_side(

@@ -6,6 +6,7 @@ from probegrid.methods.circuits import circuit_findings
 from probegrid.methods.lens import lens_findings
 from probegrid.report.circuits import component_use, strongest_cells
 from probegrid.report.findings import (
+    Evidence,
     Subject,
     disuse_findings,
     encoding_findings,
@@ -142,7 +143,7 @@ def test_the_circuit_with_the_largest_effect_leads():
         for name, effect in (("few", 0.06), ("whole", 0.9))
         for method, value in (("necessity", effect), ("necessity_random", 0.04))
     ]
-    first, second = circuit_findings(ABOUT, scores, [])
+    first, second = circuit_findings(Evidence(ABOUT, "necessity", scores, [], {}))
     assert "circuit whole" in first
     assert "is 0.90 [0.00, 1.00], against 0.04" in first
     assert "circuit few" in second

@@ -81,8 +81,7 @@ def circuit_findings(given: Evidence) -> Iterator[str]:
         if kept := found.get((name, "sufficiency", "retained")):
             text += (
                 f" With all others of its kinds mean-ablated it retains {estimate(kept)} of the "
-                "log odds, "
-                f"against {estimate(found[name, 'sufficiency_random', 'retained'])}."
+                f"log odds, against {estimate(found[name, 'sufficiency_random', 'retained'])}."
             )
         yield text
 
@@ -140,7 +139,7 @@ def _tested(given: Experiment, alone: bool, at_random: bool) -> Outcomes:
         cell: tuple(
             replace(patches[site], edit=partial(_masked, inside != alone, patches[site].edit))
             for site, inside in masks.items()
-            if (inside != alone).any()
+            if alone or inside.any()
         )
         for cell, masks in circuits.items()
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,17 +14,14 @@ from probegrid.methods.interface import Drawing, experiment
 
 if TYPE_CHECKING:
     from probegrid.interventions.experiment import Experiment
-    from probegrid.report.findings import Subject
-    from probegrid.scores.tidy import Score
-    from probegrid.verdicts.claims import Claim
+    from probegrid.report.findings import Evidence
 
 _NAME = "logit_lens"
 
 
-def lens_findings(
-    about: Subject, scores: Sequence[Score], claims: Sequence[Claim]
-) -> Iterator[str]:
+def lens_findings(found: Evidence) -> Iterator[str]:
     """Sentences on the layers that favour either answer, and on the range of their log odds."""
+    about, scores, claims = found.about, found.scores, found.claims
     from probegrid.report.findings import estimate, layer_runs
     from probegrid.verdicts.claims import ABOVE, BELOW
 

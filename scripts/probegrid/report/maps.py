@@ -17,7 +17,7 @@ from probegrid.report.tables import NOTHING, Table
 from probegrid.scores.betting import Estimate
 from probegrid.scores.tidy import UNTOUCHED, Score
 from probegrid.sites import COMPONENTS, RESIDUAL, Site
-from probegrid.verdicts.verdict import NOT_TESTED, PROOF, Verdict
+from probegrid.verdicts.verdict import NOT_TESTED, PROOF, YES, Verdict
 
 _SHARES = ("accuracy", "nmi")
 # An intervention's map has the first of these that it was scored by. Its tips have the others.
@@ -71,11 +71,10 @@ def heat_maps(
     groups: dict[tuple[str, str], list[Verdict]] = defaultdict(list)
     for v in verdicts:
         groups[v.component, v.region if v.head else ""].append(v)
-    tested = (group for group in groups.values() if any(v.used != NOT_TESTED for v in group))
-    maps = [
-        found for group in tested if len((found := _verdict_map(group, levels)).rows) <= _MOST_ROWS
-    ]
-    maps.sort(key=lambda found: found.across != "Layer")
+    tested = [group for group in groups.values() if any(v.used != NOT_TESTED for v in group)]
+    tested.sort(key=lambda g: (g[0].component != RESIDUAL, -sum(v.used == YES for v in g)))
+    drawn = (_verdict_map(group, levels) for group in tested)
+    maps = [found for found in drawn if len(found.rows) <= _MOST_ROWS]
     for method, cells in measured.items():
         for component in dict.fromkeys(cell.component for cell in cells if not cell.unit):
             part = {cell: found for cell, found in cells.items() if cell.component == component}
@@ -178,7 +177,7 @@ def _grid(
         title += f": {COMPONENTS[first.component].title}" + f" at {first.region}" * bool(first.unit)
     placed = {}
     for cell, tile in tiles.items():
-        row = f"{first.component[0].upper() if first.component == 'neuron' else 'H'}{cell.number}"
+        row = f"{'N' if first.component == 'neuron' else 'H'}{cell.number}"
         name = (
             f"{cell.unit} at {cell.region}" if cell.unit else f"{cell.region}, layer {cell.layer}"
         )

@@ -36,7 +36,7 @@ from probegrid.verdicts.milestones import Milestone
 from probegrid.verdicts.predictiveness import Association, quoted, telling
 from probegrid.verdicts.verdict import BOOTSTRAP, NOT_TESTED, Verdict
 
-_ASIDES = ("Other cells", "Other interventions", "Probes against use")
+_ASIDES = ("Other cells", "Other interventions", "Probes against use", "Logit lens")
 _STIMULI, _EXAMPLES, _LONGEST = 5, 2, 200
 
 
@@ -127,7 +127,7 @@ def run_findings(run: RunResults) -> dict[str, list[str]]:
 
 def run_section(run: RunResults, note: str, style: Style) -> str:
     """One run's findings, warnings, methods, tables and HTML, as the JSON that `report` takes."""
-    made, tested = run.provenance, any(v.used != NOT_TESTED for v in run.verdicts)
+    made, judged = run.provenance, any(v.used != NOT_TESTED for v in run.all_verdicts)
     grids = heat_maps(run.subject, run.all_scores, run.all_verdicts, style)
     # Where the findings can quote no statistic, all are in their table's file alone.
     quotable = telling(quoted(run.associations, run.verdicts))
@@ -144,7 +144,7 @@ def run_section(run: RunResults, note: str, style: Style) -> str:
     drawn = {"verdicts", *(network.figure for network in networks)}
     shown = pictures({name: png for name, png in run.figures.items() if name not in drawn})
     own = [shown.pop(name) for name in run.leading if name in shown]
-    judged_maps = grids[:1] if tested or not shown else []
+    judged_maps = grids[:1] if judged or not shown else []
     rest = [picture for name, picture in shown.items() if not name.endswith("_subsets")]
     lead = next(iter([*networks, *own, *judged_maps, *rest]), None)
     html = TEMPLATES.get_template("section.html").render(
@@ -157,7 +157,6 @@ def run_section(run: RunResults, note: str, style: Style) -> str:
         losses=_losses(run.dropped),
         origins=origins(made),
     )
-    judged = any(v.used != NOT_TESTED for v in run.all_verdicts)
     parts = {
         "smallest_effect": smallest_effect(made.study) if judged else None,
         "probed": any(v.probe for v in run.all_verdicts),

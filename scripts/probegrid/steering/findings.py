@@ -120,7 +120,8 @@ def transfer_findings(found: Evidence) -> Iterator[str]:
         for shown, verb in verdicts.items():
             if ways := [crossing[c.subset] for c in here if c.shown == shown]:
                 count = f"in {len(ways)} of the {len(here)} directions"
-                parts.append(f"{verb} {listing(ways) if len(ways) <= _MOST_NAMED else count}")
+                named = len(ways) <= _MOST_NAMED and not len(here) == len(ways) > 2
+                parts.append(f"{verb} {listing(ways) if named else count}")
         text = f"In {found.about.model} {where(here[0])}, on new words, "
         text += f"{subject} {'; it '.join(parts)}."
         inverted = [c for c in of_method if is_probe and c.shown == "below" and c not in here]
