@@ -17,6 +17,7 @@ from probegrid.studies.defaults import complete_config
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES += [ROOT / "benchmarks/README.md", ROOT / "results/reference/README.md"]
 
 
 def keys_of(node):

@@ -78,7 +78,9 @@ def nnsight(given: Given) -> Sweep:
     """As its docs show: one trace of the whole prompts for each cell."""
     import nnsight
 
-    model = nnsight.TransformersModel(given["source"], task="text-generation", dispatch=True)
+    model = nnsight.TransformersModel(
+        given["source"], task="text-generation", dtype=torch.float32, dispatch=True
+    )
     blocks, start = [model.model.embed_tokens, *model.model.layers], len(given["prefix"])
 
     def sweep(pairs: int, layers: list[int]) -> Tensor:

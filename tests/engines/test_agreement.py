@@ -227,7 +227,7 @@ class Cramped(Engine):
         self.engine, self.room = engine, room
         super().__init__(engine.blocks, engine.causal, engine.device)
 
-    def states(self, ids, wanted=None):
+    def states(self, ids, wanted=None, lead=None):
         for layer, states in enumerate(self.engine.states(ids, wanted)):
             if layer == 2:  # By now some layers have been written.
                 self._hold(len(ids))

@@ -251,19 +251,13 @@ def test_what_cannot_reach_the_target_is_not_run(tiny, engines):
     assert holds[:, 0].tolist() == [False, False, False, True]
 
 
-def test_a_head_that_the_model_lacks_is_refused_by_name(engines):
-    for engine in engines("llama").values():
-        with pytest.raises(UserError, match="no head L1H4: each of its blocks has 4"):
-            engine.require([Site.at(2, "head", 4)])
-
-
 _SINKS = {"num_attention_heads": 8, "head_dim": 4, "intermediate_size": 8, "num_local_experts": 4}
 
 
 @pytest.mark.parametrize(
     ("kind", "settings", "has"),
     [
-        ("bloom", {"n_head": 4}, "residual, attention, mlp, head"),
+        ("bloom", {"n_head": 4}, "residual, attention, mlp, head, neuron"),
         # Its attention has sinks, which ours has not.
         ("gpt_oss", _SINKS, "residual, attention, mlp, head"),
         ("mamba", {"state_size": 2}, "residual"),

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from figures.synthetic_scores import texts
+from probegrid.config.schema import Study
 from probegrid.figures.circuits import circuit, heads
 from probegrid.figures.page import FigureData
 from probegrid.methods.catalogue import catalogue
@@ -42,7 +43,8 @@ def test_an_edge_is_as_wide_as_its_effect_and_an_unsure_one_is_left_out():
 
 def test_a_faint_edge_that_is_shown_is_drawn_and_a_path_is_said_to_run_through_the_mlps():
     given = data(("path:d", "L2H1", 0.8, 0.1), ("path:d", "L1H0", 0.04, 0.01), method="path:d")
-    caveat = catalogue().intervention("path:d").caveat
+    study = Study(name="s", kind="pairs", paths=[{"name": "d", "to": "output"}])
+    caveat = catalogue().intervention("path:d").caveat(study, "d")
     given = replace(given, receivers={"path:d": ("", [])}, caveat=caveat)
     assert "L1H0:" in {text.get_text().split()[0] for text in circuit(given).axes[0].texts}
     for figure in (circuit(given), heads(given)):

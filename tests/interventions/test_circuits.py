@@ -265,7 +265,7 @@ def test_the_report_has_the_figures_and_findings(scores):
         "retains 1.00",
         "of the path direct on",
         "logit lens",
-        "Verdicts (mlp)",
+        "Where it is used: MLP",
     ):
         assert text in page
 

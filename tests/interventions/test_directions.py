@@ -35,7 +35,7 @@ class Reader(Engine):
         self.table = 0.3 * torch.randn(50, WIDTH, generator=torch.Generator().manual_seed(0))
         self.table[:, :2] = (2.0 * (torch.arange(50) % 2) - 1)[:, None] * torch.tensor([1, 2])
 
-    def states(self, ids, wanted=None):
+    def states(self, ids, wanted=None, lead=None):
         yield from [self.table[ids]] * 2
 
     def resume(self, copies):

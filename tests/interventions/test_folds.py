@@ -118,7 +118,9 @@ def test_no_probe_is_scored_on_a_pair_that_it_was_fitted_on(run):
 
 def test_das_trains_on_the_other_folds(run):
     folds = fold_of(run[0])
-    assert run[2] == [(n, set(folds.index[folds != n])) for n in range(1, 6)] * 2
+    # The last is the direction that `load_direction` gives, which scores nothing.
+    each = [(n, set(folds.index[folds != n])) for n in range(1, 6)]
+    assert [fit for fit in run[2] if fit[0]] == each * 2
 
 
 @pytest.mark.parametrize("method", ["reflection", "swap_mean"])

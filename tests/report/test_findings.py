@@ -187,7 +187,8 @@ def test_the_lens_favours_an_answer_only_where_most_items_do():
         ]
 
     scores = [*layer(1, 0.03, 0.5), *layer(2, -0.08, 0.8), *layer(3, 2, 0.1)]
-    ahead, behind, odds = lens_findings(ABOUT, scores, sweep_claims(scores, False, 0.5))
+    claims = sweep_claims(scores, False, 0.5)
+    ahead, behind, odds = lens_findings(Evidence(ABOUT, "logit_lens", scores, claims, {}))
     assert ahead.endswith("the right answer at VERB on most items in layer 3.")
     assert behind.endswith("the twin's answer on most items in layer 2.")
     assert "from −0.08 [−0.09, −0.07] in layer 2 to 2.00" in odds

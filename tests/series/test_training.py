@@ -136,7 +136,7 @@ def test_a_named_tokenizer_that_is_none_is_refused(project):
 
 def test_the_report_says_when_and_shows_the_figure(project):
     build(CONFIG | {"studies": CONFIG["studies"][1:]}, "results/report.html")
-    over_training = Path("results/report.html").read_text().partition("Over training</h4>")[2]
-    shown = over_training.partition("<h4>")[0]
+    opening = Path("results/report.html").read_text().partition('<p class="onset">')[2]
+    shown = opening.partition("</figure>")[0]
     assert "mine predicts VERB" in shown or "mine does the task" in shown
     assert "data:image/webp" in shown

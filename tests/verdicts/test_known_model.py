@@ -64,9 +64,10 @@ def test_the_mask_in_the_last_layer_is_used_by_construction_and_is_no_headline(b
     run, _ = built
     verdicts, items = read_verdicts(run / "verdicts.tsv"), Items.load(run / "tokens/items.json")
     assert [v.cell[:2] for v in verdicts if v.by_construction == "yes"] == [("MASK", 1)]
-    headline, swap, units = use_findings(Subject("m", "number", "number", "VERB"), verdicts, items)
+    about = Subject("m", "number", "number", "VERB")
+    headline, *sizes, swap, units = use_findings(about, verdicts, items)
     assert headline.startswith("m uses number at READ in layer 0 to predict VERB.")
-    assert "MASK" not in headline
+    assert "MASK" not in "".join([headline, *sizes])
     assert swap.startswith("Interchange at MASK in layer 1 amounts to reading the twin's sentence")
     assert "1,000 independent pairs" in units
     assert "2 distinct words in IDLE" in units

@@ -12,6 +12,7 @@ import pytest
 
 from in_process import build, planned
 from probegrid.activations import extraction
+from probegrid.engines import gradients
 from probegrid.engines.engine import Engine
 from probegrid.engines.tuned import TunedEngine
 from probegrid.interventions.outcomes import Outcomes
@@ -66,11 +67,11 @@ def seen(tmp_path, monkeypatch):
         original = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a, **k: (note(*a[1:]), original(*a, **k))[1])
 
-    def extracted(ids, wanted=None):
+    def extracted(ids, wanted=None, lead=None):
         seen["extracted"] += len(ids) * (wanted is not None)
 
-    for name in ("treated", "attributed", "lens"):
-        watch(Engine, name, lambda trials, *_: seen["items"].update(t.own.text for t in trials))
+    for owner, name in ((Engine, "treated"), (gradients, "attributed"), (Engine, "lens")):
+        watch(owner, name, lambda trials, *_: seen["items"].update(t.own.text for t in trials))
     watch(TunedEngine, "states", extracted)
     return seen
 

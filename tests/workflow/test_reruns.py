@@ -93,7 +93,7 @@ def test_the_project_has_a_job_of_every_stage():
     # These are in tests/behaviour/test_study.py.
     apart = {"surprisals", "behaviour", "behaviour_figure", "behaviour_section"}
     apart |= {"words", "reading", "reading_section"}  # In tests/behaviour/test_reading.py.
-    apart |= {"claims"}  # In test_circuits.py.
+    apart |= {"claims", "publish"}  # In test_circuits.py and test_discovery.py.
     apart |= {"series", "training_figure"}  # In tests/series/test_training.py.
     assert {job.split()[0] for job in EVERYTHING} | apart == {stage.name for stage in all_stages()}
 

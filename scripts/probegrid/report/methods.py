@@ -181,7 +181,7 @@ def _stimuli(made: Provenance, about: Subject) -> Sentence:
 def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Sentence]]:
     # A method with no regions has its rows at the target, which is otherwise only probed.
     cells = (s for s in scores if s.region != study.target or s.method in study.probes)
-    named = dict.fromkeys(s.region for s in cells if s.layer is not None)
+    named = dict.fromkeys(s.region for s in cells if s.layer is not None and s.region)
     regions = [region for region in named if region != MASK and region not in study.groups]
     groups = [
         f"{name} ({'every token' if members == 'all' else ', '.join(members)})"
@@ -191,7 +191,9 @@ def _design(study: Study, scores: Sequence[Score]) -> Iterator[tuple[str, Senten
     layers = layer_runs(study.layers) if study.layers else "every layer"
     parts = listing([COMPONENTS[name].title for name in study.components])
     facts = {
-        "lens": study.kind == "reading" and named and "A layer's surprisal is the logit lens's",
+        "lens": study.kind == "reading"
+        and study.layers
+        and "A layer's surprisal is the logit lens's",
         "frequency": study.kind == "reading"
         and scores
         and not (study.columns and study.columns.frequency)

@@ -102,7 +102,7 @@ def transfer_findings(found: Evidence) -> Iterator[str]:
         for a, b in zip(rows["from"], rows["to"], strict=True)
         if a != b
     }
-    claims = [c for c in found.claims if c.method.startswith("transfer:") and c.subset in crossing]
+    claims = [c for c in found.claims if c.subset in crossing]
     if not claims:
         yield "No transfer can be claimed: no target has new words with its source's labels."
     for method in dict.fromkeys(c.method for c in claims):
