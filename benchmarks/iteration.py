@@ -149,6 +149,8 @@ def run(folder: Path, config: dict[str, Any], *targets: str, root: Path = ROOT) 
     compileall.compile_dir(root / "scripts", quiet=1)
     command = [sys.executable, "-c", "from probegrid.cli.main import main; main()", "run", *targets]
     environment = os.environ | {"PYTHONPATH": str(root / "scripts")}
+    # Where pyarrow is installed, its thread would keep the release from forking its jobs.
+    environment["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
     start, before = clocks()
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     end, after = clocks()

@@ -47,8 +47,8 @@ def test_a_faint_edge_that_is_shown_is_drawn_and_a_path_is_said_to_run_through_t
     caveat = catalogue().intervention("path:d").caveat(study, "d")
     given = replace(given, receivers={"path:d": ("", [])}, caveat=caveat)
     assert "L1H0:" in {text.get_text().split()[0] for text in circuit(given).axes[0].texts}
-    for figure in (circuit(given), heads(given)):
-        assert "through the MLPs" in " ".join(" ".join(texts(figure)).split())
+    for figure, said in ((circuit(given), "One via MLPs"), (heads(given), "through the MLPs")):
+        assert said in " ".join(" ".join(texts(figure)).split())
 
 
 def test_a_head_lies_where_its_name_says_and_is_framed_if_used():

@@ -30,6 +30,8 @@ def assert_same_table(found, frozen, name):
         differs = found[column] != frozen[column]
         new, old = (pd.to_numeric(t[column][differs], errors="coerce") for t in (found, frozen))
 
-        close = np.isclose(new, old, rtol=1e-5, atol=1e-5)
+        # A ratio with no bound has a divisor near 0, which magnifies its rounding.
+        unbounded = (frozen["low"][differs] == "-inf").to_numpy() if "low" in frozen else False
+        close = np.isclose(new, old, rtol=np.where(unbounded, 1e-4, 1e-5), atol=1e-5)
         wrong = new.index[~close]
         assert wrong.empty, f"{name}, {column}:\n{found.loc[wrong]}\nwas\n{frozen.loc[wrong]}"

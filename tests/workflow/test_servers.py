@@ -13,7 +13,7 @@ import pytest
 
 from in_process import planned
 from probegrid.workflow.plan import all_stages
-from probegrid.workflow.servers import _kind, _modules
+from probegrid.workflow.servers import _FORKABLE, _KINDS, _kind, _modules
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
@@ -141,6 +141,12 @@ def test_a_job_runs_alone_if_an_import_starts_a_thread_or_the_server_is_gone(run
     run.server.kill()
     assert has_ended(run.server)
     assert run.told("plain")["parent"] == os.getpid()
+
+
+def test_no_library_of_the_drawing_jobs_starts_a_thread():
+    code = f"import os, {', '.join(_KINDS['drawing'])}; print(len(os.listdir('/proc/self/task')))"
+    threads = subprocess.check_output([sys.executable, "-c", code], env=os.environ | _FORKABLE)
+    assert int(threads) == 1
 
 
 def test_an_interrupt_or_a_kill_reaches_the_job(run):

@@ -18,6 +18,8 @@ from probegrid.jobs.hashes import user_cache
 _ROWS, _WIDTH = 1024, 768
 # The head gets one row a sentence. With so few, packing the weights on each call can cost half.
 HEAD_ROWS = 64
+# Its weight is too large for the processor's cache, which can change the fastest product.
+_HEAD_OUTPUTS = 20_000
 
 
 def fastest_product(precision: str, rows: int = _ROWS) -> type[Product]:
@@ -29,6 +31,7 @@ def fastest_product(precision: str, rows: int = _ROWS) -> type[Product]:
 def kept_rates(precision: str, rows: int = _ROWS) -> dict[str, float]:
     """Each working product's FLOP/s, as first measured on this kind of machine."""
     machine = hashlib.sha256(f"{processor()} {torch.__version__} {list(PRODUCTS)}".encode())
+    machine.update(b"%d" % _outputs(rows))
     folder = user_cache()
     path = folder / f"products-{precision}-{rows}-{machine.hexdigest()[:12]}.json"
     try:
@@ -48,6 +51,10 @@ def kept_rates(precision: str, rows: int = _ROWS) -> dict[str, float]:
     return _read_rates(path)
 
 
+def _outputs(rows: int) -> int:
+    return _HEAD_OUTPUTS if rows == HEAD_ROWS else 4 * _WIDTH
+
+
 def _read_rates(path: Path) -> dict[str, float]:
     """A file that is missing or damaged has none."""
     try:
@@ -62,30 +69,36 @@ def measure_rates(
     clock: Callable[[], float] = time.perf_counter,
     rows: int = _ROWS,
 ) -> dict[str, float]:
-    """FLOP/s of a feed-forward layer, for each product that runs here and gets it right."""
+    """FLOP/s of a feed-forward layer or a head, for each product that runs here and is right."""
     generator = torch.Generator().manual_seed(0)
     x = torch.randn(rows, _WIDTH, generator=generator)
-    weight = torch.randn(4 * _WIDTH, _WIDTH, generator=generator) / _WIDTH**0.5
-    expected = torch.nn.functional.gelu(x @ weight.T) @ weight + x
+    weight = torch.randn(_outputs(rows), _WIDTH, generator=generator) / _WIDTH**0.5
+    is_head = rows == HEAD_ROWS
+    hidden = x[:37] @ weight.T
+    expected = hidden if is_head else torch.nn.functional.gelu(hidden) @ weight + x[:37]
     dtype = getattr(torch, precision)
+
+    def layer(product: type[Product]) -> Callable[[torch.Tensor], torch.Tensor]:
+        (up := product(weight, None, dtype)).pack()
+        if is_head:
+            return up
+        (down := product(weight.T, None, dtype)).pack()
+        return lambda some: down(up(some, "gelu"), residual=some)
+
     working = {}
     for name, product in PRODUCTS.items():
         with contextlib.suppress(RuntimeError, AttributeError):  # Not in this build of torch.
-            up, down = product(weight, None, dtype), product(weight.T, None, dtype)
-            up.pack()
-            down.pack()
-            error = (down(up(x[:37], "gelu"), residual=x[:37]) - expected[:37]).abs().max()
+            error = ((run := layer(product))(x[:37]) - expected).abs().max()
             if error < (1e-3 if dtype == torch.float32 else 0.3):
-                working[name] = up, down
-    rates = dict.fromkeys(working, 0.0)
+                working[name] = run
+    rates, operations = dict.fromkeys(working, 0.0), (2 if is_head else 4) * weight.numel()
     for _ in range(1 + rounds):
-        for name, (up, down) in working.items():
+        for name, run in working.items():
             # Emulated bfloat16 can be a hundred times slower, which a few rows show well enough.
             some = x if rates[name] > 2e10 else x[:32]
             start = clock()
-            down(up(some, "none" if rows == HEAD_ROWS else "gelu"), residual=some)
-            seconds = clock() - start
-            rates[name] = max(rates[name], 4 * len(some) * weight.numel() / seconds)
+            run(some)
+            rates[name] = max(rates[name], len(some) * operations / (clock() - start))
     return rates
 
 

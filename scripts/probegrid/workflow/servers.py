@@ -54,6 +54,8 @@ _FORKABLE = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "GOTO", "NUMEXPR")
 }
 _FORKABLE["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+# pandas imports pyarrow wherever that is installed, and its allocator would start a thread.
+_FORKABLE["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
 _SERVE = "import gc; gc.disable(); from probegrid.workflow.servers import serve; serve()"
 _PR_SET_PDEATHSIG = 1
 
