@@ -11,6 +11,10 @@ Each interface.yaml is written by hand, from that commit's schema and docs. For 
     git worktree add ../release 033d89d
     python tests/release/record.py ../release tests/stored/0.2.0 probes studies workflow
 
+For 0.3.0, from the checkout that was released:
+
+    python tests/release/record.py . tests/stored/0.3.0 probes studies workflow
+
 A new release records at least `probes`, from its own checkout. Only a corrected result, which the
 changelog names, is a reason to record this checkout's tables again:
 
@@ -29,6 +33,7 @@ from pathlib import Path
 
 # The weights are the model's own, and the logs name the machine's folders.
 LEFT_OUT = re.compile(r"weights\.safetensors$|\.pdf$|report\.html$|^\.snakemake/(log|probegrid)\b")
+STUDIES = {"0.2.0": "release.tiny_studies", "0.3.0": "release.tiny_searches"}
 
 
 def pack(archive, folder, paths):
@@ -92,9 +97,8 @@ def record_probes(snakefile, work, into):
 
 
 def record_studies(snakefile, work, into):
-    """A results folder with heads, folds, a series and a behaviour study, less its figures."""
-    from release import tiny_studies
-
+    """A results folder with what the release was the first to store, less its figures."""
+    tiny_studies = importlib.import_module(STUDIES[into.name])
     tiny_studies.lay_out(work)
     tiny_runs.snakemake(snakefile, work, tiny_studies.CONFIG)
     found = (path for path in (work / "results").rglob("*") if path.is_file())
@@ -104,9 +108,8 @@ def record_studies(snakefile, work, into):
 
 
 def record_workflow(snakefile, work, into):
-    """The rules, targets and paths of the config in tiny_studies.py."""
-    from release import tiny_studies
-
+    """The rules, targets and paths of that folder's config."""
+    tiny_studies = importlib.import_module(STUDIES[into.name])
     tiny_studies.lay_out(work)
     run = snakefile, work, tiny_studies.CONFIG
     rules = re.findall(r"^\w+", tiny_runs.snakemake(*run, "--list-rules"), re.MULTILINE)

@@ -19,13 +19,16 @@ import yaml
 import probegrid
 from in_process import validated
 from probegrid import api
-from release import tiny_studies
+from release import tiny_searches, tiny_studies
 from release.tables import assert_same_table, assert_same_values, read
 from release.tiny_runs import RUNS, STORED, TABLES, outputs, snakemake
 
-INTERFACE = yaml.safe_load((STORED / "interface.yaml").read_text(encoding="utf-8"))
-ADDED = yaml.safe_load((tiny_studies.ARCHIVE.parent / "interface.yaml").read_text("utf-8"))
-RELEASES = INTERFACE, ADDED
+VERSIONS = "0.1.0", "0.2.0", "0.3.0"
+RELEASES = [
+    yaml.safe_load((STORED.with_name(version) / "interface.yaml").read_text("utf-8"))
+    for version in VERSIONS
+]
+INTERFACE = RELEASES[0]
 KEYS = [
     pytest.param(place, key, frozen, id=f"{place}.{key}")
     for release in RELEASES
@@ -90,7 +93,7 @@ def test_a_config_key_keeps_its_default_and_its_values(place, key, frozen):
         assert validated(config_with(place, key, value)) != usual
 
 
-@pytest.mark.parametrize("source", INTERFACE["sources"] + ADDED["sources"], ids=str)
+@pytest.mark.parametrize("source", [s for release in RELEASES for s in release["sources"]], ids=str)
 def test_a_source_of_stimuli_keeps_its_defaults(source):
     def study(**keys):
         return validated({"models": ["owner/tiny"], "studies": [{"name": "s", **keys}]})
@@ -111,11 +114,11 @@ def test_a_command_keeps_its_flags(command, flags):
     assert set(flags) <= set(re.findall(r"[\w-]+", shown.stdout))
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", VERSIONS)
 def test_the_workflow_keeps_its_rules_targets_and_paths(tmp_path, release):
     frozen = json.loads((STORED.with_name(release) / "workflow.json").read_text())
-    tiny_studies.lay_out(tmp_path)
-    config = {"0.1.0": RUNS["tuned"], "0.2.0": tiny_studies.CONFIG}[release]
+    tiny_searches.lay_out(tmp_path)
+    config = (RUNS["tuned"], tiny_studies.CONFIG, tiny_searches.CONFIG)[VERSIONS.index(release)]
     run = probegrid.snakefile(), tmp_path, config
     rules = re.findall(r"^\w+", snakemake(*run, "--list-rules"), re.MULTILINE)
     assert set(frozen["rules"]) <= set(rules)
