@@ -22,7 +22,9 @@ def results(tmp_path_factory):
 
 def test_a_direction_is_the_difference_of_the_caches_means(results):
     rows, states = api.load_cache("found", "gpt2", "SUBJ", 1, results)
-    one, other = (states[part.index].mean(0) for _, part in rows.query("split == 'train'").groupby("label"))
+    one, other = (
+        states[part.index].mean(0) for _, part in rows.query("split == 'train'").groupby("label")
+    )
     direction = api.load_direction("found", "gpt2", "SUBJ", 1, results=results)
     cosine = direction @ (one - other) / np.linalg.norm(direction) / np.linalg.norm(one - other)
     assert abs(cosine) == pytest.approx(1, abs=1e-5)

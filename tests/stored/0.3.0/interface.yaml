@@ -30,7 +30,6 @@ keys:
     word_boundary: {default: true, others: [false]}
     header: {others: [true, false]}
     good_label: {others: [1, acceptable]}
-    first_word: {default: 1, others: [0]}
     token_ids: {others: [true]}
     chat: {others: [true, {system: Be brief., reply: It was}]}
     columns:
@@ -48,6 +47,8 @@ keys:
     columns: {others: [{text: a, word: b, position: c, time: d, frequency: e}]}
 
 sources:
+  - given: {kind: behaviour, suites: a.csv, columns: {sentence: a, critical: b}}
+    defaults: {first_word: 1}
   - {given: {kind: reading, texts: a.txt}, defaults: {language: en}}
   - given: {kind: pairs, suite: a.csv, columns: {prompt: a, twin: b, right: c, wrong: d}}
     defaults: {probes: [], interventions: [interchange]}
