@@ -4,11 +4,13 @@ import ctypes
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 _SECONDS_BETWEEN_REPORTS = 15
+_PHASE = ContextVar("phase", default=(0.0, 1.0))
 
 
 @contextmanager
@@ -85,8 +87,21 @@ class Progress:
             self._last = now
             left = round((now - self._start) / (done - self._first) * (self._total - done))
             counts = f"{done:,} of {self._total:,} {self._unit}"
-            share = {"done": done / self._total}
+            start, stop = _PHASE.get()
+            share = {"done": start + (stop - start) * done / self._total}
             logging.info("%s, about %d:%02d left", counts, *divmod(left, 60), extra=share)
+
+
+@contextmanager
+def phase(index: int, costs: Sequence[float]) -> Iterator[None]:
+    """Within it, a `Progress` tells of one of a job's phases, which have these relative costs."""
+    start, stop = (sum(costs[:end]) / sum(costs) for end in (index, index + 1))
+    token = _PHASE.set((start, stop))
+    logging.info("phase %d of %d", index + 1, len(costs), extra={"done": start})
+    try:
+        yield
+    finally:
+        _PHASE.reset(token)
 
 
 def keep_freed_memory() -> None:

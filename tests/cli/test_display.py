@@ -61,3 +61,12 @@ def test_a_jobs_own_progress_and_warnings_reach_the_display(tmp_path, monkeypatc
     display.close()
     assert display._forecast.share() == 0.75
     assert screen.getvalue() == "  0%  sweep, m\nWarning for results/s/m: 100% is: much\n"
+
+
+def test_a_phases_progress_is_its_part_of_the_jobs(caplog, monkeypatch):
+    monkeypatch.setattr(usage, "_SECONDS_BETWEEN_REPORTS", 0)
+    caplog.set_level("INFO")
+    with usage.phase(1, [1, 2, 1]):
+        usage.Progress(4, "items").update(3)
+    usage.Progress(4, "items").update(3)
+    assert [record.done for record in caplog.records] == [0.25, 0.625, 0.75]

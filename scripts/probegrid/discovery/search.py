@@ -30,6 +30,7 @@ from probegrid.scores.searches import Faithfulness, Summary, label
 from probegrid.scores.tidy import table_text
 from probegrid.sites import ALL, Site
 from probegrid.tokens.trials import Trial
+from probegrid.usage import phase
 
 _PORTRAITS = 8
 # With so many cue words, the pairs that are tested on have other words than those chosen on.
@@ -65,7 +66,10 @@ def search(given: Experiment, settings: Search, folders: Sequence[Path]) -> Outc
         for trials in (choosing, testing)
     )
     tester = tester if settings.held_out else chooser
-    ranking, total = rank(space, choosing, chooser.units, metric, settings.steps), len(space.names)
+    # In passes, roughly: ranking, choosing a size, the two curves, and the exact patches.
+    total, costs = len(space.names), (3 * settings.steps, 10, 30, 30, settings.exact / 2)
+    with phase(0, costs):
+        ranking = rank(space, choosing, chooser.units, metric, settings.steps)
     if settings.metric in metrics_of(given.readout) and not ranking.totals.any():
         raise UserError(
             f"`discover`: the metric {settings.metric} has no gradient. Compute it from "
@@ -76,11 +80,15 @@ def search(given: Experiment, settings: Search, folders: Sequence[Path]) -> Outc
         asked = np.maximum(1, MIB_SHARES * total).astype(int).tolist()
     else:
         asked = sorted({min(size, total) for size in settings.sizes})
-    size, is_enough, sizes = choose_size(chooser, ranking, asked)
-    rows, empty, whole = curve(tester, ranking, sizes, None, given.seed)
-    with_means = curve(tester, ranking, sizes, space.means(choosing, testing), given.seed)[0]
+    with phase(1, costs):
+        size, is_enough, sizes = choose_size(chooser, ranking, asked)
+    with phase(2, costs):
+        rows, empty, whole = curve(tester, ranking, sizes, None, given.seed)
+    with phase(3, costs):
+        with_means = curve(tester, ranking, sizes, space.means(choosing, testing), given.seed)[0]
+    with phase(4, costs):
+        outcomes, exact = _exact(given, tester, order[: settings.exact])
     circuit = ranking.circuit(order[:size])
-    outcomes, exact = _exact(given, tester, order[: settings.exact])
     summary = Summary(
         over=settings.over,
         metric=settings.metric,

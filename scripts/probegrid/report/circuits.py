@@ -76,8 +76,9 @@ def strongest_cells(about: Subject, claims: Sequence[Claim]) -> Iterator[str]:
         shown = [c for c in ranked if c.shown != UNDECIDED]
         top = shown[: _STRONGEST if ranked[0].head else 1] or ranked[:1]
         count = f"{len(shown):,} {'are' if shown[1:] else 'is'}" if shown else "none is"
+        cells = _cells(component) if rows[1:] else _cells(component).removesuffix("s")
         text = (
-            f"Of {len(rows):,} {_cells(component)} of {about.model}, {count} shown to have an "
+            f"Of {len(rows):,} {cells} of {about.model}, {count} shown to have an "
             f"effect on {about.target} under {about.title(method)}. The largest"
             f"{' of those' * bool(shown)}, {_UNITS[rows[0].metric]}, {'are' if top[1:] else 'is'} "
             f"{listing([f'{estimate(c)} {where(c)}' for c in top])}."

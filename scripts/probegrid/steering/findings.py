@@ -51,7 +51,7 @@ def steering_findings(found: Evidence) -> Iterator[str | Table]:
     if errors:
         first = ", the least at which most items do," if flips else ""
         ours, chance = (shown(strength, "error_rate", at_random) for at_random in (False, True))
-        text += f"{first} it gives the twin's answer on a share {ours} of the items, against "
+        text += f"{first} it gives the twin's answer at a rate of {ours}, against "
         text += f"{chance} along a random direction."
     else:
         text += f" the surprisal changes by {shown(strength, metric)} bits."
