@@ -15,12 +15,13 @@ from probegrid.jobs.stage import Needs
 
 def job(name, flops, local=False):
     needs = Needs(flops=flops, runs_model=name == "sweep")
-    return SimpleNamespace(name=name, needs=needs, local=local, place={"study": "s", "model": "m"})
+    place = {"study": "s", "model": "m"}
+    return SimpleNamespace(name=name, needs=needs, local=local, place=place, declared={})
 
 
 def test_the_time_left_follows_each_stages_own_pace_on_two_cores():
     """Two probes took 10 s side by side. Two of four sweeps are half done after 100 s more."""
-    jobs = [job("fit_probe", 1e12)] * 4 + [job("sweep", 1e12)] * 4
+    jobs = [job("fit_probe", 2e13)] * 4 + [job("sweep", 1e12)] * 4
     forecast = Forecast(dict(enumerate(jobs)), started=0)
     assert (forecast.share(), forecast.seconds_left(1), forecast.stage()) == (0, None, "")
     for number, start, end, done in [

@@ -5,9 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from probegrid.jobs.stage import Stage
-
-# A first guess at a job's core-seconds. Each stage's own pace replaces it as its jobs advance.
-_START_SECONDS, _FLOPS_PER_SECOND = 0.3, 6e10
+from probegrid.workflow.costs import job_seconds
 
 
 @dataclass
@@ -26,11 +24,8 @@ class Forecast:
     def __init__(self, jobs: Mapping[int, Stage], started: float) -> None:
         self.jobs, self._started = jobs, started
         self.work: dict[int, Work] = {}
-        # A download takes what the network allows, whatever its size in operations.
-        self._guess = {
-            number: _START_SECONDS + (0 if job.local else job.needs.flops / _FLOPS_PER_SECOND)
-            for number, job in jobs.items()
-        }
+        # Each stage's own pace replaces this first guess as its jobs advance.
+        self._guess = {number: job_seconds(job) for number, job in jobs.items()}
 
     def advance(self, number: int, done: float, now: float) -> None:
         """Notes that a job has got so far. It has ended at 1."""

@@ -44,10 +44,14 @@ def due_jobs(plan: Plan) -> list[Stage]:
 
 def core_seconds(jobs: Sequence[Stage]) -> float:
     """About how long the jobs would take one CPU core, less any download."""
-    needs = [job.needs for job in jobs if not job.local]
-    flops = sum(need.flops * (1 if need.runs_model else _PROBES_SHARE) for need in needs)
-    fixed = sum(_SECONDS_A_JOB + _SECONDS_A_FIGURE * ("png" in job.declared) for job in jobs)
-    return _SECONDS_TO_START + fixed + flops / _FLOPS_PER_CORE
+    return _SECONDS_TO_START + sum(map(job_seconds, jobs))
+
+
+def job_seconds(job: Stage) -> float:
+    """The same for one job. A download takes what the network allows, so it counts as short."""
+    share = 0 if job.local else 1 if job.needs.runs_model else _PROBES_SHARE
+    fixed = _SECONDS_A_JOB + _SECONDS_A_FIGURE * ("png" in job.declared)
+    return fixed + share * job.needs.flops / _FLOPS_PER_CORE
 
 
 def disk_needs(
