@@ -1,6 +1,7 @@
 import csv
 import datetime
 import json
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from probegrid.errors import UserError
+from probegrid.stimuli.delimited import split_text
 from probegrid.stimuli.sheets import read_named
 from probegrid.text import clean
 
@@ -166,3 +168,11 @@ def test_two_tables_and_damaged_workbooks_are_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(UserError, match="damaged"):
         read(path)
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_quoted_cell_whose_lines_have_the_headers_width_is_one_cell(separator):
+    text = 'text,class\n"Good, very good.\nAgain",pos\nBad.,neg\n'.replace(",", separator)
+    grid = split_text(text, Path("a.csv"), lambda cells: "text" in cells, True, False)
+    assert grid[2] == [f"Good{separator} very good.\nAgain", "pos"]
+    assert grid[4] == ["Bad.", "neg"]

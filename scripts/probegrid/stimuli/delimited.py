@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from probegrid.errors import UserError
@@ -85,9 +85,11 @@ def _marks_are_syntax(grid: Grid, separator: str, path: Path) -> bool:
             return True
     marked = [(line, cell.strip()) for line in grid for cell in grid[line] if '"' in cell]
     wrapped = [(line, cell) for line, cell in marked if QUOTED.fullmatch(cell)]
-    if separator != "\t" or not wrapped:
-        return bool(wrapped)
-    if len(wrapped) < len(marked):
+    if separator != "\t":
+        # The pieces of a cell that holds separators and line breaks can be rows of the right width.
+        odd = (cell for _, cell in marked if cell.count('"') % 2)
+        return bool(wrapped) or any(a[0] == b[-1] == '"' for a, b in pairwise(odd))
+    if not wrapped or len(wrapped) < len(marked):
         return False
     # With tabs, programs wrap every word, or only the cells that hold a quotation mark.
     words = [cell for cells in rows for cell in cells if re.search(r"[^\d\s.]", cell)]
