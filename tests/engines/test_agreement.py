@@ -13,7 +13,7 @@ from probegrid.activations.cache import open_cache
 from probegrid.engines.copies import Copies, Rewrite
 from probegrid.engines.engine import Engine, Stored
 from probegrid.engines.general import GeneralEngine
-from probegrid.engines.products import PRODUCTS
+from probegrid.engines.products import PRODUCTS, Product
 from probegrid.engines.treatments import Patch
 from probegrid.engines.tuned import TunedEngine
 from probegrid.errors import UserError
@@ -256,3 +256,26 @@ def test_a_batch_that_runs_out_of_memory_is_halved(tiny, tmp_path, caplog):
     np.testing.assert_allclose(found, study.by_engine(engine, tmp_path), rtol=0, atol=2e-5)
     with pytest.raises(UserError, match="does not fit in memory"):
         study.by_engine(Cramped(engine, 0), tmp_path)
+
+
+@pytest.mark.parametrize("family", ["bert", "gpt2", "llama"])
+def test_sentences_of_unequal_lengths_share_their_products(tiny, monkeypatch, family):
+    study, rows, multiply = Study(tiny(family), PAIRS, unequal="last_token"), [], Product.__call__
+    engine = TunedEngine(study.model.checked.weight_map)
+    treatments = [(Patch(Site(region, 0), interchange),) for region in ("ART", "SUBJ")]
+
+    def counted(product, x, *rest):
+        rows[-1].append(len(x))
+        return multiply(product, x, *rest)
+
+    def sweep(joins):
+        engine.joins = joins
+        rows.append([])
+        with torch.inference_mode():
+            return engine.treated(study.trials, study.key, treatments)[0]
+
+    monkeypatch.setattr(Product, "__call__", counted)
+    torch.testing.assert_close(sweep(True), sweep(False), rtol=0, atol=1e-5)
+    joined, apart = rows
+    assert sum(joined) == sum(apart)
+    assert len(joined) < len(apart) / 2

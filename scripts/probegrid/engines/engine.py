@@ -83,6 +83,7 @@ class Engine(ABC):
 
     batch_size: int | None = None  # In sentences. None sizes batches to the device.
     in_flight = 0  # The tokens of the batches that go through each block together.
+    joins = False  # Whether batches of unequal lengths can share their matrix products.
     heads = 0  # Of queries, in each block.
     shares_rows = False  # Whether a copy costs only the tokens that its patches can change.
 
@@ -90,6 +91,7 @@ class Engine(ABC):
         self.blocks, self.causal, self.device = blocks, causal, device
         self._lockstep = Lockstep()
         self._tokens, self._ceiling = _CPU_TOKENS, float("inf")
+        self._joined = 0  # The sentences that now share one batch's room, if they do.
 
     @abstractmethod
     def states(
@@ -254,22 +256,30 @@ class Engine(ABC):
                 raise ValueError(f"The engine has no {site}.")
 
     def batches(
-        self, lengths: Sequence[int], work: Callable[[slice], T], copies: float = 1, start: int = 0
+        self,
+        lengths: Sequence[int],
+        work: Callable[[slice], T],
+        copies: float = 1,
+        join: bool = False,
     ) -> Iterator[tuple[slice, T]]:
         """Yields runs of equal `lengths`, so that nothing is padded, each with `work`'s result.
 
-        Each item costs `copies` sentences. A batch that runs out of memory is halved.
+        Each item costs `copies` sentences. A batch that runs out of memory is halved. With `join`,
+        runs too short to fill a batch fill one together, which allows no gradients.
         """
+        start = 0
         while start < len(lengths):
-            spans = self._flight(lengths, start, copies)
+            joins = join and self.joins and not self.batch_size
+            spans = self._flight(lengths, start, copies, joins)
             length, size = lengths[start], spans[0].stop - start
+            self._joined = spans[-1].stop - start if joins else 0
             try:
                 results = self._lockstep.run([partial(work, span) for span in spans])
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
                 if spans[1:]:
-                    self.in_flight //= 2
+                    self.in_flight, self.joins = self.in_flight // 2, False
                     continue
                 if size == 1:
                     raise UserError(
@@ -294,7 +304,9 @@ class Engine(ABC):
         """Returns the values as a tensor of integers on the engine's device."""
         return torch.as_tensor(values, dtype=torch.long, device=self.device)
 
-    def _flight(self, lengths: Sequence[int], start: int, copies: float) -> list[slice]:
+    def _flight(
+        self, lengths: Sequence[int], start: int, copies: float, joins: bool
+    ) -> list[slice]:
         """The next batch, and those after it that can be in flight with it."""
         spans: list[slice] = []
         tokens = 0.0
@@ -303,7 +315,7 @@ class Engine(ABC):
             most = max(1, int(self._room(length) / (length * copies)))
             size = len(list(takewhile(length.__eq__, lengths[start : start + most])))
             tokens += size * length * copies
-            if spans and tokens > self.in_flight:
+            if spans and tokens > (self._room(length) if joins else self.in_flight):
                 break
             spans.append(slice(start, start := start + size))
         return spans
@@ -317,7 +329,8 @@ class Engine(ABC):
     def _each_batch(
         self, passes: Sequence[Pass], work: Callable[[slice], None], copies: float
     ) -> None:
-        for _ in self.batches([len(p.ids) for p in passes], work, copies):
+        join = torch.is_inference_mode_enabled()
+        for _ in self.batches([len(p.ids) for p in passes], work, copies, join):
             pass
 
     def _after_leads(
@@ -355,13 +368,14 @@ class Engine(ABC):
     ) -> Iterator[dict[int, Placed]]:
         """Places the treatments, as many at a time as there is room for."""
         (sentences, length), used = batch.ids.shape, 0
+        room = self._room(length) * sentences / (self._joined or sentences)
         turn: dict[int, Placed] = {}
         for index, treatment in treatments.items():
             placed, cost = batch.place(treatment), sentences * length
             if self.shares_rows and not self.batch_size:
                 # Even a copy of one row has its attention and its logits.
                 cost = int((placed.live.sum(1) + length // 4 + 1).clamp(max=length).sum())
-            if turn and used + cost > self._room(length):
+            if turn and used + cost > room:
                 yield turn
                 turn, used = {}, 0
             turn[index], used = placed, used + cost

@@ -14,6 +14,9 @@ from torch import Tensor
 from probegrid.tokens.answers import AnswerKey
 from probegrid.tokens.trials import Prompt, Trial
 
+# So many log-probabilities are still in the processor's cache when the answers are looked up.
+_CACHED_LOGITS = 2**19
+
 
 @dataclass(frozen=True)
 class Readout(AnswerKey):
@@ -138,6 +141,11 @@ class Questions:
 
     def read(self, logits: Tensor, passes: Tensor) -> Tensor:
         """The log-probabilities [row, column] that each row's pass is asked for."""
+        whole = self._metrics or self._device.type != "cpu"
+        rows = max(1, len(logits) if whole else _CACHED_LOGITS // logits.shape[1])
+        return torch.cat([*map(self._read, logits.split(rows), passes.split(rows))])
+
+    def _read(self, logits: Tensor, passes: Tensor) -> Tensor:
         logs, columns = logits.log_softmax(-1), self._columns[passes]
         asked = logs.gather(1, columns.clamp(min=0))
         if self._listed:

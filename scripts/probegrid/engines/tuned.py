@@ -40,12 +40,12 @@ class TunedEngine(Engine):
         streamed: bool = False,
     ) -> None:
         super().__init__(weight_map.shape.blocks, weight_map.shape.causal, torch.device(device))
-        self.heads, dtype = weight_map.shape.heads, getattr(torch, precision)
-        self.weights = Weights(weight_map, product, dtype, self.device)
-        self._head_weights = Weights(weight_map, head_product or product, dtype, self.device)
+        self.heads, self.joins = weight_map.shape.heads, not streamed
+        placed = getattr(torch, precision), self.device, self._lockstep
+        self.weights = Weights(weight_map, product, *placed)
+        self._head_weights = Weights(weight_map, head_product or product, *placed)
         if streamed:
-            passing = StreamedWeights(weight_map, product, dtype, self.device)
-            self.weights, self._head_weights, self._lockstep = passing, passing, passing.lockstep
+            self.weights = self._head_weights = StreamedWeights(weight_map, product, *placed)
         self.stack = [Block(self.weights, index) for index in range(self.blocks)]
         self._lead: Lead | None = None
 
@@ -73,6 +73,7 @@ class TunedEngine(Engine):
         if self._lead and common >= max(SHORTEST, len(ids) - SHORTEST):
             return self._lead.cut(common)
 
+        @self._lockstep.alone()
         def compute(block: int) -> dict[int, Past]:
             if (states := stored(block)) is not None:
                 return {block: self.stack[block].past(states)}

@@ -15,6 +15,8 @@ from probegrid.usage import CLOCK
 
 # From x, the name of an activation and perhaps a residual, to activation(x Wᵀ + b) + residual.
 LinearMap = Callable[[Tensor, str, Tensor | None], Tensor]
+# The linear maps of a block and of the head, in the order of a pass.
+_MAPS = ("qkv", "mix", "up", "gate", "down", "dense", "out")
 
 
 class Weights:
@@ -29,8 +31,9 @@ class Weights:
         product: type[Product],
         dtype: torch.dtype,
         device: torch.device,
+        lockstep: Lockstep,
     ) -> None:
-        self.shape = weight_map.shape
+        self.shape, self._lockstep = weight_map.shape, lockstep
         self._stored, self.names = weight_map.tensors, set(weight_map.tensors)
         self._product, self._dtype, self._device = product, dtype, device
         self._tensors: dict[str, Tensor] = {}
@@ -53,15 +56,11 @@ class Weights:
 
     def linear(self, name: str) -> LinearMap:
         """Returns the linear map of that name."""
-        if name not in self._linears:
-            with CLOCK.aside(), torch.inference_mode(False):
-                weight, bias = self._read(f"{name}.weight").to(self._device), self._bias(name)
-                self._linears[name] = self._product(weight, bias, self._dtype_of(name))
-        return self._linears[name]
+        return partial(self._apply, name)
 
     def matrix(self, name: str) -> Tensor:
         """Returns a linear map's weight [out, in], in an engine with gradients."""
-        product = self.linear(name)
+        product = self._loaded(name)
         assert type(product) is Product
         return product.weight
 
@@ -102,6 +101,21 @@ class Weights:
         turned[..., high].addcmul_(x[..., low], sin)
         return turned
 
+    def _apply(self, name: str, x: Tensor, activation: str, residual: Tensor | None) -> Tensor:
+        product, added = self._loaded(name), () if residual is None else (residual,)
+        step = self._block_of(name), _MAPS.index(name.partition(".")[2]), len(added)
+        return self._lockstep.joined(step, lambda x, *to: product(x, activation, *to), x, *added)
+
+    def _loaded(self, name: str) -> Product:
+        if name not in self._linears:
+            with CLOCK.aside(), torch.inference_mode(False):
+                weight, bias = self._read(f"{name}.weight").to(self._device), self._bias(name)
+                self._linears[name] = self._product(weight, bias, self._dtype_of(name))
+        return self._linears[name]
+
+    def _block_of(self, name: str) -> int:
+        return self.shape.blocks if name.startswith("head.") else int(name.partition(".")[0])
+
     def _dtype_of(self, name: str) -> torch.dtype:
         # Logits can lie near 1,000, where bfloat16 has steps of 4.
         return torch.float32 if name.startswith("head.") else self._dtype
@@ -125,25 +139,22 @@ class StreamedWeights(Weights):
         product: type[Product],
         dtype: torch.dtype,
         device: torch.device,
+        lockstep: Lockstep,
     ) -> None:
-        super().__init__(weight_map, product, dtype, device)
-        self.lockstep = Lockstep()
+        super().__init__(weight_map, product, dtype, device, lockstep)
         self._block, self._held = -1, dict[str, Tensor]()
 
     def tensor(self, name: str) -> Tensor:
         if not name.endswith("qkv.weight"):  # The one matrix that is used other than as a map.
             return super().tensor(name)
-        self.lockstep.wait_for(self._block_of(name))
+        self._lockstep.wait_for(self._block_of(name))
         return self._matrix(name).float()
-
-    def linear(self, name: str) -> LinearMap:
-        return partial(self._apply, name)
 
     def matrix(self, name: str) -> Tensor:
         return self._matrix(f"{name}.weight").float()
 
     def _apply(self, name: str, x: Tensor, activation: str, residual: Tensor | None) -> Tensor:
-        self.lockstep.wait_for(self._block_of(name))
+        self._lockstep.wait_for(self._block_of(name))
         weight, bias = partial(self._matrix, f"{name}.weight"), self._bias(name)
         y = tiled(x.to(self._dtype_of(name)).contiguous(), weight, None, self._product.unpacked)
         y = ACTIVATIONS[activation][0](y.float() if bias is None else y + bias)
@@ -156,6 +167,3 @@ class StreamedWeights(Weights):
             with torch.inference_mode(False):
                 self._held[name] = self._read(name).to(self._device)
         return self._held[name]
-
-    def _block_of(self, name: str) -> int:
-        return self.shape.blocks if name.startswith("head.") else int(name.partition(".")[0])
