@@ -116,6 +116,14 @@ def test_models_of_different_depth_end_together():
     assert [list(line.get_xdata()) for line in axes.lines] == [[0, 0.5, 1], [0, 0.25, 1]]
 
 
+def test_models_with_unbounded_intervals_are_drawn_by_their_values():
+    rows = grid({"restored": 0.5}, ["SUBJ"], (0, 3)).assign(component="residual")
+    rows = rows.assign(value=[0.2, 0.8], low=-float("inf"), high=float("inf"))
+    scores = pd.concat(rows.assign(model=name) for name in "ab")
+    (axes,) = models_side_by_side(figure_data(scores, style=STYLE, blocks={"a": 6, "b": 6})).axes
+    assert axes.get_ylim() == pytest.approx((0.17, 0.83))
+
+
 def test_a_cell_that_is_shown_to_be_unused_is_not_drawn_as_undecided():
     facts = {"effect_metric": "error_share", "effect": 0}
     cells = [

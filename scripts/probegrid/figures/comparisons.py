@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from statistics import median
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -118,7 +119,8 @@ def models_side_by_side(data: FigureData) -> Figure:
                     band(axes, depth, ends, look, len(palette), label=model, lw=1.2, ms=size)
             if not axes.lines:
                 axes.annotate("not tested", (0.5, 0.5), xycoords=axes, ha="center", va="center")
-            low, high = alike["low"].min(), alike["high"].max()
+            bounded = np.ma.masked_invalid(alike[ESTIMATE].to_numpy(float))
+            low, high = bounded.min(), bounded.max()
             margin = max(0.05 * (high - low), 0.01)
             label = "Test accuracy" if metric == "accuracy" else METRIC_LABELS[metric]
             axes.set(ylim=(low - margin, high + margin), ylabel=label, axisbelow=True)
