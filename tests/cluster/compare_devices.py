@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -17,7 +19,11 @@ import transformers
 
 from in_process import Model, Study, table_of
 from probegrid.devices import LEASE, find_gpus
+from probegrid.discovery.edges import Edges
+from probegrid.discovery.ranking import rank
+from probegrid.engines.choice import Choice
 from probegrid.engines.general import GeneralEngine
+from probegrid.engines.gradients import log_odds
 from probegrid.engines.treatments import Patch
 from probegrid.errors import UserError
 from probegrid.interventions.sweep import run_baseline, run_sweep
@@ -26,9 +32,10 @@ from probegrid.models.memory import Memory
 from probegrid.models.pretrained import map_model
 from probegrid.models.spread import device_map, dispatch
 from probegrid.sites import Site
+from release import every_method, tiny_searches
 from tiny_models import save_tiny_model
 
-TOLERANCE, AFTER_TRAINING = 1e-3, 0.02
+TOLERANCE, AFTER_TRAINING, IN_BFLOAT16 = 1e-3, 0.02, 0.1
 NOUNS = ["boy", "girl", "cat", "dog", "king", "nurse", "pilot", "farmer"]
 ADJECTIVES = ["tall", "old", "calm", "shy", "loud", "kind", "sad", "wise"]
 ADVERBS = ["often", "never", "still", "also", "now", "rarely", "always", "again"]
@@ -42,7 +49,7 @@ STUDIES = [
     {
         "name": "inside",
         "kind": "pairs",
-        "table": "pairs.tsv",
+        "table": "words.tsv",
         "target": "VERB",
         "regions": ["SUBJ"],
         "layers": [1],
@@ -52,6 +59,13 @@ STUDIES = [
     },
     {"name": "outside", "kind": "behaviour", "suites": "suite.tsv"},
 ]
+# Between them they have every method and component.
+OTHERS = [every_method.CONFIG, tiny_searches.CONFIG]
+COLUMNS_OF_TABLES = {
+    "surprisals.tsv.gz": "surprisal",
+    "words.tsv.gz": "entropy",
+    "units.tsv": "score",
+}
 
 
 def main(arguments=None):
@@ -71,8 +85,8 @@ def main(arguments=None):
         found = list(whole_runs(folder, given.device, given.families))
         if len(gpus) > 1 or not gpus:
             found.append(("spread by accelerate", spread(folder, gpus), TOLERANCE))
-        pairs = given.pairs or (512 if gpus else 8)
-        found.append(("sweep and hook loop", race(folder, given.device, pairs), TOLERANCE))
+        found += race(folder, given.device, given.pairs or (512 if gpus else 8))
+        found += streamed(folder, given.device)
     for what, largest, allowed in found:
         print(f"{what:32} differs by {largest:.1e} at most, of {allowed} allowed")
     if failed := [what for what, largest, allowed in found if not largest <= allowed]:
@@ -82,7 +96,9 @@ def main(arguments=None):
 
 def whole_runs(folder, device, families):
     """Yields each method's largest difference between a run on the device and one on the CPU."""
-    models = [str(save_tiny_model(folder / own, own, words=WORDS)) for own in families]
+    models = [str(save_tiny_model(folder / f"a-{own}", own, words=WORDS)) for own in families]
+    others = [{"models": own["models"]} | study for own in OTHERS for study in own["studies"]]
+    config = {"models": models, "studies": STUDIES + others, "figures": {"dpi": 30}}
     rows = ["\t".join(["pair", "label", "split", *COLUMNS.split()])]
     for pair, twins in enumerate(PAIRS[:64]):
         for label, cells in (twin.split(": ") for twin in twins):
@@ -93,24 +109,30 @@ def whole_runs(folder, device, families):
     tables = []
     for place, own in enumerate([device, "cpu"]):
         (work := folder / f"run{place}").mkdir()
-        (work / "pairs.tsv").write_text("\n".join(rows))
+        tiny_searches.lay_out(work)
+        (work / "words.tsv").write_text("\n".join(rows))
         (work / "suite.tsv").write_text("\n".join(suite))
-        config = {"models": models, "studies": STUDIES, "device": own}
-        (work / "config.yaml").write_text(json.dumps(config))
-        run = [sys.executable, "-c", "from probegrid.cli.main import main; main()", "run", "scores"]
+        (work / "config.yaml").write_text(json.dumps(config | {"device": own}))
+        run = [sys.executable, "-c", "from probegrid.cli.main import main; main()", "run"]
         if subprocess.run(run, cwd=work, env=os.environ | {"HF_HUB_OFFLINE": "1"}).returncode:
             sys.exit(f"Failed: the run on {own}.")
-        scores = pd.read_csv(work / "results/scores.tsv", sep="\t")
-        # A count of right answers jumps at a near tie.
-        scores = scores[~scores["metric"].isin(["accuracy", "train_accuracy", "error_rate"])]
-        bits = [pd.read_csv(path, sep="\t") for path in sorted(work.rglob("surprisals.tsv.gz"))]
-        bits = pd.concat(bits).rename(columns={"surprisal": "value"}).assign(method="surprisals")
-        tables.append(pd.concat([scores, bits], ignore_index=True))
+        tables.append(numbers(work / "results"))
     assert tables[0]["method"].equals(tables[1]["method"]), "The two runs have different rows."
     apart = (tables[0]["value"] - tables[1]["value"]).abs()
     apart[tables[0]["value"].isna() & tables[1]["value"].isna()] = 0
     for method, own in apart.groupby(tables[0]["method"]):
         yield method, own.max(skipna=False), AFTER_TRAINING if "das" in method else TOLERANCE
+
+
+def numbers(results):
+    """The scores, and the values of the tables that have one for each word or unit."""
+    scores = pd.read_csv(results / "scores.tsv", sep="\t", low_memory=False)
+    # A count of right answers jumps at a near tie.
+    parts = [scores[~scores["metric"].isin(["accuracy", "train_accuracy", "error_rate"])]]
+    for name, column in COLUMNS_OF_TABLES.items():
+        table = pd.concat(pd.read_csv(path, sep="\t") for path in sorted(results.rglob(name)))
+        parts.append(pd.DataFrame({"method": name, "value": table[column]}))
+    return pd.concat(parts, ignore_index=True)
 
 
 def spread(folder, gpus):
@@ -129,29 +151,46 @@ def spread(folder, gpus):
     return float((found - expected).abs().max())
 
 
+def streamed(folder, device):
+    """Yields each engine's largest difference from the CPU's, if its weights seem not to fit."""
+    model = Model(save_tiny_model(folder / "streamed", "llama", words=WORDS))
+    study = Study(model, table_of(COLUMNS, *PAIRS[:8]))
+    expected = by_sweep(study, model.checked.start(device="cpu"), folder)
+    memory = Memory(replace(model.card.sizes, total=10**12), 8000)
+    for name, own in {"tuned": model.checked, "general": Choice(model.checkpoint, True)}.items():
+        found = by_sweep(study, own.start(device=device, memory=memory), folder)
+        yield f"streamed, by the {name} engine", np.abs(found - expected).max(), TOLERANCE
+
+
 def race(folder, device, pairs):
-    """Prints both speeds on a random model of GPT-2's shape, and returns the largest difference."""
+    """Prints the speeds on a random model of GPT-2's shape, and yields the largest differences."""
     source = save_tiny_model(folder / "large", "gpt2", words=WORDS)
     torch.manual_seed(0)
     transformers.GPT2LMHeadModel(transformers.GPT2Config()).save_pretrained(source)
     model = Model(source)
     study = Study(model, table_of(COLUMNS, *PAIRS[:pairs]))
-    engine = model.checked.start(device=device, memory=Memory(model.card.sizes, sys.maxsize))
-    plain = model.loop.model.to(engine.device)
-    contestants = {
-        "sweep": lambda: by_sweep(study, engine, folder),
-        "hook loop": lambda: by_hooks(study, plain),
-    }
-    seconds, found = {}, {}
-    for name, run in contestants.items():
+    start = partial(model.checked.start, memory=Memory(model.card.sizes, sys.maxsize))
+
+    def timed(name, run, *arguments):
         for _ in range(2):  # The first round loads the weights and the kernels.
-            start = time.perf_counter()
-            found[name] = run()
-            seconds[name] = time.perf_counter() - start
-        cells = f"{len(found[name])} cells of {len(study.trials)} pairs"
-        print(f"{name:10} {cells} on {LEASE.placement}: {seconds[name]:.2f} s")
-    print(f"The sweep is {seconds['hook loop'] / seconds['sweep']:.1f} times as fast.")
-    return float(np.abs(found["sweep"] - found["hook loop"]).max())
+            began = time.perf_counter()
+            found = run(*arguments)
+            seconds = time.perf_counter() - began
+        print(f"{name:24} {pairs} pairs on {LEASE.placement}: {seconds:.2f} s")
+        return found
+
+    def search(engine, trials):
+        return rank(Edges(engine, study.key), trials, np.arange(len(trials)), log_odds, 5).scores
+
+    exact = timed("sweep", by_sweep, study, engine := start(device=device), folder)
+    hooked = timed("hook loop", by_hooks, study, model.loop.model.to(engine.device))
+    yield "sweep and hook loop", np.abs(exact - hooked).max(), TOLERANCE
+    rounded = timed("sweep in bfloat16", by_sweep, study, start("bfloat16", device), folder)
+    yield "bfloat16 and float32", np.abs(rounded - exact).max(), IN_BFLOAT16
+    timed("search of edges", search, engine := start(device=device, gradients=True), study.trials)
+    found = search(engine, study.trials[:4])
+    expected = search(start(device="cpu", gradients=True), study.trials[:4])
+    yield "scores of edges", np.abs(found - expected).max(), TOLERANCE
 
 
 def by_sweep(study, engine, folder):
@@ -176,7 +215,8 @@ def by_hooks(study, model):
     model(twin[:, :-1])
     for hook in hooks:
         hook.remove()
-    for (module, states), position in product(zip(inputs, twins, strict=True), range(4)):
+    positions = [study.trials[0].own.positions(region) for region in study.regions]
+    for (module, states), position in product(zip(inputs, twins, strict=True), positions):
 
         def patch(_, x, states=states, position=position):
             x[0][:, position] = states[:, position]

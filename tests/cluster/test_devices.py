@@ -196,3 +196,11 @@ def test_the_gpu_check_fails_without_a_gpu(machine):
     machine()
     with pytest.raises(SystemExit, match=r"Nothing was tested.*finds no GPU"):
         compare_devices.main([])
+
+
+def test_the_gpu_checks_hook_loop_patches_what_the_sweep_does(tmp_path):
+    model = Model(save_tiny_model(tmp_path / "gpt2", "gpt2", words=compare_devices.WORDS))
+    study = Study(model, table_of(compare_devices.COLUMNS, *compare_devices.PAIRS[:2]))
+    swept = compare_devices.by_sweep(study, model.checked.start(device="cpu"), tmp_path)
+    assert abs(swept - swept[-1]).max() > 0.01
+    assert swept == pytest.approx(compare_devices.by_hooks(study, model.loop.model), abs=1e-4)
