@@ -65,11 +65,9 @@ def small(folder: Path) -> None:
     study = template_study("s", 8, 4) | {"regions": ["ART1", "SUBJ"], "layers": [1, 5]}
     study |= {"metrics": ["accuracy"], "interventions": ["interchange"]}
     config = {"models": list(_SMALL), "studies": [study]}
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
     run(folder / "warm", config)  # It fetches the models, and measures the matrix products.
     costs = {
-        RELEASE: run(folder / "then", config, root=folder),
+        RELEASE: run(folder / "then", config, root=released(folder)),
         "today": run(folder / "now", config),
     }
     ratio = costs[RELEASE].wall / costs["today"].wall
@@ -125,16 +123,28 @@ def decided(folder: Path, model: str, study: dict[str, Any]) -> None:
     per_pass = json.loads(out.read_text(encoding="utf-8"))["seconds"] / passes
 
     config = {"models": [{"source": model, "name": "m"}], "studies": [study], "stop": "decided"}
-    cost = run(folder / "work", config, table := "results/s/m/verdicts.tsv")
+    then = run(folder / "then", config, table := "results/s/m/verdicts.tsv", root=released(folder))
+    cost = run(folder / "work", config, table)
     verdicts = pd.read_csv(folder / "work" / table, sep="\t").query("used != 'not_tested'")
     by_answer = verdicts.groupby("used")["effect_n"].agg(["size", "min", "median", "max"])
     columns = ("Used", "Cells", "Fewest pairs", "Median", "Most")
     print_table("Verdicts", columns, by_answer.itertuples())
     loop = per_pass * study["size"]["test"] * (len(verdicts) + 1)
     share = 100 * (verdicts["used"] != "undecided").mean()
-    measure = f"all verdicts against the hook loop's full grid, of {loop:,.0f} s at its rate"
-    targets = [at_least(measure, loop / cost.wall, 15), at_least("cells decided", share, 95, "%")]
-    report("decided", {"stop: decided": cost}, targets)
+    print(f"\nAt its rate, the hook loop's full grid takes {loop:,.0f} s.")
+    measure = f"all verdicts against that, where {RELEASE} has {loop / then.wall:.1f}×"
+    targets = [
+        at_least(measure, loop / cost.wall, round(4 / 3 * loop / then.wall, 1)),
+        at_least("cells decided", share, 95, "%"),
+    ]
+    report("decided", {RELEASE: then, "today": cost}, targets)
+
+
+def released(folder: Path) -> Path:
+    """Unpacks the release's checkout into a folder, and returns that."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder
 
 
 def run(folder: Path, config: dict[str, Any], *targets: str, root: Path = ROOT) -> Cost:

@@ -84,7 +84,9 @@ class Block:
 
     def past(self, rows: Tensor) -> Past:
         """Returns the keys and values of one sentence's first tokens, given their input."""
-        _, k, v = self.split(self.project(rows)[None])
+        queries = self._shape.heads * self._shape.head_width
+        both = self._weights.last_outputs(self._name + "qkv", self.attention_input(rows), queries)
+        _, k, v = self.split(F.pad(both, (queries, 0))[None])
         return Past(k, v)
 
     def project(self, rows: Tensor) -> Tensor:

@@ -62,6 +62,11 @@ class Product:
         y = y + self.bias if late and self.bias is not None else y.float()
         return y if residual is None else y.add_(residual)
 
+    def last_outputs(self, x: Tensor, first: int) -> Tensor:
+        """Returns x Wᵀ + b from the output `first` on."""
+        bias = None if self.bias is None else self.bias[first:]
+        return Product(self.weight[first:], bias, self.dtype)(x)
+
     def pack(self) -> None:
         """Rearranges the weight for the quickest product, which changes no result."""
 
@@ -98,6 +103,9 @@ class OneDnnProduct(Product):
         if self._rows >= _TYPICAL_ROWS:
             self.pack()
         return super().__call__(x, activation, residual)
+
+    def last_outputs(self, x: Tensor, first: int) -> Tensor:
+        return self(x)[:, first:]  # A packed weight cannot be cut.
 
     def pack(self) -> None:
         if not self.weight.is_mkldnn:

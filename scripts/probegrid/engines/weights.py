@@ -58,6 +58,10 @@ class Weights:
         """Returns the linear map of that name."""
         return partial(self._apply, name)
 
+    def last_outputs(self, name: str, x: Tensor, first: int) -> Tensor:
+        """Returns a linear map's outputs [row, width] from the `first` on."""
+        return self._loaded(name).last_outputs(x, first)
+
     def matrix(self, name: str) -> Tensor:
         """Returns a linear map's weight [out, in], in an engine with gradients."""
         product = self._loaded(name)
@@ -149,6 +153,9 @@ class StreamedWeights(Weights):
             return super().tensor(name)
         self._lockstep.wait_for(self._block_of(name))
         return self._matrix(name).float()
+
+    def last_outputs(self, name: str, x: Tensor, first: int) -> Tensor:
+        return self._apply(name, x, "none", None)[:, first:]
 
     def matrix(self, name: str) -> Tensor:
         return self._matrix(f"{name}.weight").float()
