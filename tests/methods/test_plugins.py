@@ -31,7 +31,7 @@ def copy(site):
     return site.values
 
 def means(train):
-    assert set(train.rows["label"].map(train.label_names.index) == train.labels.numpy()) == {True}
+    assert train.rows["label"].map(train.label_names.index).tolist() == train.labels.tolist()
     return torch.stack([train.values[train.labels == label].mean(0) for label in (0, 1)])
 
 @api.intervention(fit=means)
@@ -41,7 +41,7 @@ def along_means(site, means):
 
 @api.intervention
 def only_there(site):
-    chosen = torch.tensor(list(site.rows["#attractor"] == "yes"))
+    chosen = torch.tensor(list(site.rows["#attractor"] == "yes"), device=site.values.device)
     there = (site.region, site.layer, site.component, site.unit) == ("SUBJ", 1, "head", "L0H2")
     return torch.where(chosen[:, None] & there, site.twin, site.values)
 
