@@ -73,6 +73,7 @@ FASTEST ?= tolerance=0.005 $(if $(shell grep -sm1 bf16 /proc/cpuinfo),precision=
 bench: install .venv-peers/installed
 	$(BENCH).calibration
 	$(BENCH).sweep
+	$(BENCH).lengths
 	$(BENCH).heads
 	$(BENCH).edges
 	$(BENCH).prefixes
