@@ -30,8 +30,10 @@ def assert_same_table(found, frozen, name):
         differs = found[column] != frozen[column]
         new, old = (pd.to_numeric(t[column][differs], errors="coerce") for t in (found, frozen))
 
-        # A ratio with no bound has a divisor near 0, which magnifies its rounding.
+        # A ratio with no bound has a divisor near 0, which magnifies the rounding of its
+        # numerator. That has a row of its own, which is held to the usual bound.
         unbounded = (frozen["low"][differs] == "-inf").to_numpy() if "low" in frozen else False
-        close = np.isclose(new, old, rtol=np.where(unbounded, 1e-4, 1e-5), atol=1e-5)
+        allowed = np.where(unbounded, 1e-4, 1e-5)
+        close = np.isclose(new, old, rtol=allowed, atol=allowed)
         wrong = new.index[~close]
         assert wrong.empty, f"{name}, {column}:\n{found.loc[wrong]}\nwas\n{frozen.loc[wrong]}"

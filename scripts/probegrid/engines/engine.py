@@ -119,6 +119,10 @@ class Engine(ABC):
         sentences may be padded on the right. A masked model has one wanted token in each.
         """
 
+    def resumed(self, copies: Copies) -> Iterator[Tensor]:
+        """Yields what `resume` returns, some copies at a time."""
+        yield self.resume(copies)
+
     @property
     def takes_leads(self) -> bool:
         """Whether tokens that no patch can reach need give only their keys and values."""
@@ -151,13 +155,12 @@ class Engine(ABC):
         table = torch.zeros(len(passes), questions.width, device=self.device)
 
         def work(span: slice) -> None:
-            ids, done = self.indices([p.ids for p in passes[span]]), span.start
+            ids = self.indices([p.ids for p in passes[span]])
             read = [
                 n * ids.shape[1] + p.trial.own.read(p.filled) for n, p in enumerate(passes[span])
             ]
-            for logits in self.predictions(ids, self.indices(read)):
-                at = torch.arange(done, done := done + len(logits), device=self.device)
-                table[at] = questions.read(logits, at)
+            at = torch.arange(span.start, span.stop, device=self.device)
+            table[span] = questions.read_in_parts(self.predictions(ids, self.indices(read)), at)
 
         self._each_batch(passes, work, 1)
         return questions.combine(table[None])[0]
@@ -201,7 +204,7 @@ class Engine(ABC):
                         if run.any():
                             copies = self._copies(batch, like, list(turn.values()), run)
                             at = copies.source + span.start
-                            read = questions.read(self.resume(copies), at)
+                            read = questions.read_in_parts(self.resumed(copies), at)
                             table[indices[run.nonzero()[:, 0]], at] = read
 
             together = min(_TREATMENTS, max(map(len, groups.values())))

@@ -5,7 +5,7 @@ token, and the masks are filled in turn. A causal model's answer may end in a wo
 is one more factor.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -144,6 +144,13 @@ class Questions:
         whole = self._metrics or self._device.type != "cpu"
         rows = max(1, len(logits) if whole else _CACHED_LOGITS // logits.shape[1])
         return torch.cat([*map(self._read, logits.split(rows), passes.split(rows))])
+
+    def read_in_parts(self, logits: Iterable[Tensor], passes: Tensor) -> Tensor:
+        """As `read`, for logits that come some rows at a time."""
+        found, done = [], 0
+        for part in logits:
+            found.append(self.read(part, passes[done : (done := done + len(part))]))
+        return torch.cat(found)
 
     def _read(self, logits: Tensor, passes: Tensor) -> Tensor:
         logs, columns = logits.log_softmax(-1), self._columns[passes]

@@ -1,8 +1,8 @@
 """Linear maps, each on another library's matrix product. All take and give float32 rows."""
 
+import math
 import os
 from collections.abc import Callable
-from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +10,17 @@ from torch import Tensor
 
 from probegrid.usage import CLOCK
 
+
+def _tanh_gelu(x: Tensor) -> Tensor:
+    """On the CPU tanh is slow, and (1 + tanh z) / 2 is the sigmoid of 2z."""
+    if x.requires_grad or not x.is_cpu or x.dtype != torch.float32:
+        return F.gelu(x, approximate="tanh")
+    slope = (8 / math.pi) ** 0.5
+    return x.new_tensor(slope).addcmul(x, x, value=0.044715 * slope).mul_(x).sigmoid_().mul_(x)
+
+
 # By transformers' name: the function, and oneDNN's name and algorithm for it.
-_TANH_GELU = (partial(F.gelu, approximate="tanh"), "gelu", "tanh")
+_TANH_GELU = (_tanh_gelu, "gelu", "tanh")
 ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], str, str]] = {
     "none": (lambda x: x, "none", ""),
     "gelu": (F.gelu, "gelu", "none"),

@@ -18,8 +18,9 @@ from probegrid.engines.weights import StreamedWeights, Weights
 from probegrid.sites import IN_ATTENTION, Site
 from probegrid.tokens.leads import SHORTEST, common_length
 
-# The logits of this many tokens take under 32 MiB with GPT-2's vocabulary, so malloc reuses them.
-_HEAD_TOKENS = 160
+# The logits of this many tokens take 18 MiB with GPT-2's vocabulary, which malloc reuses.
+_HEAD_TOKENS = 96
+_GPU_HEAD_TOKENS = 4096
 
 
 class TunedEngine(Engine):
@@ -83,10 +84,10 @@ class TunedEngine(Engine):
         return self._lead
 
     def resume(self, copies: Copies) -> Tensor:
-        stream = _Stream(copies, self.causal)
-        for layer in range(copies.layer + 1, self.blocks):
-            stream.through(self.stack[layer - 1], layer)
-        return self.head(stream.end(self.stack[-1], self.blocks))
+        return self.head(self._last_states(copies))
+
+    def resumed(self, copies: Copies) -> Iterator[Tensor]:
+        return self._head_in_parts(self._last_states(copies))
 
     def observe(self, copies: Copies, sites: Collection[Site]) -> dict[Site, Tensor]:
         stream = _Stream(copies, self.causal, sites)
@@ -107,7 +108,7 @@ class TunedEngine(Engine):
             for block in below:
                 rows, grid = block(rows, grid), Grid(length)
             rows = top.finish(top.attend_once(rows, grid, wanted), grid.pick(rows, wanted))
-        return map(self.head, rows.tensor_split(-(-len(rows) // _HEAD_TOKENS)))
+        return self._head_in_parts(rows)
 
     def past(self, ids: Tensor) -> list[Past]:
         """Returns each block's keys and values of a causal model's prefixes [prefix, token]."""
@@ -119,6 +120,16 @@ class TunedEngine(Engine):
             if block is not self.stack[-1]:
                 rows = block.finish(block.heads(q, k, v), rows)
         return found
+
+    def _last_states(self, copies: Copies) -> Tensor:
+        stream = _Stream(copies, self.causal)
+        for layer in range(copies.layer + 1, self.blocks):
+            stream.through(self.stack[layer - 1], layer)
+        return stream.end(self.stack[-1], self.blocks)
+
+    def _head_in_parts(self, rows: Tensor) -> Iterator[Tensor]:
+        most = _HEAD_TOKENS if self.device.type == "cpu" else _GPU_HEAD_TOKENS
+        return map(self.head, rows.tensor_split(-(-len(rows) // most)))
 
     def _embed_once(self, ids: Tensor, first: int = 0) -> tuple[Tensor, Grid]:
         """Equal tokens at one position share a row, and so the first block's projections."""
