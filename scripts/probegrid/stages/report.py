@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from probegrid.config.description import Description
 from probegrid.config.schema import Style
@@ -116,7 +116,42 @@ class ShowExamples(RunStage, name="examples"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Section(FinalStage, name="section"):
+class SectionStage(FinalStage):
+    """A stage that writes one run's part of the report, with what every kind of study has."""
+
+    templates: str
+    provenance: File
+    claims: list[File]
+    start_token: File
+    warnings: File
+    figures: dict[str, File]
+    notices: list[str]
+
+    @classmethod
+    def of(cls, run: Run, template: str, /, **fields: Any) -> Self:
+        """The job that fills a template, with its stage's own `fields`."""
+        return cls(
+            **run.names,
+            templates=_templates_hash(template),
+            provenance=WriteProvenance.plan(run).provenance,
+            claims=outputs_of([Claims.plan(run)]),
+            warnings=Cautions.plan(run).warnings,
+            **fields,
+        )
+
+    def read_provenance(self) -> Provenance:
+        """How the run's results were made."""
+        return Provenance.model_validate_json(self.provenance.path.read_bytes())
+
+    def read_warnings(self) -> list[str]:
+        """All that the screen showed of the results, as they were planned and as the jobs ran."""
+        recorded = recorded_warnings(file for files in self.inputs.values() for file in files)
+        lines = self.warnings.path.read_text(encoding="utf-8").splitlines()
+        return [*lines, *recorded, *self.notices]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section(SectionStage, name="section"):
     """One run's part of the report. A list of files is empty if the run lacks that table."""
 
     note: str
@@ -124,25 +159,18 @@ class Section(FinalStage, name="section"):
     stimuli: File
     roles: tuple[str, list[str]]
     leading: list[str]
-    templates: str
-    provenance: File
     scores: list[File]
     untrained: list[File]
     verdicts: list[File]
-    claims: list[File]
-    start_token: File
     predictiveness: list[File]
     recovered: list[File]
     examples: list[File]
-    warnings: File
     items: File
     dropped: File
-    figures: dict[str, File]
     drawn: dict[str, str]
     probe_label: str
     methods: dict[str, Description]
     findings: dict[str, tuple[str, Code, dict[str, File]]]
-    notices: list[str]
 
     section = Output(RUN + "/report/section.json")
 
@@ -152,8 +180,9 @@ class Section(FinalStage, name="section"):
         # The page draws each intervention's heat map itself, with the details on hover.
         judged = VerdictFigure.plan(run)
         drawn = [*judged[:1], *Figure.plan(run), *reversed(judged[1:])]  # As the findings go.
-        return cls(
-            **run.names,
+        return cls.of(
+            run,
+            "section.html",
             note=run.note,
             style=run.config.figures,
             stimuli=run.origin.job.stimuli,
@@ -166,17 +195,13 @@ class Section(FinalStage, name="section"):
                 for m in reversed(run.interventions)
                 for drawing in run.products(m).figures
             ],
-            templates=_templates_hash("section.html"),
-            provenance=WriteProvenance.plan(run).provenance,
             scores=tables(run, "probes", "floors", "interventions"),
             untrained=tables(run.untrained, "probes") if run.untrained else [],
             verdicts=outputs_of([Decide.plan(run)]),
-            claims=outputs_of([Claims.plan(run)]),
             start_token=Tokenise.plan(run).start_record,
             predictiveness=outputs_of([Predictiveness.plan(run)]),
             recovered=outputs_of([Recovered.plan(run)]),
             examples=outputs_of([ShowExamples.plan(run)]),
-            warnings=Cautions.plan(run).warnings,
             items=Tokenise.plan(run).items,
             dropped=Tokenise.plan(run).dropped,
             figures={job.figure: job.png for job in drawn if job.figure not in run.interventions},
@@ -206,7 +231,7 @@ class Section(FinalStage, name="section"):
         def scores(files: list[File]) -> list[Score]:
             return of_component(read_scores(file.path for file in files))
 
-        made, pair = Provenance.model_validate_json(self.provenance.path.read_bytes()), None
+        made, pair = self.read_provenance(), None
         items = Items.load(self.items.path)
         if made.study.target and isinstance(table := read_stimuli(self.stimuli.path), PairTable):
             pair = marked_pair(table, items, made.study.target, not made.model.causal)
@@ -222,7 +247,7 @@ class Section(FinalStage, name="section"):
             associations=[row for f in self.predictiveness for row in read_associations(f.path)],
             examples=[row for file in self.examples for row in json.loads(file.path.read_bytes())],
             items=items,
-            warnings=_warnings(self),
+            warnings=self.read_warnings(),
             dropped=self.dropped.path,
             figures={name: file.path for name, file in self.figures.items()},
             drawn=self.drawn,
@@ -242,21 +267,14 @@ class Section(FinalStage, name="section"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BehaviourSection(FinalStage, name="behaviour_section"):
+class BehaviourSection(SectionStage, name="behaviour_section"):
     """A behaviour study's part of the report, for one model."""
 
     note: str
-    templates: str
-    provenance: File
     scores: File
     predictions: File
-    claims: list[File]
-    start_token: File
     surprisals: File
-    warnings: File
     dropped: File
-    figures: dict[str, File]
-    notices: list[str]
 
     section = Output(RUN + "/report/behaviour.json")
 
@@ -268,17 +286,14 @@ class BehaviourSection(FinalStage, name="behaviour_section"):
     @once
     def plan(cls, run: Run) -> Self:
         scored, judged = Surprisals.plan(run), Judge.plan(run)
-        return cls(
-            **run.names,
+        return cls.of(
+            run,
+            "behaviour.html",
             note=run.note,
-            templates=_templates_hash("behaviour.html"),
-            provenance=WriteProvenance.plan(run).provenance,
             scores=judged.scores,
             predictions=judged.predictions,
-            claims=outputs_of([Claims.plan(run)]),
             start_token=scored.start_record,
             surprisals=scored.table,
-            warnings=Cautions.plan(run).warnings,
             dropped=scored.unscored,
             figures={job.figure: job.png for job in BehaviourFigure.plan(run)},
             notices=run.origin.notices,
@@ -290,13 +305,13 @@ class BehaviourSection(FinalStage, name="behaviour_section"):
         from probegrid.verdicts.claims import read_claims
 
         results = BehaviourResults(
-            provenance=Provenance.model_validate_json(self.provenance.path.read_bytes()),
+            provenance=self.read_provenance(),
             scores=read_scores([self.scores.path]),
             predictions=read_predictions(self.predictions.path),
             claims=read_claims(file.path for file in self.claims),
             start_token=self.start_token.path.read_text(encoding="utf-8"),
             surprisals=self.surprisals.path,
-            warnings=_warnings(self),
+            warnings=self.read_warnings(),
             dropped=self.dropped.path,
             figures={name: file.path for name, file in self.figures.items()},
         )
@@ -304,17 +319,10 @@ class BehaviourSection(FinalStage, name="behaviour_section"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadingSection(FinalStage, name="reading_section"):
+class ReadingSection(SectionStage, name="reading_section"):
     """A reading study's part of the report, for one model."""
 
-    templates: str
-    provenance: File
     scores: File
-    claims: list[File]
-    start_token: File
-    warnings: File
-    figures: dict[str, File]
-    notices: list[str]
 
     section = Output(RUN + "/report/reading.json")
 
@@ -325,14 +333,11 @@ class ReadingSection(FinalStage, name="reading_section"):
     @classmethod
     @once
     def plan(cls, run: Run) -> Self:
-        return cls(
-            **run.names,
-            templates=_templates_hash("reading.html"),
-            provenance=WriteProvenance.plan(run).provenance,
+        return cls.of(
+            run,
+            "reading.html",
             scores=FitTimes.plan(run).scores,
-            claims=outputs_of([Claims.plan(run)]),
             start_token=ScoreWords.plan(run).start_record,
-            warnings=Cautions.plan(run).warnings,
             figures={job.figure: job.png for job in BehaviourFigure.plan(run)},
             notices=run.origin.notices,
         )
@@ -342,11 +347,11 @@ class ReadingSection(FinalStage, name="reading_section"):
         from probegrid.verdicts.claims import read_claims
 
         section = reading_section(
-            Provenance.model_validate_json(self.provenance.path.read_bytes()),
+            self.read_provenance(),
             read_scores([self.scores.path]),
             read_claims(file.path for file in self.claims),
             {name: file.path for name, file in self.figures.items()},
-            _warnings(self),
+            self.read_warnings(),
             self.start_token.path.read_text(encoding="utf-8"),
         )
         self.draft(self.section).write_text(section, encoding="utf-8")
@@ -446,12 +451,6 @@ def _sheets(runs: Sequence[Run]) -> dict[str, list[tuple[File, dict[str, str]]]]
         lost = Surprisals.plan(run).unscored if run.kind.has_suites else Tokenise.plan(run).dropped
         add("dropped", [lost], run.names)
     return sheets | {f"stimuli {r.study.name}": [(r.origin.job.stimuli, {})] for r in runs}
-
-
-def _warnings(job: Section | BehaviourSection | ReadingSection) -> list[str]:
-    """All that the screen showed of a run's results, as it was planned and as its jobs ran."""
-    recorded = recorded_warnings(file for files in job.inputs.values() for file in files)
-    return [*job.warnings.path.read_text(encoding="utf-8").splitlines(), *recorded, *job.notices]
 
 
 def _templates_hash(*names: str) -> str:
