@@ -47,7 +47,7 @@ rule baseline:
         pipeline.group(Baseline)
     conda:
         pipeline.conda
-    threads: pipeline.threads(Baseline, side_by_side=True)
+    threads: pipeline.threads(Baseline)
     resources:
         **pipeline.resources(Baseline),
     shell:

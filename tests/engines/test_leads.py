@@ -136,13 +136,3 @@ def test_a_patch_costs_what_it_can_reach(tiny, tmp_path, monkeypatch, table):
         case.outcomes("tuned", stored, treatments=[swap("ADV", 1, "head", n) for n in range(4)])
     # That is each copy's share of the queries of a block.
     assert 0 < sum(queries) / (3 * 4 * len(SUBJECTS)) < len(LEAD.split()) / 2
-
-
-def test_only_the_pairs_that_are_scored_first_are_stored(tiny, tmp_path):
-    case = Case(tiny("gpt2"), shared(), first_pairs=1)
-    with ExitStack() as files:
-        stored = case.stored(tmp_path, files)
-        assert len(stored.rows) == 2
-        torch.testing.assert_close(
-            case.outcomes("tuned", stored), case.outcomes("general"), atol=5e-5, rtol=0
-        )

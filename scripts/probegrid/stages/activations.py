@@ -22,9 +22,6 @@ from probegrid.tokens.tokenizer import Tokenizer
 from probegrid.tokens.trials import save_trials
 from probegrid.tokens.units import with_units
 
-# Divided by `smallest_effect`, this is about as many pairs as decide a cell that has no effect.
-_DECISIVE = 12
-
 
 @dataclass(frozen=True, kw_only=True)
 class Tokenise(RunStage, name="tokenise"):
@@ -52,7 +49,6 @@ class Tokenise(RunStage, name="tokenise"):
     def plan(cls, run: Run) -> Self:
         study, methods = run.study, map(run.methods.intervention, run.study.interventions)
         reads_regions = study.is_probed or any(method.cached for method in methods)
-        stops = run.model.stop == "decided" and study.answers != "surprisal"
         job = cls(
             **run.names,
             stimuli=run.origin.job.stimuli,
@@ -72,9 +68,6 @@ class Tokenise(RunStage, name="tokenise"):
                 cut_at_difference=run.survey.cut_at_difference,
                 every_trial=bool(study.transfer) or not all(s.held_out for s in study.discover),
                 keeps_lead=reads_regions or not study.has_prompts,
-                first_pairs=0
-                if reads_regions or not stops
-                else int(_DECISIVE / study.smallest_effect),
                 prompts=study.has_prompts,
                 positions=len(run.survey.regions) - 2 if study.regions == "tokens" else 0,
             ),

@@ -21,7 +21,6 @@ from probegrid.tokens.slots import TargetSlot
 from probegrid.tokens.tokenised import Tokenisation, Tokenised, first_token, misreadings
 from probegrid.tokens.tokenizer import SHARED, UNKNOWN, Tokenizer, UnalignedError
 from probegrid.tokens.trials import MASK, Prompt, Trial
-from probegrid.tokens.units import turn
 
 # As many as distributed alignment search trains on.
 TRAINING_TRIALS = 400
@@ -88,16 +87,15 @@ def _keep_states(
     settings: Tokenisation,
     causal: bool,
 ) -> None:
-    """Gives the cache each item's regions, and the test items' two sentences whole."""
+    """Gives the cache each item's regions, and the test items' two sentences whole.
+
+    That holds under `stop` too. The baseline reads every test pair anyway, and each layer with an
+    open cell would compute the others' states again.
+    """
     every, test = [trial for split in trials.values() for trial in split], trials["test"]
     sides = [side for trial in every for side in (trial.own, trial.twin)]
     shortest = min((len(side.before) for side in sides), default=0)
     lead = lead_length((side.before for side in sides), shortest - 1) if causal else 0
-    if settings.first_pairs:  # A sweep computes the states of any others that it comes to.
-        turns = sorted({turn(settings.seed, items.stimulus[trial.item]) for trial in test})
-        last = turns[: settings.first_pairs][-1] if turns else 0
-        test = [trial for trial in test if turn(settings.seed, items.stimulus[trial.item]) <= last]
-        every = [*(trial for trial in every if items.split[trial.item] != "test"), *test]
     for trial in every:
         prompt = trial.own
         for region in regions:

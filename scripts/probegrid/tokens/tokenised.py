@@ -34,7 +34,6 @@ class Tokenisation:
     cut_at_difference: bool = False  # The regions are not the user's, so their borders may move.
     every_trial: bool = False  # Otherwise only the test trials are kept, and some to train on.
     keeps_lead: bool = True  # A region has rows even for the tokens that all sentences begin with.
-    first_pairs: int = 0  # If given, only so many test pairs have rows.
     prompts: bool = False  # The rows are prompts, with their own answers.
     positions: int = 0  # With `regions: tokens`, how many come before END.
 
