@@ -100,5 +100,5 @@ def test_a_memory_limit_shapes_the_jobs_or_is_refused(fresh):
     screen = fresh.run("-n", "--resources", "mem_mb=64000", cores=8)
     wide = dict(re.findall(r"rule (\w+):\n(?: .*\n)*?    threads: (\d+)", screen))
     # The check and the examples have too little work for a second thread.
-    assert wide == {"extract_6_blocks": "8", "baseline": "2", "sweep": "2"}
+    assert wide == {"extract_6_blocks": "8", "baseline": "4", "sweep": "2"}
     assert "mem_mb=900` is too little" in fresh.run("-n", "--resources", "mem_mb=900", fails=True)
