@@ -130,7 +130,8 @@ def numbers(results):
     # A count of right answers jumps at a near tie.
     parts = [scores[~scores["metric"].isin(["accuracy", "train_accuracy", "error_rate"])]]
     for name, column in COLUMNS_OF_TABLES.items():
-        table = pd.concat(pd.read_csv(path, sep="\t") for path in sorted(results.rglob(name)))
+        paths = sorted(results.glob(f"[!_]*/**/{name}"))
+        table = pd.concat(pd.read_csv(path, sep="\t") for path in paths)
         parts.append(pd.DataFrame({"method": name, "value": table[column]}))
     return pd.concat(parts, ignore_index=True)
 
